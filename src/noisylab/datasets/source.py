@@ -1,0 +1,85 @@
+"""What every reader gives, and what it is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+
+Role = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Samples in a fixed order. `image(i)` is uint8 of shape (H, W, 1 or 3) and may be called from several threads."""
+
+    role: Role
+    labels: "np.ndarray"
+    origins: Sequence[str]
+    image: Callable[[int], "np.ndarray"]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A dataset as its source holds it. The training split is named `train`."""
+
+    classes: Sequence[str]
+    splits: Mapping[str, Split]
+    rejected: Sequence[tuple[str, str]] = ()
+    """(origin, reason) of each file that could not be used."""
+
+
+@dataclass(frozen=True)
+class Download:
+    """One file to fetch. Without a published hash, the size is checked."""
+
+    name: str
+    urls: tuple[str, ...]
+    size: int
+    sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a dataset's files are."""
+
+    paths: Mapping[str, Path]
+    """The user's `path`, `labels` and the like from params.yaml, absolute. Keys that are not set are absent."""
+    downloads: Path
+    """The folder that holds this dataset's fetched files."""
+    cache: Path
+    """A folder for digests and unpacked archives. The user's own folders are never written to."""
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a dataset holds, for keys. It does not depend on where the files are."""
+
+    digest: str
+    partial: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """What planning knows about a dataset without opening it."""
+
+    label: str
+    reader: str
+    """A module with `downloads(name, location)`, `content(name, location)` and `read(name, location)`."""
+    side: int | None
+    """The side of its square images, or None where sizes vary and the images stream."""
+    train_size: int | None
+    class_count: int | None
+    test_sets: tuple[str, ...] = ("test",)
+    has_validation: bool = False
+    """Whether it has a split of its own for choosing the epoch."""
+    true_labels: bool = True
+    """False where the training labels carry real noise and the true ones are unknown."""
+    private: bool = False
+    keys: tuple[str, ...] = ("path",)
+    """The keys of `datasets.NAME` in params.yaml that hold paths."""
+    human_labels: tuple[str, ...] = ()
+    class_map: Mapping[int, int] = field(default_factory=dict)
+    """Which class turns into which under `classmap` noise."""

@@ -1,0 +1,1 @@
+"""Runs to tables, statistics, figures and the report. Nothing here knows a model."""

@@ -1,0 +1,59 @@
+"""What a table asks for: its cells and their runs. Planning writes this, and rendering reads it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class RunRef:
+    seed: int
+    key: str
+    path: str
+    """The run's folder, relative to the workspace."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    dataset: str
+    dataset_label: str
+    test_sets: list[str]
+    noise: str
+    method: str
+    """The name that the table uses, which may be a named variant."""
+    method_label: str
+    recipe: str
+    members: int
+    runs: list[RunRef]
+    varied: str = ""
+    """The setting that the table varies in this cell; `setting` is its value, as text."""
+    setting: str = ""
+    privileged: bool = False
+    form: str = ""
+    """What a reader must know beside the method's name, such as `soft targets`."""
+    partial_data: bool = False
+    """Whether the dataset is a partial copy."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The resolved settings of the method."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    preset: str
+    epoch_scale: float
+    cells: list[Cell]
+    show: list[str]
+    """The CSV columns that the rendered table shows, such as `best` and `last`."""
+    modified: list[str] = field(default_factory=list)
+    """The params.yaml keys that make these cells differ from the preset's own."""
+    notes: list[str] = field(default_factory=list)
+    from_paper: bool = False
+    """Whether this is one of the papers' tables, for which there may be published figures."""
+    baseline: str | None = None
+    """The method against which paired differences are given."""
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Table":
+        cells = [Cell(**{**cell, "runs": [RunRef(**run) for run in cell["runs"]]}) for cell in data["cells"]]
+        return cls(**{**data, "cells": cells})

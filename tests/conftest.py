@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """A folder of real datasets, which the repository may not hold."""
+    folder = os.environ.get("NOISYLAB_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs real datasets: set NOISYLAB_TEST_DATA")
+    return Path(folder).resolve()
