@@ -1,0 +1,1 @@
+"""Label noise and image corruptions, as functions on arrays."""
