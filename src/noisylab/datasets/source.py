@@ -5,10 +5,28 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from noisylab.errors import NoisylabError
+
 if TYPE_CHECKING:
     import numpy as np
 
 Role = Literal["train", "validation", "test"]
+
+
+class AbsentError(NoisylabError):
+    """The data is not on this machine and cannot be fetched. Its digest may still be known from data.lock."""
+
+
+class UnreadableImage(NoisylabError):
+    """A file that gives no image. `reason` says why without naming the file."""
+
+    def __init__(self, origin: str, reason: str) -> None:
+        super().__init__(origin, reason)
+        self.origin = origin
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"cannot use {self.origin}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -29,6 +47,8 @@ class Dataset:
     splits: Mapping[str, Split]
     rejected: Sequence[tuple[str, str]] = ()
     """(origin, reason) of each file that could not be used."""
+    warnings: Sequence[str] = ()
+    """What the user should hear about data that is usable, such as a class with no images."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,47 @@
+"""Finding a user's copy of a dataset, and saying what is wrong with it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from noisylab.datasets.source import AbsentError, Location
+from noisylab.errors import NoisylabError
+
+
+def user_path(name: str, location: Location, key: str = "path") -> Path | None:
+    """The path that params.yaml gives under `key`, if it gives one."""
+    path = location.paths.get(key)
+    if path is not None and not path.exists():
+        raise AbsentError(f"datasets.{name}.{key} is {path}, which does not exist.")
+    return path
+
+
+def required_path(name: str, location: Location, key: str, advice: str) -> Path:
+    """The path of data that cannot be downloaded. `advice` says where to get it."""
+    path = user_path(name, location, key)
+    if path is None:
+        raise AbsentError(f"{advice} Then set datasets.{name}.{key} in params.yaml.")
+    return path
+
+
+def first_existing(root: Path, names: Iterable[str]) -> Path | None:
+    return next((root / name for name in names if (root / name).exists()), None)
+
+
+def not_found(name: str, key: str, path: Path, expected: str) -> NoisylabError:
+    return NoisylabError(f"datasets.{name}.{key} is {path}, but {expected} is not there.")
+
+
+def mismatch(name: str, path: Path, key: str = "path") -> NoisylabError:
+    return NoisylabError(
+        f"{path} has the full size but not the published content, so it is damaged or is other data. "
+        f"Replace it, or set datasets.{name}.{key} to null to download it."
+    )
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """The lines of a dataset's own list that are not blank, each with its number."""
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise NoisylabError(f"cannot read {path}: {error.strerror}") from error
+    return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
