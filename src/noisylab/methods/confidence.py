@@ -1,0 +1,153 @@
+"""The confidence-based sample filter with an uncertainty penalty. M is the count of members."""
+
+import math
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from noisylab.methods.contract import Batch, Epoch, Method
+from noisylab.models.shared_ensembles import with_dropout, with_rank_one_members
+from noisylab.settings import Fraction
+
+
+def log_mean(log_probs: Tensor) -> Tensor:
+    """(M, B, C) log-probabilities to the (B, C) log of their mean."""
+    return log_probs.logsumexp(0) - math.log(len(log_probs))
+
+
+def disagreement(log_probs: Tensor, log_consensus: Tensor) -> Tensor:
+    """(M, B) KL divergence of each member from the consensus. Its mean over members is the mutual information."""
+    return (log_probs.exp() * (log_probs - log_consensus)).sum(-1)
+
+
+def without_lowest(scores: Tensor, fraction: float) -> Tensor:
+    """A mask that drops the floor(fraction × B) lowest scores; of equal ones, the first."""
+    dropped = math.floor(fraction * len(scores) + 1e-9)
+    return scores.argsort(stable=True).argsort() >= dropped
+
+
+def default_label_threshold(classes: int) -> float:
+    """The paper's 0.02 at 100 classes, and no more than chance for ten classes or fewer."""
+    return min(2 / classes, 0.1)
+
+
+class EnsembleSettings(Method.Settings):
+    penalty: bool = True
+    """Whether the members are pulled together on the samples that are filtered out."""
+    ensemble: Literal["deep", "dropout", "batch", "single"] = "deep"
+    """Separate networks, Monte Carlo dropout, BatchEnsemble, or one plain network."""
+    dropout: Fraction = 0.1
+    """The rate, for `ensemble: dropout`."""
+
+
+class LabelFilterSettings(EnsembleSettings):
+    label_threshold: Fraction | Literal["auto"] = "auto"
+    """ε1: a label is used if the ensemble gives it more than this. auto is min(2 / classes, 0.1)."""
+
+
+class ImageFilterSettings(EnsembleSettings):
+    image_fraction: Fraction = 0.05
+    """ε2: the share of each batch, by lowest top probability, that counts as corrupted."""
+    image_threshold: Fraction | None = None
+    """If set, an image counts as corrupted when its top probability is at most this, and ε2 is not used."""
+
+
+class ConfidenceFilter(Method):
+    citation = "Cui, Yue, Deng and Zhu, Confidence-based Reliable Learning under Dual Noises, NeurIPS 2022"
+    joint = True
+    filters_labels: ClassVar[bool] = False
+    filters_images: ClassVar[bool] = False
+    filtering = False
+
+    @classmethod
+    def members(cls, settings: Any, asked: int | None, usual: int) -> int:
+        return 1 if settings.ensemble == "single" else asked or usual
+
+    @property
+    def shares_weights(self) -> bool:
+        return self.settings.ensemble in ("dropout", "batch")
+
+    def build_networks(self) -> list[nn.Module]:
+        if self.settings.ensemble == "dropout":
+            return [with_dropout(self.task.new_network(), self.settings.dropout)]
+        if self.settings.ensemble == "batch":
+            return [with_rank_one_members(self.task.new_network(), self.task.members)]
+        return super().build_networks()
+
+    def start_epoch(self, epoch: Epoch) -> None:
+        self.filtering = epoch.reached(self.task.recipe.warmup)
+
+    def all_members(self, images: Tensor) -> Tensor:
+        """(M, B, C) log-probabilities."""
+        if not self.shares_weights:
+            return torch.stack([network(images) for network in self.networks]).log_softmax(-1)
+        logits = self.network(images.repeat_interleave(self.task.members, dim=0))
+        return logits.view(len(images), self.task.members, -1).transpose(0, 1).log_softmax(-1)
+
+    def trusted(self, consensus: Tensor, labels: Tensor) -> Tensor:
+        """(B,) which samples pass the filters, given the (B, C) mean probabilities."""
+        mask = torch.ones_like(labels, dtype=torch.bool)
+        if self.filters_labels:
+            threshold = self.settings.label_threshold
+            if threshold == "auto":
+                threshold = default_label_threshold(self.task.classes)
+            mask = mask & (consensus.gather(1, labels[:, None])[:, 0] > threshold)
+        if self.filters_images:
+            top = consensus.amax(1)
+            if self.settings.image_threshold is None:
+                mask = mask & without_lowest(top, self.settings.image_fraction)
+            else:
+                mask = mask & (top > self.settings.image_threshold)
+        return mask
+
+    def fit(self, log_probs: Tensor, labels: Tensor) -> Tensor:
+        """(M, B) each member's loss on a sample that is trusted."""
+        return -log_probs.gather(2, labels.expand(len(log_probs), -1)[..., None])[..., 0]
+
+    def loss(self, batch: Batch) -> Tensor:
+        # With shared weights each sample trains one member, and the others only vote. That is what makes them cheap.
+        live = (
+            self.network(batch.images).log_softmax(1)[None] if self.shares_weights else self.all_members(batch.images)
+        )
+        fit = self.fit(live, batch.labels)
+        if not self.filtering:
+            return fit.sum(0).mean()
+        with torch.no_grad():
+            # In the KL form of the mutual information, a detached consensus leaves the gradient exact.
+            log_consensus = log_mean(self.all_members(batch.images) if self.shares_weights else live)
+            trusted = self.trusted(log_consensus.exp(), batch.labels)
+        self.keep(batch.index, trusted)
+        penalty = disagreement(live, log_consensus) / self.task.members * self.settings.penalty
+        # Summed over members, so that each gets the gradient of its own objective.
+        return torch.where(trusted, fit, penalty).sum(0).mean()
+
+    def predict(self, images: Tensor) -> Tensor:
+        return self.all_members(images).exp().mean(0)
+
+
+class ConfidenceL(ConfidenceFilter):
+    name = "confidence_l"
+    label = "Proposed-L"
+    filters_labels = True
+
+    class Settings(LabelFilterSettings):
+        pass
+
+
+class ConfidenceM(ConfidenceFilter):
+    name = "confidence_m"
+    label = "Proposed-M"
+    filters_images = True
+
+    class Settings(ImageFilterSettings):
+        pass
+
+
+class ConfidenceLM(ConfidenceFilter):
+    name = "confidence_lm"
+    label = "Proposed-LM"
+    filters_labels = filters_images = True
+
+    class Settings(ImageFilterSettings, LabelFilterSettings):
+        pass

@@ -1,0 +1,181 @@
+"""What a method supplies, and what the loop gives it. N is the count of samples, B of a batch, C of classes."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from noisylab import settings as typed
+from noisylab.recipe import Recipe
+
+Steps = Sequence[np.ndarray]
+"""For each optimiser step, the sample numbers of its batch. A number may repeat: each row is augmented on its own."""
+
+
+class Batch(NamedTuple):
+    images: Tensor
+    labels: Tensor
+    """(B,) the given labels, which may be wrong."""
+    index: Tensor
+    """(B,) the sample numbers, from 0 to N - 1."""
+    progress: Tensor
+    """The fraction of this pass that is done, as a scalar."""
+
+
+@dataclass(frozen=True)
+class Task:
+    classes: int
+    labels: Tensor
+    """(N,) the given labels, on the CPU."""
+    recipe: Recipe
+    members: int
+    new_network: Callable[[], nn.Module]
+    """Makes a freshly initialised network from images to float32 logits."""
+    noise_rate: float | None = None
+    """Given only to a method that declares itself privileged, and only where it is known. So is `true_matrix`."""
+    true_matrix: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A part of a run with a schedule and an optimiser of its own."""
+
+    name: str
+    epochs: int
+    scored: bool = True
+    """False for a stage that only prepares the next: its epochs count for neither `best` nor `selected`."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Parameters and how they are optimised. What is None follows the recipe."""
+
+    parameters: Iterable[nn.Parameter]
+    optimizer: Literal["sgd", "adam"] | None = None
+    lr: float | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+
+
+@dataclass
+class Epoch:
+    stage: str
+    index: int
+    """From 0 within the stage, which has `count` epochs."""
+    count: int
+    pool: np.ndarray
+    """This epoch's sample numbers: all of them, unless the recipe sets `epoch_samples`."""
+    batch_size: int
+    rng: np.random.Generator
+    """Seeded from the run and the epoch, as is torch's own generator."""
+    logits: Callable[..., Tensor]
+    """`logits(network, samples=None, augment=False)`: one row for each training sample, in evaluation mode."""
+    warn: Callable[[str], None]
+    """Puts a message in the log, the run's summary and the table."""
+    validation: float | None = None
+    """In `end_epoch`, this method's accuracy on validation data, if there is any."""
+
+    def at(self, fraction: float) -> int:
+        """The first epoch after `fraction` of the stage."""
+        return max(1, round(fraction * self.count)) if fraction > 0 else 0
+
+    def reached(self, fraction: float) -> bool:
+        return self.index >= self.at(fraction)
+
+    def batches(self, samples: np.ndarray | None = None, size: int | None = None) -> Steps:
+        """Shuffle `samples` into batches. A last batch of one, which batch norm cannot take, joins the one before."""
+        order = self.rng.permutation(self.pool if samples is None else samples)
+        size = size or self.batch_size
+        return np.split(order, range(size, len(order) - 1, size)) if len(order) else []
+
+
+class Method(nn.Module):
+    """A way to train. Subclass it, set `name`, and write `loss`.
+
+    Whatever must outlive an epoch is a parameter, a buffer or a submodule, and so is checkpointed. Plain attributes
+    are set anew in `start_epoch`. `loss` reads nothing back to the host and keeps its shapes: mask, do not index.
+    """
+
+    name: ClassVar[str]
+    label: ClassVar[str] = ""
+    """The name in rendered tables."""
+    citation: ClassVar[str] = ""
+    joint: ClassVar[bool] = False
+    """Whether one instance trains all `task.members` networks. Otherwise each member is an independent instance."""
+
+    class Settings(typed.Settings):
+        pass
+
+    kept: Tensor
+
+    def __init__(self, settings: Any, task: Task) -> None:
+        super().__init__()
+        self.settings, self.task = settings, task
+        self.networks = nn.ModuleList(self.build_networks())
+        self.register_buffer("kept", torch.full(task.labels.shape, torch.nan))
+
+    @classmethod
+    def members(cls, settings: Any, asked: int | None, usual: int) -> int:
+        """The count of networks, where a table has `asked` for one and the preset's ensembles have the `usual`."""
+        return asked or 1
+
+    @classmethod
+    def privileged(cls, settings: Any) -> bool:
+        """Whether the method wants to be told the noise. Tables mark it."""
+        return False
+
+    @classmethod
+    def form(cls, settings: Any) -> str:
+        """What tables must print beside the label."""
+        return ""
+
+    @property
+    def network(self) -> nn.Module:
+        return self.networks[0]
+
+    def build_networks(self) -> list[nn.Module]:
+        return [self.task.new_network() for _ in range(self.task.members if self.joint else 1)]
+
+    def stages(self) -> list[Stage]:
+        return [Stage("train", self.task.recipe.epochs)]
+
+    def groups(self, stage: str) -> list[Group]:
+        """What is optimised in `stage`. A parameter that gets no gradient in a step is left alone."""
+        return [Group(self.networks.parameters())]
+
+    def decay(self, epoch: Epoch) -> float:
+        """The factor on every group's learning rate. Called after `start_epoch`."""
+        return self.task.recipe.decay(epoch.index, epoch.count)
+
+    def start_epoch(self, epoch: Epoch) -> None:
+        pass
+
+    def passes(self, epoch: Epoch) -> Iterator[Steps]:
+        """The epoch's passes over the data. Code between two `yield`s runs between the passes."""
+        yield epoch.batches()
+
+    def loss(self, batch: Batch) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} must define loss(batch)")
+
+    def keep(self, index: Tensor, mask: Tensor) -> None:
+        """Record which samples' labels were used in this epoch, for the diagnostics."""
+        self.kept.index_put_((index,), mask.detach().float())
+
+    def end_epoch(self, epoch: Epoch) -> None:
+        pass
+
+    def predict(self, images: Tensor) -> Tensor:
+        """(B, C) probabilities of the true class; or (K, B, C) for K classifiers whose accuracies are averaged."""
+        return torch.stack([network(images).softmax(1) for network in self.networks]).mean(0)
+
+    def transition(self) -> Tensor | None:
+        """The (C, C) estimate of P(given label = column | true class = row), if the method has one."""
+        return None
+
+    def predict_noisy(self, images: Tensor) -> Tensor:
+        """What is scored against noisy validation labels."""
+        matrix = self.transition()
+        return self.predict(images) if matrix is None else self.predict(images) @ matrix

@@ -1,0 +1,63 @@
+"""CORES²: a confidence regulariser, and a sieve that drops samples whose loss is above the mean over all labels."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from noisylab.methods.contract import Batch, Epoch, Method, Task
+from noisylab.methods.objectives import masked_mean
+from noisylab.settings import Fraction, Weight
+
+FLOOR = 1e-8  # This is what bounds the regulariser; with a plain log-softmax the loss runs off to minus infinity.
+
+
+def sieved_losses(logits: Tensor, labels: Tensor, prior: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+    """Each sample's regularised loss, and whether it passes the sieve."""
+    surprise = -(logits.softmax(1) + FLOOR).log()
+    fit = -logits.log_softmax(1).gather(1, labels[:, None])[:, 0]
+    return fit - beta * (surprise @ prior), fit <= surprise.mean(1)
+
+
+class Cores2(Method):
+    name = "cores2"
+    label = "CORES²"
+    citation = "Cheng, Zhu, Li, Gong, Sun and Liu, Learning with Instance-Dependent Label Noise, ICLR 2021"
+
+    class Settings(Method.Settings):
+        beta: Weight | Literal["auto"] = "auto"
+        """The regulariser's final weight. auto is 10 from 100 classes up, and 2 below."""
+        ramp: tuple[Fraction, Fraction] = (0.1, 0.4)
+        """The fractions of the run between which the weight rises from zero."""
+        sieve_after: Fraction = 0.3
+
+    prior: Tensor
+    beta: Tensor
+    sieving = False
+
+    def __init__(self, settings: Settings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.final_beta = (10.0 if task.classes >= 100 else 2.0) if settings.beta == "auto" else settings.beta
+        self.register_buffer("prior", task.labels.bincount(minlength=task.classes) / len(task.labels))
+        self.register_buffer("beta", torch.zeros(()))
+
+    def start_epoch(self, epoch: Epoch) -> None:
+        start, end = (epoch.at(fraction) for fraction in self.settings.ramp)
+        self.beta.fill_(self.final_beta * min(max((epoch.index - start) / max(end - 1 - start, 1), 0), 1))
+        self.sieving = epoch.index > epoch.at(self.settings.sieve_after)
+
+    def decay(self, epoch: Epoch) -> float:
+        # The authors divide the rate by 1 + β at β = 2, and by 1 + β / 10 at β = 10.
+        return super().decay(epoch) / (1 + float(self.beta) / (10 if self.final_beta >= 10 else 1))
+
+    def loss(self, batch: Batch) -> Tensor:
+        losses, passed = sieved_losses(self.network(batch.images), batch.labels, self.prior, self.beta)
+        if not self.sieving:
+            return losses.mean()
+        self.keep(batch.index, passed)
+        return masked_mean(losses, passed)
+
+    def end_epoch(self, epoch: Epoch) -> None:
+        remaining = self.task.labels[self.kept.cpu() != 0].bincount(minlength=self.task.classes)
+        if remaining.any():
+            self.prior.copy_(remaining / remaining.sum())

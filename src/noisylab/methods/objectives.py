@@ -1,0 +1,33 @@
+"""Terms that several methods share. Each gives one value for each sample unless it says otherwise."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    return -(targets * logits.log_softmax(1)).sum(1)
+
+
+def one_hot(labels: Tensor, classes: int) -> Tensor:
+    """(B, C) floats. torch's own checks the labels' range on the host."""
+    return (labels[:, None] == torch.arange(classes, device=labels.device)).float()
+
+
+def prior_penalty(logits: Tensor) -> Tensor:
+    """A scalar: the KL divergence of the batch's mean prediction from the uniform distribution."""
+    log_mean = logits.log_softmax(1).logsumexp(0) - math.log(len(logits))
+    return -log_mean.mean() - math.log(logits.shape[1])
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """A scalar: the mean of the values that the mask keeps, and zero if it keeps none."""
+    return torch.where(mask, values, 0).sum() / mask.sum().clamp(min=1)
+
+
+def mixup_draw(alpha: float, like: Tensor) -> tuple[Tensor, Tensor]:
+    """A weight from Beta(alpha, alpha) and a permutation of the rows of `like`, drawn on its device."""
+    concentration = torch.full((), alpha, device=like.device)
+    weight = torch.distributions.Beta(concentration, concentration, validate_args=False).sample()
+    return weight, torch.randperm(len(like), device=like.device)

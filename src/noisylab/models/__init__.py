@@ -1,0 +1,1 @@
+"""Networks: a small CNN, ResNets, pretrained backbones, and ensembles that share weights."""

@@ -1,0 +1,20 @@
+"""The network that a recipe names."""
+
+from pathlib import Path
+
+from torch import nn
+
+from noisylab.models.resnet import resnet
+from noisylab.models.small_cnn import small_cnn
+from noisylab.recipe import Recipe
+
+
+def build_network(recipe: Recipe, channels: int, side: int, classes: int, weights: Path | None = None) -> nn.Module:
+    """A new network from images to logits. A pretrained one takes three channels and needs its `weights`."""
+    if weights is not None:
+        from noisylab.models.pretrained import backbone  # timm takes seconds to import
+
+        return backbone(recipe.network, weights, classes)
+    if recipe.network == "small_cnn":
+        return small_cnn(channels, side, classes, recipe.widths, recipe.downsample)
+    return resnet(recipe.network, channels, side, classes)

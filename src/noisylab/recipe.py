@@ -1,0 +1,52 @@
+"""A recipe: network, optimiser, schedule, augmentation and validation split."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from noisylab.settings import Count, Fraction, Number, Positive, Settings, Weight
+
+OWN_NETWORKS = ("small_cnn", "resnet18", "resnet34")
+
+
+class Recipe(Settings):
+    network: str = "small_cnn"
+    """small_cnn, resnet18, resnet34, or a pretrained timm model with its tag, such as resnet50.a1_in1k."""
+    weights: str | None = None
+    """A local file of weights for the timm model that `network` names."""
+    widths: Annotated[tuple[Count, ...], Field(min_length=1)] = (32, 64, 128)
+    """Channels of the small CNN's blocks."""
+    downsample: Literal["pool", "stride"] = "pool"
+    """How each block of the small CNN halves the image. A stride costs about half as much."""
+    image_size: Annotated[Count, Field(ge=8)] | None = None
+    """The side of the network's input. By default small images keep theirs, and streamed ones get 224."""
+    epochs: Count = 15
+    epoch_samples: Count | None = None
+    """If set, an epoch is this many samples, drawn afresh and balanced by label."""
+    batch_size: Annotated[Count, Field(ge=2)] = 128
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    lr: Positive = 0.1
+    momentum: Annotated[Number, Field(ge=0, lt=1)] = 0.9
+    weight_decay: Weight = 5e-4
+    schedule: Literal["step", "cosine"] = "step"
+    milestones: tuple[Fraction, ...] = (0.5, 0.75)
+    """The fractions of the run at which the step schedule divides the learning rate by ten."""
+    warmup: Fraction = 0.25
+    """The fraction of the run for which methods that need it train on all labels first."""
+    augment: Literal["none", "crop_flip", "resized_crop"] = "crop_flip"
+    """resized_crop applies to streamed images; small images get crop_flip in its place."""
+    validation: Annotated[Number, Field(ge=0, lt=1)] = 0.0
+    """The fraction of the noisy training set that is held out, where the dataset has no validation set."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """auto is bfloat16 on a GPU that has it, and float32 elsewhere."""
+
+    @property
+    def pretrained(self) -> bool:
+        return self.weights is not None or self.network not in OWN_NETWORKS
+
+    def decay(self, epoch: int, epochs: int) -> float:
+        """The factor on the learning rate in `epoch` (from 0) of `epochs`."""
+        if self.schedule == "cosine":
+            return (1 + math.cos(math.pi * epoch / epochs)) / 2
+        return 0.1 ** sum(epoch >= max(1, round(milestone * epochs)) for milestone in self.milestones)

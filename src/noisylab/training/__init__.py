@@ -1,0 +1,1 @@
+"""The one loop, with its batch feeds, optimiser, device set-up, diagnostics and checkpoints."""

@@ -1,0 +1,74 @@
+"""Predictions of trained methods on a feed, and the figures made from them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from noisylab.methods.contract import Method
+from noisylab.training.feeds import Feed, ImageFeed, Seed
+
+CPU_BATCH_PIXELS = 2**18  # Larger batches fall out of the cache and run slower.
+GPU_BATCH_PIXELS = 2**23
+
+
+@torch.no_grad()
+def apply(
+    function: Callable[[Tensor], Tensor], feed: Feed, samples: np.ndarray | None = None, seed: Seed | None = None
+) -> Tensor:
+    """The results of `function` on all batches, joined along the last axis but one."""
+    samples = np.arange(len(feed)) if samples is None else samples
+    pixels = feed.preparation.size**2 if isinstance(feed, ImageFeed) else 64
+    size = max(16, (GPU_BATCH_PIXELS if feed.device.type == "cuda" else CPU_BATCH_PIXELS) // pixels)
+    steps = np.split(samples, range(size, len(samples), size))
+    return torch.cat([function(batch.images) for batch in feed.batches(steps, seed)], dim=-2)
+
+
+def predict_each(
+    methods: Sequence[Method], feed: Feed, samples: np.ndarray | None = None, *, noisy: bool = False
+) -> Tensor:
+    """Probabilities on the CPU, of shape (instances, classifiers, N, C)."""
+
+    def predict(images: Tensor) -> Tensor:
+        stacked = torch.stack([method.predict_noisy(images) if noisy else method.predict(images) for method in methods])
+        return stacked if stacked.ndim == 4 else stacked[:, None]
+
+    for method in methods:
+        method.eval()
+    return apply(predict, feed, samples).cpu()
+
+
+def accuracy(probabilities: Tensor, labels: Tensor, top: int = 1) -> float:
+    """The percentage of labels among the `top` classes, averaged over the classifiers of (classifiers, N, C)."""
+    ranked = probabilities.topk(min(top, probabilities.shape[-1])).indices
+    hits = (ranked == labels[:, None]).any(-1)
+    return 100 * int(hits.sum()) / hits.numel()
+
+
+def auroc(scores: np.ndarray, positive: np.ndarray) -> float | None:
+    """The chance that a positive scores above a negative, with ties as half. None without both kinds."""
+    if positive.all() or not positive.any():
+        return None
+    negatives = np.sort(scores[~positive])
+    below = sum(np.searchsorted(negatives, scores[positive], side).sum() for side in ("left", "right"))  # type: ignore[call-overload]
+    return float(below / 2 / len(negatives) / positive.sum())
+
+
+def summarise_tests(history: Sequence[dict[str, Any]]) -> tuple[dict[str, dict[str, float | None]], int | None]:
+    """The accuracies on each test set, and the epoch that validation selects: of equally good ones, the last."""
+    scored = [epoch for epoch in history if epoch["scored"]]
+    validated = [epoch for epoch in reversed(scored) if epoch["validation"] is not None]
+    selected = max(validated, key=lambda epoch: epoch["validation"], default=None)
+    figures = {
+        name: {
+            "last": history[-1]["test"][name],
+            "best": max(epoch["test"][name] for epoch in scored),
+            "selected": selected and selected["test"][name],
+            "last_top5": history[-1]["test_top5"][name],
+            "best_top5": max(epoch["test_top5"][name] for epoch in scored),
+        }
+        for name in history[-1]["test"]
+    }
+    return figures, selected and selected["epoch"]

@@ -1,0 +1,110 @@
+"""Feeds turn lists of sample numbers into batches. This one keeps all images on the device."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from noisylab.methods.contract import Batch, Steps
+
+Seed = tuple[int, ...]
+IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+
+
+def draws(seed: Seed, step: int, rows: int, columns: int) -> np.ndarray:
+    """Uniform numbers for augmenting a batch. A row's numbers depend only on the seed, the step and its position."""
+    return np.random.default_rng([*seed, step]).random((rows, columns))
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """How stored pixels become a network's input."""
+
+    mean: Sequence[float]
+    """For each channel, on a scale of 0 to 1. Grey images are repeated where there are three."""
+    std: Sequence[float]
+    size: int
+    augment: str = "none"
+
+
+class Feed:
+    """Serves any list of sample numbers as batches. A subclass supplies `inputs`."""
+
+    def __init__(self, labels: np.ndarray, device: torch.device) -> None:
+        self.labels = torch.from_numpy(labels.astype(np.int64))
+        self.device = device
+        self._resident_labels = self.labels.to(device)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def inputs(self, steps: Steps, indices: Sequence[Tensor], seed: Seed | None) -> Iterator[Tensor]:
+        """The input of each step. `indices` holds the same numbers as `steps`, on the device."""
+        raise NotImplementedError
+
+    def batches(self, steps: Steps, seed: Seed | None = None) -> Iterator[Batch]:
+        """Without a seed there is no augmentation."""
+        if not len(steps):
+            return
+        indices = self.to_device(steps)
+        progress = torch.arange(len(steps), device=self.device) / len(steps)
+        for step, images in enumerate(self.inputs(steps, indices, seed)):
+            yield Batch(images, self._resident_labels[indices[step]], indices[step], progress[step])
+
+    def to_device(self, parts: Sequence[np.ndarray]) -> Sequence[Tensor]:
+        """Move a whole pass's numbers in one copy."""
+        return torch.from_numpy(np.concatenate(parts)).to(self.device).split([len(part) for part in parts])
+
+
+class FeatureFeed(Feed):
+    """Feature vectors of shape (N, D), for training a head alone."""
+
+    def __init__(self, features: np.ndarray, labels: np.ndarray, device: torch.device) -> None:
+        super().__init__(labels, device)
+        self.features = torch.from_numpy(features).to(device)
+
+    def inputs(self, steps: Steps, indices: Sequence[Tensor], seed: Seed | None) -> Iterator[Tensor]:
+        return (self.features[index].float() for index in indices)
+
+
+class ImageFeed(Feed):
+    def __init__(self, labels: np.ndarray, preparation: Preparation, device: torch.device) -> None:
+        super().__init__(labels, device)
+        self.preparation = preparation
+        mean, std = (torch.tensor(values, device=device) for values in (preparation.mean, preparation.std))
+        self._scale, self._shift = 1 / (255 * std), -mean / std
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        """uint8 of shape (B, H, W, C) to float32 of shape (B, C, H, W), channels last in memory."""
+        return torch.addcmul(self._shift, pixels.float(), self._scale).permute(0, 3, 1, 2)
+
+
+class ResidentFeed(ImageFeed):
+    """Small square images, uint8 of shape (N, H, H, C). Augmenting is a zero-padded crop and a flip."""
+
+    def __init__(self, images: np.ndarray, labels: np.ndarray, preparation: Preparation, device: torch.device) -> None:
+        super().__init__(labels, preparation, device)
+        self.side = images.shape[1]
+        self.pad = 0 if preparation.augment == "none" else max(1, round(self.side / 8))
+        padded = functional.pad(torch.from_numpy(images).to(device), (0, 0, *[self.pad] * 4))
+        # A view of every crop, (N, top, left, H, W, C), so that cropping a batch is one gather.
+        self.crops = padded.unfold(1, self.side, 1).unfold(2, self.side, 1).permute(0, 1, 2, 4, 5, 3)
+
+    def inputs(self, steps: Steps, indices: Sequence[Tensor], seed: Seed | None) -> Iterator[Tensor]:
+        if seed is None or not self.pad:
+            centres = self.crops[:, self.pad, self.pad]
+            return (self._finish(centres.index_select(0, index)) for index in indices)
+        ranges = (2 * self.pad + 1, 2 * self.pad + 1, 2)
+        choices = [(draws(seed, step, len(rows), 3) * ranges).astype(np.int64) for step, rows in enumerate(steps)]
+        return map(self._augmented, indices, self.to_device(choices))
+
+    def _augmented(self, index: Tensor, choice: Tensor) -> Tensor:
+        pixels = self.crops[index, choice[:, 0], choice[:, 1]]
+        return self._finish(torch.where(choice[:, 2, None, None, None] > 0, pixels.flip(2), pixels))
+
+    def _finish(self, pixels: Tensor) -> Tensor:
+        images, size = self.normalised(pixels.contiguous()), self.preparation.size
+        return images if size == self.side else functional.interpolate(images, size, mode="bilinear", antialias=True)

@@ -1,0 +1,245 @@
+"""The one training loop. Everything random derives from (seed, member, epoch), so a resumed run equals a whole one."""
+
+import itertools
+import logging
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from noisylab.errors import DamagedError
+from noisylab.methods.contract import Epoch, Method, Stage, Task
+from noisylab.recipe import Recipe
+from noisylab.settings import Settings
+from noisylab.training import device as devices
+from noisylab.training.checkpoint import read_checkpoint, write_checkpoint
+from noisylab.training.diagnostics import Truth, detection, diagnose_epoch, score_samples
+from noisylab.training.evaluation import accuracy, apply, predict_each, summarise_tests
+from noisylab.training.feeds import Feed
+from noisylab.training.optimizer import Optimizer
+
+log = logging.getLogger(__name__)
+
+WEIGHTS, ORDER, AUGMENTATION, SCORING, EVALUATION = range(1, 6)
+"""The random streams."""
+FEW_KEPT = 0.05
+CHECKPOINT_SHARE = 0.05
+"""Checkpoints follow every epoch, unless they would take more than this share of the time."""
+
+
+@dataclass(frozen=True)
+class Data:
+    classes: int
+    train: Feed
+    tests: Mapping[str, Feed] = field(default_factory=dict)
+    validation: Feed | None = None
+    noisy_validation: bool = True
+    truth: Truth = field(default_factory=Truth)
+
+
+@dataclass
+class Progress:
+    history: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    devices: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+    diverged: bool = False
+
+
+def balanced_pool(labels: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to size / classes samples of each label."""
+    groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    return np.sort(np.concatenate([rng.permutation(group)[: max(1, size // len(groups))] for group in groups]))
+
+
+class Trainer:
+    """Trains `members` networks by a method: as one instance if the method is joint, else as independent ones."""
+
+    def __init__(
+        self,
+        method: type[Method],
+        settings: Settings,
+        recipe: Recipe,
+        data: Data,
+        new_network: Callable[[], nn.Module],
+        *,
+        members: int = 1,
+        seed: int = 0,
+        compiler: str | None = None,
+    ) -> None:
+        self.recipe, self.data, self.seed, self.device = recipe, data, seed, data.train.device
+        bfloat16 = devices.uses_bfloat16(recipe.precision, self.device)
+        told = data.truth if method.privileged(settings) else Truth()
+        task = Task(
+            classes=data.classes,
+            labels=data.train.labels,
+            recipe=recipe,
+            members=members if method.joint else 1,
+            new_network=lambda: devices.Network(new_network(), bfloat16),
+            noise_rate=None if told.flipped is None else float(told.flipped.mean()),
+            true_matrix=None if told.matrix is None else torch.tensor(told.matrix, dtype=torch.float32),
+        )
+        self.methods: list[Method] = []
+        for member in range(1 if method.joint else members):
+            self._seed(WEIGHTS, member, 0)
+            self.methods.append(method(settings, task).to(self.device))
+        self.schedule = [(stage, index) for stage in self.methods[0].stages() for index in range(stage.epochs)]
+        self.progress = Progress()
+        self._optimizers: list[Optimizer] = []
+        self._differentiate = devices.Differentiator(compiler)
+
+    @property
+    def finished(self) -> bool:
+        return self.progress.diverged or len(self.progress.history) == len(self.schedule)
+
+    def run(
+        self,
+        checkpoint: Path | None = None,
+        after_epoch: Callable[[dict[str, Any]], object] = lambda record: None,
+        stop: Callable[[], bool] = lambda: False,
+    ) -> bool:
+        """Train on from the checkpoint until the end, or until `stop()` after an epoch. Says whether it is finished."""
+        if checkpoint is not None and checkpoint.exists():
+            self._resume(checkpoint)
+        next_save = 0.0
+        while not self.finished:
+            self.train_epoch()
+            stopping = not self.finished and stop()
+            if checkpoint is not None and (stopping or self.finished or time.monotonic() >= next_save):
+                started = time.monotonic()
+                write_checkpoint(checkpoint, self._tensors(), asdict(self.progress))
+                next_save = started + (time.monotonic() - started) / CHECKPOINT_SHARE
+            if not self.progress.diverged:
+                after_epoch(self.progress.history[-1])
+            if stopping:
+                break
+        return self.finished
+
+    def train_epoch(self) -> None:
+        started, number = time.monotonic(), len(self.progress.history)
+        stage, index = self.schedule[number]
+        if index == 0:
+            self._start_stage(stage)
+        epochs = [self._epoch(member, number) for member in range(len(self.methods))]
+        loss = float(np.mean([self._train_member(member, number, epoch) for member, epoch in enumerate(epochs)]))
+        weights = [parameter for method in self.methods for parameter in method.parameters()]
+        if math.isfinite(loss) and torch.stack([weight.isfinite().all() for weight in weights]).all():
+            record = {"epoch": number, "stage": stage.name, "scored": stage.scored, "loss": loss}
+            self.progress.history.append(record | self._evaluate(number, epochs))
+        else:
+            self.progress.diverged = True
+            self.warn(f"diverged in epoch {number + 1}: the loss or the weights are not finite")
+        if (name := devices.describe(self.device)) not in self.progress.devices:
+            self.progress.devices.append(name)
+        self.progress.seconds += time.monotonic() - started
+
+    def results(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The summary and the per-sample scores of a finished run."""
+        history, diverged = self.progress.history, self.progress.diverged
+        self._seed(EVALUATION, 0, len(history))
+        scores = {} if diverged else score_samples(self.methods, self.data.train, self.data.truth)
+        tests, selected_epoch = ({}, None) if diverged else summarise_tests(history)
+        final = ("matrix_error", "kept", "flipped_kept", "corrupted_kept")
+        summary = {
+            "status": "diverged" if diverged else "done",
+            "epochs": len(history),
+            "selected_epoch": selected_epoch,
+            "test": tests,
+            **detection(scores),
+            **{name: None if diverged else history[-1][name] for name in final},
+            "warnings": self.progress.warnings,
+        }
+        return summary, scores
+
+    def weights(self) -> dict[str, Tensor]:
+        """Everything that the methods hold, named `<instance>.<name in its state_dict>`."""
+        return nn.ModuleList(self.methods).state_dict()
+
+    def warn(self, message: str) -> None:
+        if message not in self.progress.warnings:
+            self.progress.warnings.append(message)
+            log.warning(message)
+
+    def _seed(self, stream: int, member: int, number: int) -> None:
+        seed = int(np.random.SeedSequence([self.seed, stream, member, number]).generate_state(1)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def _start_stage(self, stage: Stage) -> None:
+        self._optimizers = [Optimizer(method.groups(stage.name), self.recipe) for method in self.methods]
+
+    def _epoch(self, member: int, number: int) -> Epoch:
+        stage, index = self.schedule[number]
+        rng, train = np.random.default_rng([self.seed, ORDER, member, number]), self.data.train
+        size = self.recipe.epoch_samples
+        pool = np.arange(len(train)) if size is None else balanced_pool(train.labels.numpy(), size, rng)
+        calls = itertools.count()
+
+        def logits(network: nn.Module, samples: np.ndarray | None = None, augment: bool = False) -> Tensor:
+            was_training = network.training
+            seed = (self.seed, SCORING, member, number, next(calls)) if augment else None
+            result = apply(network.eval(), train, samples, seed)
+            network.train(was_training)
+            return result
+
+        return Epoch(stage.name, index, stage.epochs, pool, self.recipe.batch_size, rng, logits, self.warn)
+
+    def _train_member(self, member: int, number: int, epoch: Epoch) -> float:
+        method, optimizer = self.methods[member], self._optimizers[member]
+        self._seed(ORDER, member, number)
+        method.train()
+        method.kept.fill_(torch.nan)
+        method.start_epoch(epoch)
+        decay, total, count = method.decay(epoch), torch.zeros((), device=self.device), 0
+        for position, steps in enumerate(method.passes(epoch)):
+            for batch in self.data.train.batches(steps, (self.seed, AUGMENTATION, member, number, position)):
+                total += self._differentiate(method, batch, usual_shape=len(batch.index) == len(steps[0]))
+                optimizer.step(decay)
+            count += len(steps)
+        return float(total) / max(count, 1)
+
+    def _evaluate(self, number: int, epochs: list[Epoch]) -> dict[str, Any]:
+        data, validation = self.data, None
+        self._seed(EVALUATION, 0, number)
+        if data.validation is not None:
+            each = predict_each(self.methods, data.validation, noisy=data.noisy_validation)
+            validation = accuracy(each.mean(0), data.validation.labels)
+            for epoch, own in zip(epochs, each, strict=True):
+                epoch.validation = accuracy(own, data.validation.labels)
+        for method, epoch in zip(self.methods, epochs, strict=True):
+            method.end_epoch(epoch)
+        figures = diagnose_epoch(self.methods, data.train, data.classes, data.truth)
+        if figures["kept"] is not None and figures["kept"] < FEW_KEPT:
+            self.warn(f"the method kept only {figures['kept']:.0%} of the labels in an epoch")
+        tests = {name: (predict_each(self.methods, feed).mean(0), feed.labels) for name, feed in data.tests.items()}
+        return figures | {
+            "validation": validation,
+            "test": {name: accuracy(*test) for name, test in tests.items()},
+            "test_top5": {name: accuracy(*test, top=5) for name, test in tests.items()},
+        }
+
+    def _tensors(self) -> dict[str, Tensor]:
+        tensors = self.weights()
+        for member, optimizer in enumerate(self._optimizers):
+            tensors |= {f"optimizer.{member}.{name}": tensor for name, tensor in optimizer.tensors().items()}
+        return tensors
+
+    def _resume(self, checkpoint: Path) -> None:
+        try:
+            stored, progress = read_checkpoint(checkpoint)
+        except DamagedError as error:
+            log.warning("%s. Training starts again from the first epoch.", error)
+            return
+        self.progress = Progress(**progress)
+        if not self.progress.diverged:
+            self._start_stage(self.schedule[len(self.progress.history) - 1][0])
+            for name, tensor in self._tensors().items():
+                tensor.copy_(stored[name])
+        log.info("resumed after epoch %d of %d", len(self.progress.history), len(self.schedule))

@@ -1,0 +1,70 @@
+"""SGD and Adam over a method's groups.
+
+This calls torch's functional optimisers. The classes around them import the compiler, which costs each job more than a
+second, and their state would need translating for a checkpoint without pickles.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+from torch.optim.sgd import sgd
+
+from noisylab.methods.contract import Group
+from noisylab.recipe import Recipe
+
+
+class _Updater:
+    def __init__(self, group: Group, recipe: Recipe) -> None:
+        self.parameters = [parameter for parameter in group.parameters if parameter.requires_grad]
+        self.optimizer = group.optimizer or recipe.optimizer
+        self.lr = recipe.lr if group.lr is None else group.lr
+        self.momentum = recipe.momentum if group.momentum is None else group.momentum
+        self.weight_decay = recipe.weight_decay if group.weight_decay is None else group.weight_decay
+        self.state: dict[str, list[Tensor]] = {"mean": [torch.zeros_like(p) for p in self.parameters]}
+        if self.optimizer == "adam":
+            self.state["square"] = [torch.zeros_like(p) for p in self.parameters]
+            self.state["steps"] = [torch.zeros((), device=p.device) for p in self.parameters]
+
+    def step(self, decay: float) -> None:
+        live = [i for i, parameter in enumerate(self.parameters) if parameter.grad is not None]
+        if not live:
+            return
+        parameters: list = [self.parameters[i] for i in live]
+        gradients = [parameter.grad for parameter in parameters]
+        state: dict[str, list] = {name: [tensors[i] for i in live] for name, tensors in self.state.items()}
+        fused = parameters[0].is_cuda
+        if self.optimizer == "sgd":
+            sgd(
+                parameters, gradients, state["mean"], foreach=not fused, fused=fused, lr=self.lr * decay,
+                momentum=self.momentum, weight_decay=self.weight_decay, dampening=0, nesterov=False, maximize=False,
+            )  # fmt: skip
+        else:
+            adam(
+                parameters, gradients, state["mean"], state["square"], [], state["steps"], foreach=False, fused=fused,
+                lr=self.lr * decay, beta1=self.momentum, beta2=0.999, eps=1e-8, weight_decay=self.weight_decay,
+                amsgrad=False, maximize=False,
+            )  # fmt: skip
+        for parameter in parameters:
+            parameter.grad = None
+
+
+class Optimizer:
+    def __init__(self, groups: Sequence[Group], recipe: Recipe) -> None:
+        self._updaters = [_Updater(group, recipe) for group in groups]
+
+    @torch.no_grad()
+    def step(self, decay: float) -> None:
+        """Update what has a gradient, at `decay` times its group's rate, and clear the gradients."""
+        for updater in self._updaters:
+            updater.step(decay)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The live state, by name."""
+        return {
+            f"{group}.{name}.{position}": tensor
+            for group, updater in enumerate(self._updaters)
+            for name, tensors in updater.state.items()
+            for position, tensor in enumerate(tensors)
+        }
