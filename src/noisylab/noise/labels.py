@@ -52,7 +52,7 @@ def add_label_noise(
         return _instance_noise(rate, labels, class_count, rng, images, eligible)
 
     targets = _flip_targets(kind, class_count, rng, class_map)
-    moves = targets.any(axis=1)
+    moves = targets.sum(axis=1) > 0
     flipped = _choose(eligible & moves[labels], round(rate * int(moves[labels].sum())), rng)
     noisy = labels.copy()
     for true_class in np.unique(labels[flipped]):

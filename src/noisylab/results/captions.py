@@ -1,0 +1,106 @@
+"""What a reader must be told beside the figures: the preset, the marks, and doubts about the runs."""
+
+import re
+
+from noisylab.results.layout import Table
+from noisylab.results.published import source_note
+from noisylab.results.rows import MEASURES, Row, group
+
+PRIVILEGED = "†"
+PARTIAL_DATA = "‡"
+_WARNINGS_SHOWN = 5
+
+
+def preset_label(table: Table) -> str:
+    changes = list(table.modified)
+    if table.epoch_scale != 1:
+        changes = [*(key for key in changes if key != "epoch_scale"), f"epoch_scale = {table.epoch_scale:g}"]
+    return f"{table.preset} (modified: {', '.join(changes)})" if changes else table.preset
+
+
+def preset_sentence(table: Table) -> str:
+    scale = "" if table.preset == "paper" else " Reduced scale: not comparable with the papers' figures."
+    return f"Preset: {preset_label(table)}.{scale}"
+
+
+def entry_sentence(table: Table, rows: list[Row]) -> str:
+    labels = " / ".join(MEASURES[name].label for name in table.show)
+    unit = "Test accuracy (%): " if all(MEASURES[name].per_test_set for name in table.show) else "Entries: "
+    counts = sorted({len(row.cell.runs) for row in rows if not row.quoted})
+    if counts in ([], [1]):
+        return f"{unit}{labels}; one seed."
+    return f"{unit}{labels}; mean ± standard deviation over {' or '.join(map(str, counts))} seeds."
+
+
+def dataset_heading(row: Row) -> str:
+    test_set = f", {row.test_set}" if len(row.cell.test_sets) > 1 else ""
+    return f"{row.cell.dataset_label}{PARTIAL_DATA if row.cell.partial_data else ''}{test_set}"
+
+
+def method_heading(rows: list[Row]) -> str:
+    """The label of the method that these rows share."""
+    forms = "; ".join(dict.fromkeys(row.cell.form for row in rows if row.cell.form))
+    mark = PRIVILEGED if any(row.cell.privileged for row in rows) else ""
+    return f"{rows[0].cell.method_label}{mark}{f' ({forms})' if forms else ''}"
+
+
+def caveats(rows: list[Row]) -> list[str]:
+    """What holds for any picture of these rows, be it a table or a plot."""
+    notes = []
+    if any(row.cell.privileged for row in rows):
+        notes.append(f"{PRIVILEGED} Privileged: the method was told the noise rate or the true matrix.")
+    if any(row.cell.partial_data for row in rows):
+        notes.append(f"{PARTIAL_DATA} A partial copy of the dataset.")
+    runs = {ref.key: row.finished.get(ref.seed) for row in rows for ref in row.cell.runs}
+    if pending := sum(run is None for run in runs.values()):
+        notes.append(f"Partial: {pending} of {len(runs)} runs are pending.")
+    if diverged := sum(run is not None and run.summary["status"] == "diverged" for run in runs.values()):
+        notes.append(f"{diverged} of {len(runs)} runs diverged. Means leave them out, which flatters their methods.")
+    return notes
+
+
+def table_notes(table: Table, rows: list[Row]) -> list[str]:
+    notes = list(table.notes)
+    if any(MEASURES[name].oracle for name in table.show):
+        notes.append("Best is an oracle: the highest test accuracy of any epoch, so the test set chose it.")
+    if "selected" in table.show:
+        notes.append("Selected is the test accuracy at the epoch that was best on validation data.")
+    notes += caveats(rows)
+    if any(row.published for row in rows):
+        notes.append(source_note(table))
+    if any(row.quoted for row in rows):
+        notes.append("Quoted rows were not run here; the paper takes them from other work.")
+    if table.baseline and all(row.cell.method != table.baseline for row in rows):
+        notes.append(f"No differences are given, as the baseline {table.baseline} has no cell in this table.")
+    return notes + _mixtures(rows) + _warnings(rows)
+
+
+def _mixtures(rows: list[Row]) -> list[str]:
+    seen: dict[str, set[str]] = {}
+    for provenance in (run.provenance for row in rows for run in row.finished.values()):
+        seen.setdefault("devices", set()).update(map(str, provenance.get("devices") or []))
+        if provenance.get("threads") is not None:
+            seen.setdefault("thread counts", set()).add(str(provenance["threads"]))
+        for library, version in (provenance.get("versions") or {}).items():
+            seen.setdefault(f"versions of {library}", set()).add(str(version))
+    mixed = [f"{what} ({', '.join(sorted(values))})" for what, values in sorted(seen.items()) if len(values) > 1]
+    return [f"These runs mix {'; '.join(mixed)}."] if mixed else []
+
+
+def _warnings(rows: list[Row]) -> list[str]:
+    """The commonest warnings, counting those that differ only in their numbers as one."""
+    raised = [
+        (run.folder, row.cell, str(warning))
+        for row in rows
+        for run in row.finished.values()
+        for warning in run.summary.get("warnings") or []
+    ]
+    kinds = group(raised, lambda item: re.sub(r"[0-9]+(\.[0-9]+)?", "#", item[2])).values()
+    counted = sorted(((len({item[0] for item in kind}), kind[0]) for kind in kinds), key=lambda pair: -pair[0])
+    notes = []
+    for count, (_, cell, warning) in counted[:_WARNINGS_SHOWN]:
+        where = f"{count} runs (first: " if count > 1 else "1 run ("
+        notes.append(f"Warning in {where}{cell.method}, {cell.noise}): {warning}")
+    if len(counted) > _WARNINGS_SHOWN:
+        notes.append(f"Further kinds of warning, in the runs' summaries: {len(counted) - _WARNINGS_SHOWN}.")
+    return notes

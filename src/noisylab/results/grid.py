@@ -1,0 +1,209 @@
+"""The papers' layout, in no particular markup: methods down, noises across."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from noisylab.results.captions import dataset_heading, entry_sentence, method_heading, preset_sentence, table_notes
+from noisylab.results.layout import Table
+from noisylab.results.rows import MEASURES, Row, group, headline, variant_names, with_baselines
+from noisylab.results.statistics import CONFIDENCE, Estimate, beats_all
+
+_WIDTH = 110
+"""Characters of figures across a grid, beyond which the next dataset starts a grid of its own."""
+_BOLD_NOTE = f"Bold: ahead of every other row of its column, by paired {100 * CONFIDENCE:g} % confidence intervals."
+
+Column = tuple[str, str, str]
+Variant = tuple[str, str]
+
+
+class Span(NamedTuple):
+    text: str
+    bold: bool = False
+
+
+Entry = list[Span]
+
+
+@dataclass(frozen=True)
+class Line:
+    labels: list[str]
+    entries: dict[Column, Entry]
+    minor: bool = False
+    """Whether the line holds the published figures for the line above."""
+
+    def entry(self, column: Column) -> Entry:
+        return self.entries.get(column, [Span("-")])
+
+
+@dataclass(frozen=True)
+class Grid:
+    caption: str
+    headings: list[str]
+    """Of the lines' labels."""
+    groups: list[tuple[str, list[Column]]]
+    """Each dataset and test set with its columns, whose last part is the noise."""
+    lines: list[Line]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [column for _, columns in self.groups for column in columns]
+
+
+@dataclass(frozen=True)
+class Page:
+    name: str
+    title: str
+    preset: str
+    grids: list[Grid]
+    notes: list[str]
+
+
+def lay_out(table: Table, rows: list[Row]) -> Page:
+    name_of = variant_names(rows)
+    variants = group(rows, name_of)
+    headings, labels = _labels(variants)
+    columns = group(rows, lambda row: row.column)
+    leaders = {(column, name): _leader(rivals, name) for column, rivals in columns.items() for name in table.show}
+
+    lines = []
+    for variant, members in variants.items():
+        ours = {
+            row.column: _our_entry(table, row, {name for name in table.show if leaders[row.column, name] is row})
+            for row in members
+        }
+        theirs = {row.column: [row.published.get(name) for name in table.show] for row in members}
+        published = {column: _entry(table, figures) for column, figures in theirs.items() if any(figures)}
+        if members[0].quoted:
+            lines.append(Line([f"{labels[variant][0]} (quoted)", *labels[variant][1:]], published))
+        else:
+            lines += [Line(labels[variant], ours), *_published_line(headings, published)]
+    lines += _gap_lines(table, rows, headings)
+    grids = _split(entry_sentence(table, rows), headings, rows, lines)
+
+    measure = headline(table)
+    pairs = group(with_baselines(table, rows), lambda pair: name_of(pair[0]))
+    differences = []
+    for variant, compared in pairs.items():
+        entries = {row.column: _difference(row, baseline, measure) for row, baseline in compared if baseline}
+        if entries:
+            differences.append(Line(labels[variant], entries))
+    if differences:
+        baseline = next(row.cell.method_label for row in rows if row.cell.method == table.baseline)
+        caption = f"Difference to {baseline} in {MEASURES[measure].label}, paired by seed"
+        several = any(len(row.cell.runs) > 1 for row in rows)
+        caption += f" [{100 * CONFIDENCE:g} % confidence interval]." if several else "; one seed gives no interval."
+        grids += _split(caption, headings, rows, differences)
+
+    notes = table_notes(table, rows)
+    return Page(table.name, table.title, preset_sentence(table), grids, [_BOLD_NOTE] * any(leaders.values()) + notes)
+
+
+def _labels(variants: dict[Variant, list[Row]]) -> tuple[list[str], dict[Variant, list[str]]]:
+    """The headings of the label columns, and each variant's labels."""
+    by_heading = {"Method": [method_heading(rows) for rows in variants.values()]}
+    if any(detail and not detail.startswith("members = ") for _, detail in variants):
+        by_heading["Setting"] = [detail for _, detail in variants]
+    counts = [sorted({row.cell.members for row in rows if not row.quoted}) for rows in variants.values()]
+    if len({count for line in counts for count in line}) > 1:
+        by_heading["Networks"] = [", ".join(map(str, line)) for line in counts]
+    return list(by_heading), {
+        variant: [labels[index] for labels in by_heading.values()] for index, variant in enumerate(variants)
+    }
+
+
+def _leader(rivals: list[Row], measure: str) -> Row | None:
+    """The row that the data puts ahead of all others of its column. A pending run could yet change that."""
+    higher = MEASURES[measure].higher_is_better
+    if higher is None or any(row.pending for row in rivals):
+        return None
+    scored = [row for row in rivals if row.values.get(measure)]
+    for row in scored:
+        others = (other.values[measure] for other in scored if other is not row)
+        if not row.diverged and beats_all(row.values[measure], others, higher_is_better=higher):
+            return row
+    return None
+
+
+def _our_entry(table: Table, row: Row, bold: set[str]) -> Entry:
+    faults = [f"{count} {word}" for count, word in ((row.pending, "pending"), (row.diverged, "diverged")) if count]
+    if not row.done:
+        return [Span(", ".join(faults) if len(faults) > 1 else "diverged" if row.diverged else "pending")]
+    entry = _entry(table, [row.estimate(name) for name in table.show], bold)
+    if faults:
+        entry.append(Span(f" ({len(row.done)} of {len(row.cell.runs)} seeds; {', '.join(faults)})"))
+    return entry
+
+
+def _entry(table: Table, figures: list[Estimate | None], bold: set[str] | None = None, sign: str = "") -> Entry:
+    if not any(figures):
+        return [Span("n/a")]
+    separator = " / " if any(figure and figure.std is not None for figure in figures) else "/"
+    entry = []
+    for name, figure in zip(table.show, figures, strict=True):
+        text = _number(figure.mean, name, sign) if figure else "-"
+        if figure and figure.std is not None:
+            text += f" ± {_number(figure.std, name)}"
+        entry += [Span(separator), Span(text, name in (bold or ()))]
+    return entry[1:]
+
+
+def _difference(row: Row, baseline: Row, measure: str) -> Entry:
+    difference = row.minus(baseline, measure)
+    if difference is None:
+        return [Span("pending" if row.pending or baseline.pending else "n/a")]
+    text = _number(difference.mean, measure, "+")
+    if difference.interval:
+        text += f" [{', '.join(_number(end, measure, '+') for end in difference.interval)}]"
+    return [Span(text), *_shortfall(row, difference)]
+
+
+def _shortfall(row: Row, difference: Estimate | None) -> Entry:
+    if difference is None or difference.count == len(row.cell.runs):
+        return []
+    return [Span(f" ({difference.count} of {len(row.cell.runs)} seeds)")]
+
+
+def _gap_lines(table: Table, rows: list[Row], headings: list[str]) -> list[Line]:
+    """For each switch that the table varies, what turning it on gains."""
+    lines = []
+    switched = (row for row in rows if row.cell.varied and row.cell.setting.lower() in ("true", "false"))
+    for (_, varied), members in group(switched, lambda row: (row.cell.method, row.cell.varied)).items():
+        ours, published = {}, {}
+        for column, pair in group(members, lambda row: row.column).items():
+            by_setting = {row.cell.setting.lower(): row for row in pair}
+            if len(pair) != 2 or len(by_setting) != 2:
+                continue
+            on, off = by_setting["true"], by_setting["false"]
+            gaps = [on.minus(off, name) for name in table.show]
+            ours[column] = _entry(table, gaps, sign="+") + _shortfall(on, next(filter(None, gaps), None))
+            both = on.published.keys() & off.published.keys() & set(table.show)
+            if both:
+                theirs = {name: Estimate(on.published[name].mean - off.published[name].mean) for name in both}
+                published[column] = _entry(table, [theirs.get(name) for name in table.show], sign="+")
+        if ours:
+            labels = [method_heading(members), f"gap: {varied} true - false", ""][: len(headings)]
+            lines += [Line(labels, ours), *_published_line(headings, published)]
+    return lines
+
+
+def _published_line(headings: list[str], entries: dict[Column, Entry]) -> list[Line]:
+    return [Line(["published", *[""] * (len(headings) - 1)], entries, minor=True)] if entries else []
+
+
+def _split(caption: str, headings: list[str], rows: list[Row], lines: list[Line]) -> list[Grid]:
+    """Datasets stand side by side while they fit, and one below the other after that."""
+    grids: list[list[tuple[str, list[Column]]]] = []
+    room = 0
+    for members in group(rows, lambda row: row.column[:2]).values():
+        columns = list(dict.fromkeys(row.column for row in members))
+        width = sum(2 + max(sum(len(span.text) for span in line.entry(column)) for line in lines) for column in columns)
+        if width > room:
+            grids.append([])
+            room = _WIDTH
+        grids[-1].append((dataset_heading(members[0]), columns))
+        room -= width
+    return [Grid("" if index else caption, headings, groups, lines) for index, groups in enumerate(grids)]
+
+
+def _number(value: float, measure: str, sign: str = "") -> str:
+    return f"{value:{sign}z.{MEASURES[measure].digits}f}"

@@ -1,0 +1,64 @@
+"""The figures that the papers print, and the rule for when they may stand beside ours."""
+
+import csv
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from noisylab.results.layout import Cell, Table
+from noisylab.results.statistics import Estimate
+
+_CUI = (
+    "Published figures are those of Cui et al. (NeurIPS 2022). Their schedule and corruption severity are "
+    "unpublished, so the figures are references, not targets."
+)
+_CHENG = (
+    "Published figures are those of Cheng et al. (NeurIPS 2022). They stand under best because the authors' code "
+    "reports the highest test accuracy of any epoch."
+)
+
+
+@dataclass(frozen=True)
+class Published:
+    dataset: str
+    test_set: str
+    """Empty where the dataset has only one."""
+    noise: str
+    method: str
+    varied: str
+    setting: str
+    figures: dict[str, Estimate]
+    quoted_as: str
+    """The label of a method that the paper only quotes and that we do not run."""
+
+
+def published_for(table: Table, cell: Cell, test_set: str) -> list[Published]:
+    """The published rows of this cell's column: none unless the cell is run exactly as the paper preset has it."""
+    as_published = table.from_paper and table.preset == "paper" and not table.modified and table.epoch_scale == 1
+    if not as_published or cell.partial_data:
+        return []
+    column = _by_column().get((table.name, cell.dataset, cell.noise), [])
+    return [entry for entry in column if entry.test_set in ("", test_set)]
+
+
+def source_note(table: Table) -> str:
+    if table.name.startswith("cycle_"):
+        return _CHENG
+    if table.name == "table4":
+        return f"{_CUI} Those with the penalty are the paper's figures without it plus its gaps."
+    return _CUI
+
+
+@cache
+def _by_column() -> dict[tuple[str, str, str], list[Published]]:
+    columns: dict[tuple[str, str, str], list[Published]] = {}
+    for record in csv.DictReader(files(__package__).joinpath("published.csv").read_text("utf-8").splitlines()):
+        figures = {
+            name: Estimate(float(record[name]), float(std) if (std := record.get(f"{name}_std")) else None)
+            for name in ("best", "last", "best_top5", "last_top5")
+            if record[name]
+        }
+        names = {name: record[name] for name in ("dataset", "test_set", "noise", "method", "varied", "setting")}
+        entry = Published(**names, figures=figures, quoted_as=record["quoted_as"])
+        columns.setdefault((record["table"], entry.dataset, entry.noise), []).append(entry)
+    return columns

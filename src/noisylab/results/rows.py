@@ -1,0 +1,178 @@
+"""A table's runs, gathered into one row for each cell and test set."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from noisylab.errors import DamagedError, NoisylabError, suggest
+from noisylab.results.layout import Cell, Table
+from noisylab.results.published import Published, published_for
+from noisylab.results.run import Run
+from noisylab.results.statistics import Estimate, estimate, paired_difference
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str
+    digits: int
+    higher_is_better: bool | None = True
+    """None if neither way is better."""
+    per_test_set: bool = False
+    oracle: bool = False
+
+
+MEASURES = {
+    "last": Measure("last", 2, per_test_set=True),
+    "selected": Measure("selected", 2, per_test_set=True),
+    "best": Measure("best (oracle)", 2, per_test_set=True, oracle=True),
+    "last_top5": Measure("last top-5", 2, per_test_set=True),
+    "best_top5": Measure("best top-5 (oracle)", 2, per_test_set=True, oracle=True),
+    "label_auroc": Measure("label AUROC", 3),
+    "image_auroc": Measure("image AUROC", 3),
+    "matrix_error": Measure("matrix error", 3, higher_is_better=False),
+    "kept": Measure("share kept", 3, higher_is_better=None),
+    "flipped_kept": Measure("share of flipped labels kept", 3, higher_is_better=False),
+    "corrupted_kept": Measure("share of corrupted images kept", 3, higher_is_better=False),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    cell: Cell
+    test_set: str
+    finished: dict[int, Run] = field(default_factory=dict)
+    """By seed, diverged runs included."""
+    values: dict[str, dict[int, float]] = field(default_factory=dict)
+    """By measure and seed, of the runs that ended well."""
+    published: dict[str, Estimate] = field(default_factory=dict)
+    quoted: bool = False
+
+    @property
+    def done(self) -> dict[int, Run]:
+        return {seed: run for seed, run in self.finished.items() if run.summary["status"] == "done"}
+
+    @property
+    def pending(self) -> int:
+        return len(self.cell.runs) - len(self.finished)
+
+    @property
+    def diverged(self) -> int:
+        return len(self.finished) - len(self.done)
+
+    @property
+    def status(self) -> str:
+        return "quoted" if self.quoted else "partial" if self.pending else "diverged" if self.diverged else "done"
+
+    @property
+    def column(self) -> tuple[str, str, str]:
+        return self.cell.dataset, self.test_set, self.cell.noise
+
+    def estimate(self, measure: str) -> Estimate | None:
+        return estimate(self.values.get(measure, {}).values())
+
+    def minus(self, other: "Row", measure: str) -> Estimate | None:
+        return paired_difference(self.values.get(measure, {}), other.values.get(measure, {}))
+
+
+def collect_rows(table: Table, root: Path) -> list[Row]:
+    """The rows in the order of the cells, then those that the paper only quotes."""
+    if not table.show:
+        raise NoisylabError(f"table {table.name} shows no column. {suggest('', MEASURES)}")
+    for name in table.show:
+        if name not in MEASURES:
+            raise NoisylabError(f"table {table.name} cannot show '{name}'. {suggest(name, MEASURES)}")
+    rows = []
+    quoted: dict[tuple[str, ...], Row] = {}
+    for cell in table.cells:
+        finished = {ref.seed: run for ref in cell.runs if (run := _finished_run(root / ref.path))}
+        for test_set in cell.test_sets or [""]:
+            row = Row(cell, test_set, finished)
+            for entry in published_for(table, cell, test_set):
+                if entry.quoted_as:
+                    quoted[(*row.column, entry.method)] = _quoted_row(row, entry)
+                elif (entry.method, entry.varied, entry.setting) == (cell.method, cell.varied, cell.setting):
+                    row = replace(row, published=entry.figures)
+            rows.append(replace(row, values={name: _values(row, name) for name in MEASURES}))
+    return rows + list(quoted.values())
+
+
+def with_baselines(table: Table, rows: list[Row]) -> list[tuple[Row, Row | None]]:
+    """Each row with the baseline's row of its column: the only one, or else the one with the same varied value."""
+    baselines = group((row for row in rows if row.cell.method == table.baseline), lambda row: row.column)
+    pairs: list[tuple[Row, Row | None]] = []
+    for row in rows:
+        found = [] if row.quoted or row.cell.method == table.baseline else baselines.get(row.column, [])
+        for attribute in ("varied", "setting", "recipe", "members"):
+            if len(found) > 1:
+                found = [other for other in found if getattr(other.cell, attribute) == getattr(row.cell, attribute)]
+        pairs.append((row, found[0] if found else None))
+    return pairs
+
+
+def variant_names(rows: list[Row]) -> Callable[[Row], tuple[str, str]]:
+    """Gives a row's method and what else tells it from the other rows of its column, such as `q = 0.5`."""
+    twins = group(rows, lambda row: (row.column, row.cell.method, row.cell.varied, row.cell.setting)).values()
+    differing = [
+        attribute
+        for attribute in ("recipe", "members")
+        if any(len({getattr(row.cell, attribute) for row in same}) > 1 for same in twins)
+    ]
+
+    def name(row: Row) -> tuple[str, str]:
+        pairs = [(row.cell.varied, row.cell.setting)] if row.cell.varied else []
+        pairs += [(attribute, getattr(row.cell, attribute)) for attribute in differing]
+        return row.cell.method, ", ".join(f"{key} = {value}" for key, value in pairs)
+
+    return name
+
+
+def headline(table: Table) -> str:
+    """The measure on which methods are compared: the first shown that is not an oracle, if there is one."""
+    return min(table.show, key=lambda name: MEASURES[name].oracle)
+
+
+def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """In the order of first appearance."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _finished_run(folder: Path) -> Run | None:
+    if not (folder / "summary.json").is_file():
+        return None
+    run = Run(folder)
+    if run.summary.get("status") not in ("done", "diverged"):
+        raise DamagedError(folder / "summary.json", "its status is neither done nor diverged")
+    return run
+
+
+def _values(row: Row, measure: str) -> dict[int, float]:
+    values = {}
+    for seed, run in row.done.items():
+        source: Any = run.summary
+        if MEASURES[measure].per_test_set:
+            source = (source.get("test") or {}).get(row.test_set, None if row.test_set else {})
+            if source is None:
+                raise DamagedError(run.folder / "summary.json", f"it has no figures for test set '{row.test_set}'")
+        if is_number(source.get(measure)):
+            values[seed] = float(source[measure])
+    return values
+
+
+def _quoted_row(beside: Row, entry: Published) -> Row:
+    cell = beside.cell
+    quoted = Cell(
+        cell.dataset, cell.dataset_label, cell.test_sets, cell.noise, entry.method, entry.quoted_as, "", 0, []
+    )
+    return Row(quoted, beside.test_set, published=entry.figures, quoted=True)

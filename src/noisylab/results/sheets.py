@@ -1,0 +1,118 @@
+"""The files that programs read: a table's CSV, its runs, and the metrics and curves for DVC."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from noisylab.results.captions import preset_label
+from noisylab.results.curves import read_curves
+from noisylab.results.layout import Table
+from noisylab.results.rows import MEASURES, Row, variant_names, with_baselines
+
+_CELL = ["preset", "epoch_scale", "dataset", "test_set", "noise", "method", "recipe", "members", "setting"]
+_EXTRA = ["varied", "form", "partial_data"]
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
+
+
+def table_csv(table: Table, rows: list[Row]) -> str:
+    compared = [name for name in MEASURES if name in ("last", "selected", "best", *table.show)]
+    columns = [*_CELL, "seeds", "status", "privileged"]
+    columns += [column for name in MEASURES for column in (name, f"{name}_std")]
+    columns += ["published_best", "published_best_std", "published_last", *_EXTRA, "seeds_pending", "seeds_diverged"]
+    if table.baseline:
+        columns += ["baseline", "paired_seeds"]
+        columns += [f"{name}_diff{end}" for name in compared for end in ("", "_low", "_high")]
+
+    records = []
+    for row, baseline in with_baselines(table, rows):
+        record = {**_describe(table, row), "status": row.status}
+        if not row.quoted:
+            record |= {"seeds": len(row.done), "seeds_pending": row.pending, "seeds_diverged": row.diverged}
+        for name in MEASURES:
+            if ours := row.estimate(name):
+                record |= {name: _round(ours.mean), f"{name}_std": _round(ours.std)}
+        for name, theirs in row.published.items():
+            record |= {f"published_{name}": theirs.mean, f"published_{name}_std": theirs.std}
+        if baseline:
+            record |= {"baseline": table.baseline, "paired_seeds": len(row.done.keys() & baseline.done.keys())}
+            for name in compared:
+                if difference := row.minus(baseline, name):
+                    low, high = difference.interval or (None, None)
+                    record[f"{name}_diff"] = _round(difference.mean)
+                    record |= {f"{name}_diff_low": _round(low), f"{name}_diff_high": _round(high)}
+        records.append(record)
+    return _csv(columns, records)
+
+
+def runs_csv(table: Table, rows: list[Row]) -> str:
+    records = []
+    for row in rows:
+        for ref in row.cell.runs:
+            record = {**_describe(table, row), "seed": ref.seed, "key": ref.key, "status": "pending"}
+            if run := row.finished.get(ref.seed):
+                record |= {name: run.summary.get(name) for name in ("status", "epochs", "selected_epoch")}
+            records.append(record | {name: _round(row.values[name].get(ref.seed)) for name in MEASURES})
+    columns = [*_CELL, "seed", "key", "status", "privileged", *MEASURES, "epochs", "selected_epoch", *_EXTRA]
+    return _csv(columns, records)
+
+
+def metrics_json(table: Table, rows: list[Row]) -> str:
+    name_of = variant_names(rows)
+    cells: dict[str, Any] = {}
+    for row in rows:
+        if figures := {name: _round(ours.mean) for name in table.show if (ours := row.estimate(name))}:
+            level = cells
+            for part in (*row.column, " ".join(filter(None, name_of(row)))):
+                level = level.setdefault(part, {})
+            level.update(figures, seeds=len(row.done))
+    return json.dumps({"preset": preset_label(table), "cells": cells}, indent=1) + "\n"
+
+
+def curves_csv(table: Table, rows: list[Row]) -> str:
+    name_of = variant_names(rows)
+    records = []
+    for row in rows:
+        cell = " ".join(filter(None, (f"{table.preset}:", *row.column, *name_of(row))))
+        for epoch, accuracy in read_curves(row).accuracy.items():
+            records.append({"epoch": epoch, "cell": cell, "accuracy": _round(accuracy.mean)})
+    return _csv(["epoch", "cell", "accuracy"], records)
+
+
+def _describe(table: Table, row: Row) -> dict[str, Any]:
+    cell = row.cell
+    return {
+        # Only the paper preset makes a claim that an override can break; the others keep a plain name to filter on.
+        "preset": preset_label(table) if table.preset == "paper" else table.preset,
+        "epoch_scale": float(table.epoch_scale),
+        "test_set": row.test_set,
+        "members": None if row.quoted else cell.members,
+        "privileged": None if row.quoted else cell.privileged,
+        **{name: getattr(cell, name) for name in ("dataset", "noise", "method", "recipe", "setting", *_EXTRA)},
+    }
+
+
+def _round(value: float | None) -> float | None:
+    return None if value is None else round(value, 4) + 0.0
+
+
+def _csv(columns: list[str], records: Iterable[dict[str, Any]]) -> str:
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_field(record.get(column)) for column in columns] for record in records)
+    return file.getvalue()
+
+
+def _field(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str):
+        return value
+    if _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
+        value = f"'{value}"
+    # Before Python 3.13 the writer leaves a lone carriage return unquoted, which would start a new row.
+    return value.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,33 @@
+"""A table's files, from its runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from noisylab.results.grid import lay_out
+from noisylab.results.layout import Table
+from noisylab.results.markup import to_latex, to_markdown, to_text
+from noisylab.results.rows import collect_rows
+from noisylab.results.sheets import curves_csv, metrics_json, runs_csv, table_csv
+
+
+@dataclass(frozen=True)
+class Rendered:
+    files: dict[str, str]
+    """Text by file name."""
+    text: str
+    """For a terminal. It is plain text, and must not be read as markup."""
+
+
+def render_table(table: Table, root: Path) -> Rendered:
+    """Render what is finished under the workspace `root`, and mark what is not. The same runs give the same bytes."""
+    rows = collect_rows(table, root)
+    page = lay_out(table, rows)
+    files = {
+        "csv": table_csv(table, rows),
+        "md": to_markdown(page),
+        "tex": to_latex(page),
+        "runs.csv": runs_csv(table, rows),
+        "metrics.json": metrics_json(table, rows),
+        "curves.csv": curves_csv(table, rows),
+    }
+    return Rendered({f"{table.name}.{suffix}": text for suffix, text in files.items()}, to_text(page))
