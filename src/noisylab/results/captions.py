@@ -32,8 +32,8 @@ def entry_sentence(table: Table, rows: list[Row]) -> str:
     return f"{unit}{labels}; mean ± standard deviation over {' or '.join(map(str, counts))} seeds."
 
 
-def dataset_heading(row: Row) -> str:
-    test_set = f", {row.test_set}" if len(row.cell.test_sets) > 1 else ""
+def dataset_heading(row: Row, *, with_test_set: bool = True) -> str:
+    test_set = f", {row.test_set}" if with_test_set and len(row.cell.test_sets) > 1 else ""
     return f"{row.cell.dataset_label}{PARTIAL_DATA if row.cell.partial_data else ''}{test_set}"
 
 

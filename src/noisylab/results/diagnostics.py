@@ -1,0 +1,174 @@
+"""The report's figures for one table: curves, confidences and matrices."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.patches import Patch
+
+from noisylab.results.captions import caveats, method_heading, preset_sentence
+from noisylab.results.curves import Curve, read_curves
+from noisylab.results.layout import Table
+from noisylab.results.plotting import (
+    COLOURS,
+    LINE_STYLES,
+    Sheet,
+    column_title,
+    draw_curves,
+    label_axes,
+    panels_across,
+    short,
+)
+from noisylab.results.rows import Row, group, variant_names
+from noisylab.results.run import Run
+
+# Bounds that keep the report of a large grid small enough to open and to send.
+_MAX_COLUMNS = 12
+_MAX_ESTIMATES = 5
+_PANEL_WIDTH = 2.8
+_CONFIDENCES = (
+    ("label_confidence", "flipped", "L-Con: confidence in the given label"),
+    ("max_confidence", "corrupted", "M-Con: highest confidence"),
+)
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    name: str
+    caption: str
+    sheet: Sheet
+
+
+def draw_diagnostics(table: Table, rows: list[Row], drawn: set[tuple[str, ...]]) -> Iterator[Diagnostic]:
+    """The figures for which there is data. `drawn` remembers the runs' scores that earlier tables have pictured."""
+    ready = [row for row in rows if row.done]
+    name_of = variant_names(ready)
+    columns = set(list(group(ready, lambda row: row.column))[:_MAX_COLUMNS])
+    variants = set(list(group(ready, name_of))[:LINE_STYLES])
+    shown = [row for row in ready if row.column in columns and name_of(row) in variants]
+    notes = caveats(rows)
+    if len(shown) < len(ready):
+        notes.append(f"Only {len(shown)} of {len(ready)} cells are drawn; the table has them all.")
+
+    for diagnostic in _draw(table, shown, drawn):
+        if diagnostic:
+            for note in notes:
+                diagnostic.sheet.write(note)
+            yield diagnostic
+
+
+def _draw(table: Table, rows: list[Row], drawn: set[tuple[str, ...]]) -> Iterator[Diagnostic | None]:
+    curves = [(row, read_curves(row)) for row in rows]
+    yield _curves(table, "accuracy", "Test accuracy", [(row, curve.accuracy) for row, curve in curves], 1)
+    # What follows describes the training set, so one test set's rows are enough.
+    curves = [(row, curve) for row, curve in curves if row.test_set in ("", *row.cell.test_sets[:1])]
+    yield _curves(
+        table, "memorisation", "Wrong labels memorised", [(row, curve.memorised) for row, curve in curves], 100
+    )
+    columns = list(group((row for row, _ in curves), lambda row: row.column).values())
+    yield _confidences(table, columns, drawn)
+    yield _matrices(table, columns, drawn)
+
+
+def _curves(table: Table, name: str, title: str, curves: list[tuple[Row, Curve]], scale: float) -> Diagnostic | None:
+    curves = [(row, curve) for row, curve in curves if curve]
+    if not curves:
+        return None
+    across = panels_across(len({row.column for row, _ in curves}))
+    sheet = _sheet(table, title, _PANEL_WIDTH * across)
+    draw_curves(sheet, curves, f"{title.lower()} (%)", across, scale)
+    what = title if name == "accuracy" else "The share of flipped labels that the method predicts"
+    return Diagnostic(name, f"{what} after each epoch: mean and standard deviation over seeds.", sheet)
+
+
+def _confidences(table: Table, columns: list[list[Row]], drawn: set[tuple[str, ...]]) -> Diagnostic | None:
+    histograms = []
+    for rows in columns:
+        # The last method that filters samples, as tables list baselines first.
+        row = max(reversed(rows), key=lambda row: (bool(row.values["kept"]), row.cell.members))
+        if not _first_time(drawn, "confidence", [row]):
+            continue
+        scores = _scores(row, [name for confidence in _CONFIDENCES for name in confidence[:2]])
+        for confidence, flag, label in _CONFIDENCES:
+            if confidence in scores and flag in scores and scores[flag].any():
+                histograms.append((row, label, flag, scores[confidence], scores[flag].astype(bool)))
+    if not histograms:
+        return None
+
+    across = panels_across(len(histograms))
+    sheet = _sheet(table, "Confidence of clean and noisy training samples", _PANEL_WIDTH * across)
+    edges = np.linspace(0, 1, 26)
+    looks: dict[str, dict] = {
+        "clean": {"facecolor": COLOURS[0], "alpha": 0.45},
+        "flipped label": {"edgecolor": COLOURS[1], "facecolor": "none", "hatch": "////"},
+        "corrupted image": {"edgecolor": COLOURS[6], "facecolor": "none", "hatch": "\\\\\\\\"},
+    }
+    for axes, (row, label, flag, values, noisy) in zip(sheet.panels(len(histograms), across), histograms, strict=True):
+        kind = next(name for name in looks if name.startswith(flag))
+        for part, look in ((values[~noisy], looks["clean"]), (values[noisy], looks[kind])):
+            counts = np.histogram(np.clip(part[np.isfinite(part)], 0, 1), edges)[0]
+            axes.stairs(100 * counts / max(1, counts.sum()), edges, fill=True, linewidth=0.8, **look)
+        label_axes(axes, f"{column_title(row)}, {short(row.cell.method_label, 20)}", label, "share of its group (%)")
+    sheet.legend([Patch(label=name, **look) for name, look in looks.items()])
+    caption = (
+        "L-Con of samples with right and flipped labels, and M-Con of clean and corrupted images, after training. "
+        "One method and one seed for each noise."
+    )
+    return Diagnostic("confidence", caption, sheet)
+
+
+def _matrices(table: Table, columns: list[list[Row]], drawn: set[tuple[str, ...]]) -> Diagnostic | None:
+    strips = []
+    for rows in columns:
+        name_of = variant_names(rows)
+        scored = [(row, _scores(row, ["estimated_matrix", "true_matrix"])) for row in rows]
+        scored = [(row, scores) for row, scores in scored if "estimated_matrix" in scores][-_MAX_ESTIMATES:]
+        if not scored or not _first_time(drawn, "matrices", [row for row, _ in scored]):
+            continue
+        seed = min(scored[0][0].done)
+        strip = [("true", scored[0][1]["true_matrix"])] if "true_matrix" in scored[0][1] else []
+        for row, scores in scored:
+            # Another seed may have drawn another true matrix, so the title says when the seeds differ.
+            detail = [name_of(row)[1], "" if min(row.done) == seed else f"seed {min(row.done)}"]
+            if (error := row.values["matrix_error"].get(min(row.done))) is not None:
+                detail.append(f"error {error:.2f}")
+            title = f"{short(method_heading([row]), 26)}\n{short(', '.join(filter(None, detail)), 32)}"
+            strip.append((title, scores["estimated_matrix"]))
+        strips.append((column_title(rows[0]).replace("\n", ", "), strip))
+    if not strips:
+        return None
+
+    across = max(3, *(len(strip) for _, strip in strips))
+    sheet = _sheet(table, "True and estimated transition matrices", 2.1 * across)
+    for heading, strip in strips:
+        sheet.write(heading, weight="bold")
+        for axes, (title, matrix) in zip(sheet.panels(len(strip), across, height=2.2), strip, strict=True):
+            axes.imshow(np.sqrt(np.clip(matrix, 0, 1)), cmap="cividis", vmin=0, vmax=1, interpolation="nearest")
+            axes.set_title(title, y=1, size=7.5)
+            ends = [0, len(matrix) - 1]
+            axes.set(xticks=ends, yticks=ends)
+            axes.set_xlabel("given label", labelpad=-6)
+            axes.set_ylabel("true class", labelpad=-6)
+    sheet.write("Colour shows the square root of the probability, from dark blue (0) to yellow (1).")
+    caption = f"Each noise's true matrix and the estimates of up to {_MAX_ESTIMATES} methods, at one seed."
+    return Diagnostic("matrices", caption, sheet)
+
+
+def _sheet(table: Table, title: str, width: float) -> Sheet:
+    return Sheet(f"{title}: {table.name}", [preset_sentence(table)], width)
+
+
+def _first_run(row: Row) -> Run:
+    return row.done[min(row.done)]
+
+
+def _scores(row: Row, names: list[str]) -> dict[str, np.ndarray]:
+    run = _first_run(row)
+    return run.scores(names) if (run.folder / "scores.npz").is_file() else {}
+
+
+def _first_time(drawn: set[tuple[str, ...]], kind: str, rows: list[Row]) -> bool:
+    picture = (kind, *(str(_first_run(row).folder) for row in rows))
+    new = picture not in drawn
+    drawn.add(picture)
+    return new

@@ -1,0 +1,112 @@
+"""The papers' figures."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from noisylab.errors import NoisylabError, suggest
+from noisylab.results.captions import caveats, dataset_heading, method_heading, preset_sentence
+from noisylab.results.curves import read_curves
+from noisylab.results.layout import Table
+from noisylab.results.plotting import (
+    Sheet,
+    draw_curves,
+    draw_series,
+    house_style,
+    label_axes,
+    legend_entry,
+    line_style,
+    panels_across,
+    short,
+)
+from noisylab.results.rows import MEASURES, Row, collect_rows, group
+
+_PANEL_WIDTH = 3.0
+
+
+def render_figure(name: str, tables: list[Table], root: Path) -> dict[str, bytes]:
+    """NAME.png and NAME.pdf, from the runs that are finished under the workspace `root`."""
+    if name not in _FIGURES:
+        raise NoisylabError(f"unknown figure '{name}'. {suggest(name, _FIGURES)}")
+    draw, table_count = _FIGURES[name]
+    if len(tables) != table_count:
+        raise NoisylabError(f"{name} is drawn from {table_count} of the tables, not from {len(tables)}")
+    rows = [[row for row in collect_rows(table, root) if not row.quoted] for table in tables]
+    every_row = [row for part in rows for row in part]
+    with house_style():
+        sheet = draw(tables, rows)
+        several = any(len(row.done) > 1 for row in every_row)
+        spread = "Means over seeds; bars and bands are one standard deviation." if several else "One seed."
+        for note in dict.fromkeys([spread, *(note for table in tables for note in table.notes), *caveats(every_row)]):
+            sheet.write(note)
+        return {f"{name}.{kind}": sheet.save(kind) for kind in ("png", "pdf")}
+
+
+def _ensemble_size(tables: list[Table], rows: list[list[Row]]) -> Sheet:
+    (table,), (sizes,) = tables, rows
+    measures = _accuracies(table)
+    across = panels_across(len(measures) * len({row.column[:2] for row in sizes}))
+    sheet = Sheet("Accuracy against the number of networks", [preset_sentence(table)], _PANEL_WIDTH * across)
+    _draw_sweep(sheet, sizes, measures, "networks", lambda row: row.cell.members, across)
+    return sheet
+
+
+def _matrix_estimation(tables: list[Table], rows: list[list[Row]]) -> Sheet:
+    estimators, weights = rows
+    curves = [(row, curve) for row in estimators if (curve := read_curves(row).matrix_error)]
+    across = max(2, panels_across(len({row.column for row, _ in curves})))
+    title = "Error of the estimated transition matrix, and the effect of the cycle weight λ"
+    sheet = Sheet(title, [preset_sentence(table) for table in tables], _PANEL_WIDTH * across)
+    draw_curves(sheet, curves, "matrix error", across)
+    if not curves:
+        sheet.write("No finished run has estimated a matrix.")
+    measures = [_accuracies(tables[1])[0], "matrix_error"]
+    sweep_across = 4 if across > 2 and len({row.column[:2] for row in weights}) > 1 else 2
+    _draw_sweep(sheet, weights, measures, "λ", _numeric_setting, sweep_across)
+    return sheet
+
+
+def _draw_sweep(
+    sheet: Sheet, rows: list[Row], measures: list[str], label: str, position: Callable[[Row], float], across: int
+) -> None:
+    """A panel for each dataset and measure, with a line for each noise."""
+    several_methods = len({row.cell.method for row in rows}) > 1
+
+    def series(row: Row) -> str:
+        return f"{row.cell.noise}, {method_heading([row])}" if several_methods else row.cell.noise
+
+    styles = {name: line_style(index) for index, name in enumerate(group(rows, series))}
+    datasets = group(rows, lambda row: row.column[:2]).values()
+    panels = iter(sheet.panels(len(datasets) * len(measures), across, height=2.6))
+    for members in datasets:
+        for measure in measures:
+            axes = next(panels)
+            for name, line in group(members, series).items():
+                points = {position(row): figure for row in line if (figure := row.estimate(measure))}
+                draw_series(axes, points, styles[name])
+            unit = ", accuracy (%)" if MEASURES[measure].per_test_set else ""
+            title = short(dataset_heading(members[0]), 34)
+            label_axes(axes, title if several_methods else f"{title}\n{short(method_heading(members), 34)}", label, "")
+            axes.set_ylabel(f"{MEASURES[measure].label}{unit}")
+            ticks = sorted({position(row) for row in members})
+            if isinstance(ticks[0], int):
+                axes.set_xticks(ticks)
+    sheet.legend([legend_entry(name, style) for name, style in styles.items()])
+
+
+def _accuracies(table: Table) -> list[str]:
+    return [name for name in table.show if MEASURES[name].per_test_set] or ["last"]
+
+
+def _numeric_setting(row: Row) -> float:
+    try:
+        return float(row.cell.setting)
+    except ValueError:
+        raise NoisylabError(
+            f"the figure needs a table that varies a number, but {row.cell.method} has the setting '{row.cell.setting}'"
+        ) from None
+
+
+_FIGURES: dict[str, tuple[Callable[[list[Table], list[list[Row]]], Sheet], int]] = {
+    "figure3": (_ensemble_size, 1),
+    "cycle_figure2": (_matrix_estimation, 2),
+}

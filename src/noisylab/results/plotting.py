@@ -1,0 +1,179 @@
+"""What all figures share: the look, a sheet of panels with its preset and legend, and reproducible files."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from noisylab.results.captions import dataset_heading, method_heading
+from noisylab.results.curves import Curve
+from noisylab.results.escaping import one_line
+from noisylab.results.rows import Row, group, variant_names
+from noisylab.results.statistics import Estimate
+
+# Okabe and Ito's palette for colour-blind readers, less its yellow, which is too pale for a thin line.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")
+_DASHES = ("-", "--", ":", "-.")
+_MARKERS = "os^DvPX"
+LINE_STYLES = len(COLOURS) * len(_DASHES)
+_STYLE: dict[str, Any] = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 3.5,
+    "legend.frameon": False,
+    "text.parse_math": False,
+    "pdf.fonttype": 42,
+}
+# Lengths in inches.
+_TEXT_LINE = 0.17
+_CHARACTER = 0.068
+_LEFT, _RIGHT, _ABOVE, _BELOW = 0.6, 0.15, 0.42, 0.45
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw and save inside this, so that a user's matplotlibrc changes no figure."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def line_style(index: int) -> dict[str, Any]:
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "linestyle": _DASHES[index // len(COLOURS) % len(_DASHES)],
+        "marker": _MARKERS[index % len(_MARKERS)],
+    }
+
+
+def method_styles(rows: list[Row]) -> tuple[dict[int, dict[str, Any]], list[Line2D]]:
+    """The line style of each row, by its `id`, and the legend. Rows of one method and setting look alike."""
+    styles: dict[int, dict[str, Any]] = {}
+    legend = []
+    for index, ((_, detail), members) in enumerate(group(rows, variant_names(rows)).items()):
+        styles |= {id(row): line_style(index) for row in members}
+        legend.append(legend_entry(", ".join(filter(None, (method_heading(members), detail))), line_style(index)))
+    return styles, legend
+
+
+def legend_entry(label: str, style: Mapping[str, Any]) -> Line2D:
+    return Line2D([], [], label=short(label, 60), **style)
+
+
+def column_title(row: Row) -> str:
+    return f"{short(dataset_heading(row), 34)}\n{short(row.cell.noise, 34)}"
+
+
+def short(text: str, length: int) -> str:
+    text = one_line(text)
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+class Sheet:
+    """A figure that grows downwards: text, panels and legends in the order they are added.
+
+    Lengths are fixed, not fitted, which is several times faster than Matplotlib's layout engines.
+    """
+
+    def __init__(self, title: str, presets: Sequence[str], width: float) -> None:
+        self.figure = Figure()
+        self._width = max(width, 6.0)
+        self._height = 0.1
+        self._panels: list[tuple[Axes, float, float, float, float]] = []
+        self._anchored: list[tuple[Any, float]] = []
+        self.write(title, weight="bold", scale=1.2)
+        for preset in dict.fromkeys(presets):
+            self.write(preset)
+
+    def write(self, text: str, weight: str = "normal", scale: float = 1) -> None:
+        room = int((self._width - 0.3) / (_CHARACTER * scale * (1.12 if weight == "bold" else 1)))
+        for line in textwrap.wrap(one_line(text), room):
+            self._anchored.append((self.figure.text(0, 0, line, va="top", weight=weight, size=8 * scale), self._height))
+            self._height += _TEXT_LINE * scale
+
+    def panels(self, count: int, across: int, height: float = 2.3) -> list[Axes]:
+        """`count` panels, `across` to a row."""
+        width = self._width / across
+        added = []
+        for index in range(count):
+            axes = self.figure.add_axes((0, 0, 1, 1))
+            left, bottom = index % across * width + _LEFT, self._height + (index // across + 1) * height - _BELOW
+            self._panels.append((axes, left, bottom, width - _LEFT - _RIGHT, height - _ABOVE - _BELOW))
+            added.append(axes)
+        self._height += math.ceil(count / across) * height
+        return added
+
+    def legend(self, entries: Sequence[Any]) -> None:
+        if not entries:
+            return
+        labels = [entry.get_label() for entry in entries]
+        across = max(1, int((self._width - 0.2) / (0.65 + _CHARACTER * max(map(len, labels)))))
+        legend = self.figure.legend(entries, labels, ncols=across, loc="upper left", handlelength=3, borderaxespad=0)
+        self._anchored.append((legend, self._height))
+        self._height += math.ceil(len(entries) / across) * _TEXT_LINE + 0.15
+
+    def save(self, kind: str, dpi: int = 150) -> bytes:
+        """A `png` or a `pdf`, with no date or version in it."""
+        width, height = self._width, self._height + 0.08
+        self.figure.set_size_inches(width, height)
+        for axes, left, bottom, wide, high in self._panels:
+            axes.set_position((left / width, 1 - bottom / height, wide / width, high / height))
+        for artist, top in self._anchored:
+            place = getattr(artist, "set_bbox_to_anchor", None) or artist.set_position
+            place((0.15 / width, 1 - top / height))
+        metadata = {"Software": None} if kind == "png" else {"Creator": None, "Producer": None, "CreationDate": None}
+        file = io.BytesIO()
+        self.figure.savefig(file, format=kind, dpi=dpi, metadata=metadata)
+        return file.getvalue()
+
+
+def panels_across(count: int) -> int:
+    return (
+        min(range(2, 6), key=lambda across: (-count % across + (across == 2), -across)) if count > 4 else max(count, 1)
+    )
+
+
+def draw_series(axes: Axes, points: Mapping[Any, Estimate], style: Mapping[str, Any], scale: float = 1) -> None:
+    """Means, in a band of one standard deviation."""
+    xs = sorted(points)
+    means = [scale * points[x].mean for x in xs]
+    axes.plot(xs, means, markevery=max(1, len(xs) // 8), **style)
+    if any(points[x].std for x in xs):
+        spreads = [scale * (points[x].std or 0) for x in xs]
+        low, high = ([mean + sign * spread for mean, spread in zip(means, spreads, strict=True)] for sign in (-1, 1))
+        if len(xs) > 12:
+            axes.fill_between(xs, low, high, color=style["color"], alpha=0.15, linewidth=0)
+        else:
+            axes.vlines(xs, low, high, color=style["color"], linewidth=0.8)
+
+
+def draw_curves(sheet: Sheet, curves: list[tuple[Row, Curve]], label: str, across: int, scale: float = 1) -> None:
+    """A panel for each dataset and noise, with a line for each method, and the legend."""
+    styles, legend = method_styles([row for row, _ in curves])
+    columns: Mapping[Hashable, list[tuple[Row, Curve]]] = group(curves, lambda pair: pair[0].column)
+    for axes, members in zip(sheet.panels(len(columns), across), columns.values(), strict=True):
+        for row, curve in members:
+            draw_series(axes, {epoch + 1: value for epoch, value in curve.items()}, styles[id(row)], scale)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        label_axes(axes, column_title(members[0][0]), "epoch", label)
+    sheet.legend(legend)
+
+
+def label_axes(axes: Axes, title: str, x: str, y: str) -> None:
+    axes.set_title(title, y=1)
+    axes.set(xlabel=x, ylabel=y)
+    axes.locator_params(axis="y", nbins=5)
+    axes.grid(axis="y", color="#e4e4e4", linewidth=0.6)
+    axes.set_axisbelow(True)
