@@ -1,0 +1,189 @@
+"""A user's own images: a folder for each class, or a list of paths and labels. The files are never changed."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from noisylab.datasets.copies import user_path
+from noisylab.datasets.image_files import ImageFiles, digest_splits
+from noisylab.datasets.label_lists import read_table
+from noisylab.datasets.source import Content, Dataset, Download, Location, Role
+from noisylab.datasets.walk import Finder, is_image, is_litter, walk
+from noisylab.errors import NoisylabError
+
+_SPLIT_NAMES = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Labelled files in the order of their paths. None has been decoded yet."""
+
+    paths: list[str]
+    """Relative to the root, with forward slashes."""
+    labels: list[str]
+    classes: list[str]
+    """The labels that occur, sorted; by value if all are whole numbers."""
+    rejected: list[tuple[str, str]]
+    """(path, reason)."""
+    warnings: list[str]
+
+
+def list_images(root: Path, labels: Path | None = None, *, leave_out: Collection[str] = ()) -> Listing:
+    """The images under `root`, labelled by the list `labels` or else by their top folder.
+
+    `leave_out` holds relative paths to pass over, such as those of a test set.
+    """
+    listing = _list(root, labels, set(leave_out))
+    if labels is not None:
+        known = {*listing.paths, *(path for path, _ in listing.rejected), *leave_out}
+        unlisted = sorted(path for path, problem in walk(root) if path not in known and not problem)
+        if unlisted := [path for path in unlisted if is_image(root, path)]:
+            listing.warnings.append(f"Images not in {labels.name} are left out ({len(unlisted):,}): {_some(unlisted)}.")
+    return listing
+
+
+def downloads(name: str, location: Location) -> list[Download]:
+    return []
+
+
+def content(name: str, location: Location) -> Content:
+    root, labels, test = _open(name, location)
+    train = _list(root, labels, set(test.paths))
+    return Content(digest_splits(train.classes, _splits(name, root, train, test), location.cache))
+
+
+def read(name: str, location: Location) -> Dataset:
+    root, labels, test = _open(name, location)
+    train = list_images(root, labels, leave_out=test.paths)
+    splits = {split: files.split() for split, files in _splits(name, root, train, test).items()}
+    rejected, warnings = [*train.rejected, *test.rejected], [*train.warnings, *test.warnings]
+    if unseen := set(test.classes) - set(train.classes):
+        warnings.append(f"Classes that occur only in the test set are left out of it: {_some(sorted(unseen))}.")
+        rejected += [
+            (path, f"its class {label!r} occurs only in the test set")
+            for path, label in zip(test.paths, test.labels, strict=True)
+            if label in unseen
+        ]
+    return Dataset(train.classes, splits, sorted(set(rejected)), warnings)
+
+
+def _open(name: str, location: Location) -> tuple[Path, Path | None, Listing]:
+    """The root, the training list and the test images."""
+    if "test_labels" not in location.paths:
+        raise NoisylabError(
+            f"datasets.{name}.test_labels is not set. Tables need a test set: "
+            "give a CSV file with the path and label of each test image."
+        )
+    root, labels, test_labels = (user_path(name, location, key) for key in ("path", "labels", "test_labels"))
+    if root is None:
+        raise NoisylabError(f"datasets.{name}.path is not set. Give the folder that holds the images.")
+    return root, labels, _list(root, test_labels, set())
+
+
+def _splits(name: str, root: Path, train: Listing, test: Listing) -> dict[str, ImageFiles]:
+    """Training alone numbers the classes, so the test set cannot change what is learnt."""
+    numbers = {label: number for number, label in enumerate(train.classes)}
+    if len(numbers) < 2:
+        raise NoisylabError(f"datasets.{name} needs at least two classes, but has only {train.classes[0]!r}.")
+    if not numbers.keys() & set(test.classes):
+        raise NoisylabError(
+            f"datasets.{name}.test_labels has the classes {_some(test.classes)}, "
+            f"and none is among the training classes {_some(train.classes)}."
+        )
+
+    def files(role: Role, listing: Listing) -> ImageFiles:
+        paths = [path for path, label in zip(listing.paths, listing.labels, strict=True) if label in numbers]
+        return ImageFiles(role, root, paths, [numbers[label] for label in listing.labels if label in numbers])
+
+    return {"train": files("train", train), "test": files("test", test)}
+
+
+def _list(root: Path, labels: Path | None, leave_out: set[str]) -> Listing:
+    if not root.is_dir():
+        raise NoisylabError(f"{root} is not a folder." if root.exists() else f"{root} does not exist.")
+    found, rejected, warnings = _by_folder(root) if labels is None else _by_list(root, labels)
+    rejected = sorted((path, reason) for path, reason in rejected if path not in leave_out)
+    paths = sorted(found.keys() - leave_out)
+    if not paths:
+        raise NoisylabError(_explain_nothing(root, labels, bool(found), rejected))
+    # macOS stores an accent apart from its letter, and the two spellings look the same.
+    spellings = {label: unicodedata.normalize("NFC", label) for label in {found[path] for path in paths}}
+    classes = sorted(set(spellings.values()))
+    if all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in classes):
+        classes.sort(key=int)
+    return Listing(paths, [spellings[found[path]] for path in paths], classes, rejected, warnings + _alike(classes))
+
+
+def _by_folder(root: Path) -> tuple[dict[str, str], list[tuple[str, str]], list[str]]:
+    found, rejected = {}, []
+    for path, problem in walk(root):
+        label, inside, _ = path.partition("/")
+        if problem:
+            rejected.append((path, problem))
+        elif not inside:
+            if is_image(root, path):
+                rejected.append((path, "it is not inside a class folder"))
+        elif is_image(root, path):
+            found[path] = label
+        else:
+            rejected.append((path, "it is not an image"))
+    if not found:
+        return found, rejected, []
+    filled = set(found.values())
+    folders = sorted(path.name for path in root.iterdir() if path.is_dir() and not is_litter(path.name))
+    warnings = [f"The class folder {folder!r} holds no images." for folder in folders if folder not in filled]
+    if {label.lower() for label in filled} <= _SPLIT_NAMES:
+        warnings.append(f"The folders {_some(sorted(filled))} are taken as classes. If they are splits, give just one.")
+    return found, rejected, warnings
+
+
+def _by_list(root: Path, labels: Path) -> tuple[dict[str, str], list[tuple[str, str]], list[str]]:
+    finder = Finder(root)
+    first: dict[str, tuple[int, str]] = {}
+    problems: dict[str, str] = {}
+    disputed, repeated = set(), set()
+    for line, cells in read_table(labels, ("path", "label"), verbatim=("path",)):
+        label, where = unicodedata.normalize("NFC", cells["label"]), f"{labels.name}, line {line}"
+        if not cells["path"].strip():
+            problems[f"({where})"] = f"the label {label!r} has no path"
+            continue
+        path, problem = finder.find(cells["path"])
+        if problem or not label:
+            problems[path] = f"{problem or 'it has no label'} ({where})"
+        elif path not in first:
+            first[path] = line, label
+        elif first[path][1] == label:
+            repeated.add(path)
+        else:
+            disputed.add(path)
+            problems[path] = f"it has two labels: {first[path][1]!r} (line {first[path][0]}) and {label!r} ({where})"
+    found = {path: label for path, (_, label) in first.items() if path not in disputed}
+    rejected = [(path, problem) for path, problem in problems.items() if path not in found]
+    warnings = [f"Images that {labels.name} repeats count once: {_some(sorted(repeated))}."] if repeated else []
+    return found, rejected, warnings
+
+
+def _explain_nothing(root: Path, labels: Path | None, all_left_out: bool, rejected: list[tuple[str, str]]) -> str:
+    if all_left_out:
+        return f"No image in {labels or root} is left for training: all are in the test list."
+    example = f" For example, {rejected[0][0]!r}: {rejected[0][1]}." if rejected else ""
+    if labels is None:
+        return f"{root} has no images in class folders.{example} Give each class a folder, or give a list of labels."
+    return f"{labels} lists no usable image.{example} Its paths must be relative to {root}."
+
+
+def _alike(classes: list[str]) -> list[str]:
+    """Warnings about labels that a typist or a spreadsheet may have split in two, such as `7`, `007` and `7.0`."""
+    groups: dict[str, list[str]] = {}
+    for label in classes:
+        number = re.fullmatch(r"0*([0-9]+?)(?:\.0+)?", label)
+        groups.setdefault(number[1] if number else " ".join(label.casefold().split()), []).append(label)
+    return [f"The labels {_some(group)} look alike but count as different." for group in groups.values() if group[1:]]
+
+
+def _some(names: Iterable[str], limit: int = 5) -> str:
+    names = list(names)
+    shown = ", ".join(map(repr, names[:limit]))
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown

@@ -1,0 +1,190 @@
+"""The one image decoder, so that training, auditing and prediction all see the same pixels."""
+
+import io
+import stat
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from noisylab.datasets.source import UnreadableImage
+
+MAX_PIXELS = 80_000_000
+MAX_BYTES = 100_000_000
+BACKGROUND = (255, 255, 255)
+"""What shows through transparent pixels."""
+
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"}
+    | {".heic", ".heif"}  # Not decoded, but named as such when they are refused.
+)
+
+# Pillow knows more formats, but some of those start other programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF")
+_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*")
+_HEIC = (b"ftypheic", b"ftypheix", b"ftypmif1")
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_TOO_MANY_PIXELS = f"it has more than the limit of {MAX_PIXELS:,} pixels"
+
+
+class _Refused(Exception):
+    pass
+
+
+def decode(source: Path | bytes, *, short_side: int | None = None) -> np.ndarray:
+    """An upright RGB image, uint8 of shape (H, W, 3). An animation gives its first frame.
+
+    With `short_side`, a larger image is shrunk until its shorter side has that length.
+    """
+    if short_side is not None and short_side < 1:
+        raise ValueError(f"short_side must be at least 1, not {short_side}")
+    origin = "an image in memory" if isinstance(source, bytes) else str(source)
+    try:
+        with _open(source) as file:
+            return _decode(file, short_side)
+    except _Refused as error:
+        raise UnreadableImage(origin, str(error)) from error
+    except FileNotFoundError as error:
+        raise UnreadableImage(origin, "the file does not exist") from error
+    except OSError as error:
+        raise UnreadableImage(origin, f"the file cannot be read ({error.strerror})") from error
+
+
+def looks_like_image(path: Path) -> bool:
+    """By its suffix or, since scraped files often have none, by its first bytes."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    try:
+        with _open(path) as file:
+            return _has_signature(file.read(16))
+    except (OSError, _Refused):
+        return False
+
+
+def _open(source: Path | bytes) -> IO[bytes]:
+    if isinstance(source, bytes):
+        size = len(source)
+    else:
+        status = source.stat()
+        if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
+            raise _Refused("it is not a regular file")
+        size = status.st_size
+    if not size:
+        raise _Refused("the file is empty")
+    if size > MAX_BYTES:
+        raise _Refused(f"the file has {size:,} bytes, more than the limit of {MAX_BYTES:,}")
+    return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+
+
+def _decode(file: IO[bytes], short_side: int | None) -> np.ndarray:
+    try:
+        with Image.open(file, formats=_available_formats()) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise _Refused(f"{_TOO_MANY_PIXELS} ({image.width:,} x {image.height:,})")
+            return np.array(_load(image, short_side))
+    except (_Refused, MemoryError):
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise _Refused(_TOO_MANY_PIXELS) from error
+    except UnidentifiedImageError as error:
+        file.seek(0)
+        raise _Refused(_describe(file.read(512))) from error
+    except Exception as error:  # Decoders report broken files with errors of many types.
+        cut = "truncated" in str(error).lower()
+        raise _Refused("the image is truncated" if cut else f"the image is damaged ({error})") from error
+
+
+def _load(image: Image.Image, short_side: int | None) -> Image.Image:
+    size = _shrunk(image.size, short_side)
+    draft = image.draft(None, size) if size != image.size else None
+    _scale_colour_key(image)
+    image.load()
+    if not draft:  # Loading turns a TIFF upright, which can swap its sides.
+        size = _shrunk(image.size, short_side)
+    turn = _upright_turn(image)
+    image = _to_rgb(image)
+    if image.size != size:
+        image = image.resize(size, Image.Resampling.BICUBIC, box=draft[1] if draft else None, reducing_gap=3.0)
+    return image if turn is None else image.transpose(turn)
+
+
+def _shrunk(size: tuple[int, int], short_side: int | None) -> tuple[int, int]:
+    if short_side is None or min(size) <= short_side:
+        return size
+    scale = short_side / min(size)
+    return round(size[0] * scale), round(size[1] * scale)
+
+
+def _upright_turn(image: Image.Image) -> Image.Transpose | None:
+    try:
+        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Broken metadata does not spoil the pixels.
+        return None
+
+
+def _scale_colour_key(image: Image.Image) -> None:
+    """Pillow widens 2- and 4-bit grey PNG pixels to 8 bits, but not the value that marks them as transparent."""
+    key = image.info.get("transparency")
+    if image.format == "PNG" and image.mode == "L" and key is not None:
+        largest = {"L;2": 3, "L;4": 15}.get(image.tile[0][3], 255)  # type: ignore[attr-defined]
+        if key <= largest:
+            image.info["transparency"] = key * 255 // largest
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(image)
+    if not image.has_transparency_data:
+        return image if image.mode == "RGB" else image.convert("RGB")
+    image = image.convert("RGBA")
+    flat = Image.new("RGB", image.size, BACKGROUND)
+    flat.paste(image, mask=image)
+    return flat
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow would clip. Integers span 0 to 65,535 and floats 0 to 1, or more where the values demand it."""
+    raw = np.asarray(image)
+    values = np.nan_to_num(raw.astype(np.float32), copy=False, posinf=0, neginf=0)
+    low, high = min(float(values.min()), 0), max(float(values.max()), 1 if image.mode == "F" else 65_535)
+    values -= low
+    values *= 255 / (high - low)
+    grey = Image.fromarray(values.round(out=values).astype(np.uint8))
+    if "transparency" in image.info:
+        grey.putalpha(Image.fromarray(raw != image.info["transparency"]))
+    return grey
+
+
+@cache
+def _available_formats() -> tuple[str, ...]:
+    Image.init()
+    return tuple(name for name in _FORMATS if name in Image.OPEN)
+
+
+def _has_signature(start: bytes) -> bool:
+    return start.startswith(_SIGNATURES) or start[8:12] == b"WEBP" or start[4:12] in (b"ftypavif", *_HEIC)
+
+
+def _describe(start: bytes) -> str:
+    """What a file that no decoder knows holds instead."""
+    text = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if start[4:12] in _HEIC:
+        return "it is a HEIC image, which cannot be read; convert it to JPEG"
+    if _has_signature(start):
+        return "the image is truncated or damaged in its header"
+    if text.startswith(b"<"):
+        drawing = b"<svg" in text and b"<html" not in text
+        return "it is an SVG drawing, not a photo" if drawing else "it is an HTML or XML page, not an image"
+    if text.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, not an image; run `git lfs pull`"
+    return f"it is not an image in a known format ({', '.join(_available_formats())})"

@@ -1,0 +1,95 @@
+"""The files under a user's folder, without what operating systems and editors leave there."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from noisylab.datasets.images import SUFFIXES, looks_like_image
+from noisylab.datasets.label_lists import trim
+
+_LITTER = frozenset({"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin", "icon\r"})
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _LITTER
+
+
+def walk(root: Path) -> Iterator[tuple[str, str | None]]:
+    """(relative path, what is wrong with it or None) of each file. Links are followed, but never in a circle."""
+    pending = [("", frozenset({os.path.realpath(root)}))]
+    while pending:
+        prefix, above = pending.pop()
+        try:
+            entries = [entry for entry in os.scandir(root / prefix) if not is_litter(entry.name)]
+        except OSError as error:
+            yield prefix.rstrip("/") or ".", f"the folder cannot be read ({error.strerror})"
+            continue
+        for entry in entries:
+            # Tables and pages could not hold a name that is not text.
+            name = os.fsencode(entry.name).decode(errors="backslashreplace")
+            if name != entry.name:
+                yield prefix + name, "its name is not valid UTF-8; rename it"
+            elif entry.is_symlink() and not Path(entry).exists():
+                yield prefix + name, "it is a link to a file that does not exist"
+            elif not entry.is_dir():
+                yield prefix + name, None
+            elif (real := os.path.realpath(entry)) not in above:
+                pending.append((f"{prefix}{name}/", above | {real}))
+
+
+def is_image(root: Path, path: str) -> bool:
+    return path[path.rfind(".") :].lower() in SUFFIXES or looks_like_image(root / path)
+
+
+class Finder:
+    """Finds the file that a list means, though Windows or macOS spelt its path differently."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root.absolute()
+        self._folders: dict[str, tuple[set[str], dict[str, list[str]]]] = {}
+
+    def find(self, written: str) -> tuple[str, str | None]:
+        """(relative path, what is wrong with it or None)."""
+        if self._follow(written.split("/"), exact=True):
+            return written, None
+        text = trim(written).replace("\\", "/")
+        path = PurePosixPath(os.path.normpath(text).replace(os.sep, "/"))
+        for base in (self._root, self._root.resolve()):
+            if path.is_relative_to(base.as_posix()):
+                path = path.relative_to(base.as_posix())
+        if path.is_absolute() or ".." in path.parts or PureWindowsPath(text).is_absolute():
+            return text, "it is outside the image folder; give paths relative to that folder"
+        found = self._follow(list(path.parts), exact=False)
+        return (found, None) if found else (str(path), "the file does not exist")
+
+    def _follow(self, parts: list[str], *, exact: bool) -> str:
+        """The path as it is on disk, or "" unless just one file fits."""
+        path = ""
+        for part in parts:
+            names, folded = self._entries(path)
+            if part not in names:
+                if exact:
+                    return ""
+                if not folded:
+                    for name in names:
+                        folded.setdefault(_fold(name), []).append(name)
+                fitting = folded.get(_fold(part), [])
+                if len(fitting) != 1:
+                    return ""
+                part = fitting[0]
+            path = f"{path}/{part}" if path else part
+        return path
+
+    def _entries(self, folder: str) -> tuple[set[str], dict[str, list[str]]]:
+        if folder not in self._folders:
+            try:
+                names = set(os.listdir(self._root / folder))  # noqa: PTH208
+            except OSError:
+                names = set()
+            self._folders[folder] = names, {}
+        return self._folders[folder]
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFC", trim(name)).casefold()
