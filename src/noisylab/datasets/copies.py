@@ -1,10 +1,10 @@
 """Finding a user's copy of a dataset, and saying what is wrong with it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from noisylab.datasets.source import AbsentError, Location
-from noisylab.errors import NoisylabError
+from noisylab.errors import DamagedError, NoisylabError
 
 
 def user_path(name: str, location: Location, key: str = "path") -> Path | None:
@@ -38,10 +38,30 @@ def mismatch(name: str, path: Path, key: str = "path") -> NoisylabError:
     )
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
+def locate(root: Path, marker: str) -> Path | None:
+    """The folder that holds `marker`: `root`, or one up to two levels down, as archives wrap their content."""
+    if (root / marker).exists():
+        return root
+    for depth in ("*", "*/*"):
+        for found in sorted(root.glob(f"{depth}/{marker}")):
+            return found.parents[marker.count("/")]
+    return None
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines of a dataset's own list that are not blank, each with its number."""
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise NoisylabError(f"cannot read {path}: {error.strerror}") from error
-    return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    return ((number, line) for number, line in enumerate(map(str.strip, text.split("\n")), 1) if line)
+
+
+def read_pairs(path: Path, limit: int) -> Iterator[tuple[str, int]]:
+    """The lines `PATH NUMBER` of a dataset's own list, with numbers from 0 to below `limit`."""
+    numbers = {str(number): number for number in range(limit)}
+    for number, line in read_lines(path):
+        *key, value = line.rsplit(None, 1)
+        if not key or value not in numbers:
+            raise DamagedError(path, f"line {number} is not a path and a number from 0 to {limit - 1}: {line[:200]!r}")
+        yield key[0], numbers[value]

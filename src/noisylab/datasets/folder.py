@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noisylab.datasets.copies import user_path
-from noisylab.datasets.image_files import ImageFiles, digest_splits
+from noisylab.datasets.image_files import ImageFiles, files_content, files_dataset
 from noisylab.datasets.label_lists import read_table
 from noisylab.datasets.source import Content, Dataset, Download, Location, Role
 from noisylab.datasets.walk import Finder, is_image, is_litter, walk
@@ -37,7 +37,7 @@ def list_images(root: Path, labels: Path | None = None, *, leave_out: Collection
     """
     listing = _list(root, labels, set(leave_out))
     if labels is not None:
-        known = {*listing.paths, *(path for path, _ in listing.rejected), *leave_out}
+        known = _mentioned(listing) | set(leave_out)
         unlisted = sorted(path for path, problem in walk(root) if path not in known and not problem)
         if unlisted := [path for path in unlisted if is_image(root, path)]:
             listing.warnings.append(f"Images not in {labels.name} are left out ({len(unlisted):,}): {_some(unlisted)}.")
@@ -50,14 +50,13 @@ def downloads(name: str, location: Location) -> list[Download]:
 
 def content(name: str, location: Location) -> Content:
     root, labels, test = _open(name, location)
-    train = _list(root, labels, set(test.paths))
-    return Content(digest_splits(train.classes, _splits(name, root, train, test), location.cache))
+    train = _list(root, labels, _mentioned(test))
+    return files_content(train.classes, _splits(name, root, train, test), location.cache)
 
 
 def read(name: str, location: Location) -> Dataset:
     root, labels, test = _open(name, location)
-    train = list_images(root, labels, leave_out=test.paths)
-    splits = {split: files.split() for split, files in _splits(name, root, train, test).items()}
+    train = list_images(root, labels, leave_out=_mentioned(test))
     rejected, warnings = [*train.rejected, *test.rejected], [*train.warnings, *test.warnings]
     if unseen := set(test.classes) - set(train.classes):
         warnings.append(f"Classes that occur only in the test set are left out of it: {_some(sorted(unseen))}.")
@@ -66,7 +65,7 @@ def read(name: str, location: Location) -> Dataset:
             for path, label in zip(test.paths, test.labels, strict=True)
             if label in unseen
         ]
-    return Dataset(train.classes, splits, sorted(set(rejected)), warnings)
+    return files_dataset(train.classes, _splits(name, root, train, test), sorted(set(rejected)), warnings)
 
 
 def _open(name: str, location: Location) -> tuple[Path, Path | None, Listing]:
@@ -80,6 +79,10 @@ def _open(name: str, location: Location) -> tuple[Path, Path | None, Listing]:
     if root is None:
         raise NoisylabError(f"datasets.{name}.path is not set. Give the folder that holds the images.")
     return root, labels, _list(root, test_labels, set())
+
+
+def _mentioned(listing: Listing) -> set[str]:
+    return {*listing.paths, *(path for path, _ in listing.rejected)}
 
 
 def _splits(name: str, root: Path, train: Listing, test: Listing) -> dict[str, ImageFiles]:
