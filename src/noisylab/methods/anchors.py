@@ -1,0 +1,54 @@
+"""Estimating the transition matrix from anchors: samples that almost surely belong to one class."""
+
+import math
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from noisylab.methods.contract import Epoch, Method, Task
+from noisylab.methods.predictions import pool_predictions
+from noisylab.methods.staged import Staged
+from noisylab.settings import Fraction, Positive
+
+
+def anchor_matrix(probabilities: Tensor, labels: Tensor, quantile: float) -> Tensor:
+    """Row i is the noisy posterior of the sample that is most like class i, short of the `quantile`."""
+    count, classes = probabilities.shape
+    anchors = probabilities.argmax(0)
+    if quantile < 1:
+        bars = probabilities.kthvalue(math.ceil(quantile * (count - 1) - 1e-9) + 1, dim=0).values
+        highest, below = torch.where(probabilities < bars, probabilities, -1).max(0)
+        # A class that is rarer than 1 - quantile would get its anchor from another class.
+        usable = (highest >= 0) & (probabilities[below].argmax(1) == torch.arange(classes))
+        anchors = torch.where(usable, below, anchors)
+    labelled = labels.bincount(minlength=classes) > 0
+    return torch.where(labelled[:, None], probabilities[anchors], torch.eye(classes))
+
+
+class Anchored(Staged):
+    class Settings(Method.Settings):
+        first_stage: Positive = 2 / 7
+        """The length of the cross-entropy stage, as a multiple of the recipe's epochs and on top of them."""
+        anchor_quantile: Fraction | Literal["auto"] = "auto"
+        """Samples from this quantile up are outliers; 1 has none. auto is 1 from 100 classes up, and 0.97 below."""
+
+    matrix: Tensor
+    """Zero until it has been estimated."""
+
+    def __init__(self, settings: Any, task: Task) -> None:
+        super().__init__(settings, task)
+        self.register_buffer("matrix", torch.zeros(task.classes, task.classes))
+
+    def estimate(self, probabilities: Tensor, labels: Tensor) -> Tensor:
+        quantile = self.settings.anchor_quantile
+        if quantile == "auto":
+            quantile = 1.0 if self.task.classes >= 100 else 0.97
+        return anchor_matrix(probabilities, labels, quantile)
+
+    def begin(self, epoch: Epoch) -> None:
+        if not self.matrix.any():
+            self.matrix.copy_(self.estimate(*pool_predictions(self.network, epoch, self.task)))
+
+    def transition(self) -> Tensor | None:
+        return self.matrix if self.matrix.any() else None

@@ -1,0 +1,96 @@
+"""The three terms of cycle-consistency regularisation. The class of the settings says which of them apply."""
+
+from typing import Literal
+
+import torch
+from pydantic import field_validator
+from torch import Tensor
+
+from noisylab.methods.matrices import (
+    Correction,
+    ForwardSettings,
+    LearntMatrix,
+    MatrixSettings,
+    forward_loss,
+    pick,
+    safe_log,
+)
+from noisylab.methods.objectives import one_hot
+from noisylab.settings import Number, Positive, Weight
+
+
+class BackwardSettings(MatrixSettings):
+    targets: Literal["hard", "soft"] = "soft"
+    """What the backward term is scored against: the network's top class, or its whole prediction."""
+    backward_start: Number = -2.0
+    """The backward matrix's initial weights."""
+
+
+class BackwardOnlySettings(BackwardSettings):
+    @field_validator("targets")
+    @classmethod
+    def _reaches_the_network(cls, targets: str) -> str:
+        if targets == "hard":
+            raise ValueError("with hard targets the backward term alone gives the network no gradient; use soft")
+        return targets
+
+
+class BothSettings(BackwardSettings, ForwardSettings):
+    backward_lr: Positive | None = None
+    """If set, the backward matrix's learning rate in place of `matrix_lr`."""
+
+
+class CycleSettings(BothSettings):
+    targets: Literal["hard", "soft"] = "hard"
+    """What the backward and cycle terms are scored against: the network's top class, or its whole prediction."""
+    cycle_weight: Weight = 0.3
+    """λ: the weight of the cycle term."""
+
+
+def target_form(settings: object) -> str:
+    return f"{settings.targets} targets" if isinstance(settings, BackwardSettings) else ""
+
+
+def warmup_loss(log_probs: Tensor, labels: Tensor) -> Tensor:
+    """Each sample's cross-entropy, less the entropy of its prediction."""
+    return (log_probs.exp() * log_probs).sum(-1) - pick(log_probs, labels)
+
+
+class CycleCorrection(Correction):
+    def __init__(self, settings: MatrixSettings, classes: int) -> None:
+        super().__init__(settings, classes)
+        self.backward_matrix: LearntMatrix | None = None
+        self.cycle_weight = settings.cycle_weight if isinstance(settings, CycleSettings) else None
+        if isinstance(settings, BackwardSettings):
+            self.hard = settings.targets == "hard"
+            own_lr = settings.backward_lr if isinstance(settings, BothSettings) else None
+            optimizer = "sgd" if settings.matrix_optimizer == "auto" else settings.matrix_optimizer
+            self.backward_matrix = LearntMatrix(
+                classes, settings.backward_start, optimizer, own_lr or settings.matrix_lr
+            )
+
+    def mismatch(self, probabilities: Tensor, estimate: Tensor) -> Tensor:
+        """The cross-entropy of another estimate of the true class against the network's own."""
+        targets = probabilities
+        if self.hard:
+            targets = torch.zeros_like(probabilities).scatter(-1, probabilities.argmax(-1, keepdim=True), 1.0)
+        return -(targets * safe_log(estimate)).sum(-1)
+
+    def terms(self, probabilities: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        """The terms that apply, before weighting."""
+        terms, there = {}, self.transition()
+        if there is not None:
+            terms["forward"] = forward_loss(probabilities, there, labels)
+        if self.backward_matrix is not None:
+            back = self.backward_matrix()
+            # As published, this is the softmax of a one-hot vector, and so nearly uniform.
+            terms["backward"] = self.mismatch(probabilities, one_hot(labels, len(back)).softmax(1) @ back)
+            if there is not None and self.cycle_weight is not None:
+                terms["cycle"] = self.mismatch(probabilities, probabilities @ there.detach() @ back.detach())
+        return terms
+
+    def forward(self, probabilities: Tensor, labels: Tensor) -> Tensor:
+        terms = self.terms(probabilities, labels)
+        if self.cycle_weight is not None:
+            terms["cycle"] = self.cycle_weight * terms["cycle"]
+        return torch.stack(list(terms.values())).sum(0)

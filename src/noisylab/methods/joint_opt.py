@@ -1,0 +1,65 @@
+"""Joint optimisation: one network replaces the labels by its own predictions, and a second learns from those."""
+
+import torch
+from torch import Tensor
+
+from noisylab.methods.contract import Batch, Epoch, Method, Stage, Task
+from noisylab.methods.objectives import one_hot, prior_penalty, soft_cross_entropy
+from noisylab.settings import Fraction, Positive, Weight
+
+RELABEL = "relabel"
+
+
+class JointOptimization(Method):
+    name = "joint_opt"
+    label = "JointOpt"
+    citation = "Tanaka, Ikami, Yamasaki and Aizawa, Joint Optimization Framework for Noisy Labels, CVPR 2018"
+
+    class Settings(Method.Settings):
+        first_stage: Positive = 5 / 3
+        """The length of the relabelling stage, as a multiple of the recipe's epochs and on top of them."""
+        relabel_after: Fraction = 0.35
+        """The fraction of that stage after which predictions replace the labels."""
+        window: Fraction = 0.05
+        """The fraction of that stage over which a sample's predictions are averaged."""
+        prior_weight: Weight = 0.8
+        """α: the weight of the term that keeps the batch's mean prediction uniform."""
+        entropy_weight: Weight = 0.4
+        """β: the weight of the predictions' entropy."""
+
+    remembered: Tensor
+    """(N, C) the running mean of each sample's predictions, not normalised. Zero before its first visit."""
+    retraining = relabelled = False
+
+    def __init__(self, settings: Settings, task: Task) -> None:
+        super().__init__(settings, task)
+        self.first_epochs = max(1, round(settings.first_stage * task.recipe.epochs))
+        # An exponential mean with the window's mean age holds one table, where the window holds one for each epoch.
+        self.momentum = 1 - 2 / (max(settings.window * self.first_epochs, 1) + 1)
+        self.register_buffer("remembered", torch.zeros(len(task.labels), task.classes))
+
+    def stages(self) -> list[Stage]:
+        return [Stage(RELABEL, self.first_epochs, scored=False), *super().stages()]
+
+    def decay(self, epoch: Epoch) -> float:
+        return 1.0 if epoch.stage == RELABEL else super().decay(epoch)
+
+    def start_epoch(self, epoch: Epoch) -> None:
+        self.retraining = epoch.stage != RELABEL
+        self.relabelled = self.retraining or epoch.reached(self.settings.relabel_after)
+        if self.retraining and epoch.index == 0:
+            self.network.load_state_dict(self.task.new_network().state_dict())
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits, earlier = self.network(batch.images), self.remembered[batch.index]
+        targets = one_hot(batch.labels, self.task.classes)
+        if self.relabelled:
+            mass = earlier.sum(1, keepdim=True)
+            targets = torch.where(mass > 0, earlier / mass, targets)
+        fit = soft_cross_entropy(logits, targets).mean()
+        if self.retraining:
+            return fit
+        probabilities = logits.softmax(1)
+        self.remembered.index_put_((batch.index,), torch.lerp(probabilities.detach(), earlier, self.momentum))
+        entropy = soft_cross_entropy(logits, probabilities).mean()
+        return fit + self.settings.prior_weight * prior_penalty(logits) + self.settings.entropy_weight * entropy

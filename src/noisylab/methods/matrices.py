@@ -1,0 +1,83 @@
+"""Transition matrices. T[i, j] = P(given label j | true class i), so rows sum to 1 and the noisy posterior is p @ T."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from noisylab.methods.contract import Group, Method
+from noisylab.settings import Number, Positive
+
+FLOOR = 1e-12
+
+
+def safe_log(probabilities: Tensor) -> Tensor:
+    return probabilities.clamp(min=FLOOR).log()
+
+
+def pick(values: Tensor, classes: Tensor) -> Tensor:
+    """From (..., B, C) values, the (..., B) at each row's class."""
+    return values.gather(-1, classes.expand(values.shape[:-1])[..., None])[..., 0]
+
+
+def forward_loss(probabilities: Tensor, matrix: Tensor, labels: Tensor) -> Tensor:
+    """Each sample's cross-entropy between its noisy posterior and its given label."""
+    return -safe_log(pick(probabilities @ matrix, labels))
+
+
+def default_start(classes: int) -> float:
+    """The authors' values at 10 and 100 classes. Elsewhere above 10, the one that puts the diagonal at a half."""
+    if classes <= 10:
+        return -2.0
+    return -4.5 if classes == 100 else -math.log(classes - 2)
+
+
+class MatrixSettings(Method.Settings):
+    matrix_optimizer: Literal["auto", "sgd", "adam"] = "auto"
+    """auto is Adam for the forward matrix from 100 classes up, and otherwise SGD."""
+    matrix_lr: Positive = 0.01
+    """The matrices' learning rate. It follows the recipe's schedule."""
+
+
+class ForwardSettings(MatrixSettings):
+    matrix_start: Number | Literal["auto"] = "auto"
+    """The forward matrix's initial weights. auto is -2 up to 10 classes, -4.5 at 100, and else -ln(classes - 2)."""
+
+
+class LearntMatrix(nn.Module):
+    """Ones on the diagonal and sigmoids elsewhere, with normalised rows. The diagonal is always a row's largest."""
+
+    def __init__(self, classes: int, start: float, optimizer: Literal["sgd", "adam"], lr: float) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.full((classes, classes), start))
+        self.optimizer, self.lr = optimizer, lr
+
+    def forward(self) -> Tensor:
+        diagonal = torch.eye(len(self.weights), dtype=torch.bool, device=self.weights.device)
+        entries = torch.where(diagonal, 1.0, self.weights.sigmoid())
+        return entries / entries.sum(1, keepdim=True)
+
+    def group(self) -> Group:
+        # Weight decay would drag every sigmoid towards a half.
+        return Group([self.weights], self.optimizer, self.lr, momentum=0.9, weight_decay=0.0)
+
+
+class Correction(nn.Module):
+    """A loss with learnt matrices: from (..., B, C) probabilities and (B,) given labels to (..., B) losses."""
+
+    def __init__(self, settings: MatrixSettings, classes: int) -> None:
+        super().__init__()
+        self.forward_matrix: LearntMatrix | None = None
+        if isinstance(settings, ForwardSettings):
+            start = default_start(classes) if settings.matrix_start == "auto" else settings.matrix_start
+            optimizer = settings.matrix_optimizer
+            if optimizer == "auto":
+                optimizer = "adam" if classes >= 100 else "sgd"
+            self.forward_matrix = LearntMatrix(classes, start, optimizer, settings.matrix_lr)
+
+    def groups(self) -> list[Group]:
+        return [matrix.group() for matrix in self.children() if isinstance(matrix, LearntMatrix)]
+
+    def transition(self) -> Tensor | None:
+        return None if self.forward_matrix is None else self.forward_matrix()
