@@ -111,12 +111,16 @@ def _list(root: Path, labels: Path | None, leave_out: set[str]) -> Listing:
     paths = sorted(found.keys() - leave_out)
     if not paths:
         raise NoisylabError(_explain_nothing(root, labels, bool(found), rejected))
-    # macOS stores an accent apart from its letter, and the two spellings look the same.
-    spellings = {label: unicodedata.normalize("NFC", label) for label in {found[path] for path in paths}}
+    spellings = {label: _spell(label) or label for label in {found[path] for path in paths}}
     classes = sorted(set(spellings.values()))
     if all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in classes):
         classes.sort(key=int)
     return Listing(paths, [spellings[found[path]] for path in paths], classes, rejected, warnings + _alike(classes))
+
+
+def _spell(label: str) -> str:
+    """One spelling for labels that look the same: macOS stores accents apart, and pasted text has odd spaces."""
+    return unicodedata.normalize("NFC", " ".join(label.split()))
 
 
 def _by_folder(root: Path) -> tuple[dict[str, str], list[tuple[str, str]], list[str]]:
@@ -148,7 +152,7 @@ def _by_list(root: Path, labels: Path) -> tuple[dict[str, str], list[tuple[str, 
     problems: dict[str, str] = {}
     disputed, repeated = set(), set()
     for line, cells in read_table(labels, ("path", "label"), verbatim=("path",)):
-        label, where = unicodedata.normalize("NFC", cells["label"]), f"{labels.name}, line {line}"
+        label, where = _spell(cells["label"]), f"{labels.name}, line {line}"
         if not cells["path"].strip():
             problems[f"({where})"] = f"the label {label!r} has no path"
             continue
@@ -174,6 +178,8 @@ def _explain_nothing(root: Path, labels: Path | None, all_left_out: bool, reject
     example = f" For example, {rejected[0][0]!r}: {rejected[0][1]}." if rejected else ""
     if labels is None:
         return f"{root} has no images in class folders.{example} Give each class a folder, or give a list of labels."
+    if not rejected:
+        return f"{labels} has a header but no rows."
     return f"{labels} lists no usable image.{example} Its paths must be relative to {root}."
 
 
@@ -182,7 +188,7 @@ def _alike(classes: list[str]) -> list[str]:
     groups: dict[str, list[str]] = {}
     for label in classes:
         number = re.fullmatch(r"0*([0-9]+?)(?:\.0+)?", label)
-        groups.setdefault(number[1] if number else " ".join(label.casefold().split()), []).append(label)
+        groups.setdefault(number[1] if number else label.casefold(), []).append(label)
     return [f"The labels {_some(group)} look alike but count as different." for group in groups.values() if group[1:]]
 
 

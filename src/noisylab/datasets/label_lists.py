@@ -92,7 +92,8 @@ def _read_text(path: Path) -> str:
         raise NoisylabError(f"{path}, line {line}, is not valid {encoding} text. Save the file as UTF-8.") from error
     text = text.rstrip("\x1a\0")
     if "\0" in text:
-        raise NoisylabError(f"{path} is not a text file. Save it as CSV.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise NoisylabError(f"{path} is not a text file: line {line} holds a zero byte. Save it as CSV.")
     if not trim(text):
         raise NoisylabError(f"{path} is empty.")
     return text
@@ -177,7 +178,7 @@ def _records(path: Path, lines: list[str], header: _Header) -> Iterator[tuple[in
 
 
 def _is_comment(cells: list[str], filled: list[str]) -> bool:
-    return len(filled) == 1 and cells[0].startswith("# ")
+    return len(filled) == 1 and cells[0].startswith(("# ", "```"))
 
 
 def _repeats_header(cells: list[str], header: _Header) -> bool:

@@ -1,6 +1,7 @@
 """The files under a user's folder, without what operating systems and editors leave there."""
 
 import os
+import sys
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -8,6 +9,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from noisylab.datasets.images import SUFFIXES, looks_like_image
 from noisylab.datasets.label_lists import trim
 
+_ENCODING = sys.getfilesystemencoding()
 _LITTER = frozenset({"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin", "icon\r"})
 
 
@@ -27,9 +29,9 @@ def walk(root: Path) -> Iterator[tuple[str, str | None]]:
             continue
         for entry in entries:
             # Tables and pages could not hold a name that is not text.
-            name = os.fsencode(entry.name).decode(errors="backslashreplace")
+            name = os.fsencode(entry.name).decode(_ENCODING, "backslashreplace")
             if name != entry.name:
-                yield prefix + name, "its name is not valid UTF-8; rename it"
+                yield prefix + name, f"its name is not valid {_ENCODING} text; rename it"
             elif entry.is_symlink() and not Path(entry).exists():
                 yield prefix + name, "it is a link to a file that does not exist"
             elif not entry.is_dir():
