@@ -23,7 +23,7 @@ from noisylab.results.statistics import Estimate
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is too pale for a thin line.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
-_MARKERS = "os^DvPX"
+_MARKERS = "os^DvPX*"
 LINE_STYLES = len(COLOURS) * len(_DASHES)
 _STYLE: dict[str, Any] = {
     "font.size": 8,
@@ -39,7 +39,7 @@ _STYLE: dict[str, Any] = {
 # Lengths in inches.
 _TEXT_LINE = 0.17
 _CHARACTER = 0.068
-_LEFT, _RIGHT, _ABOVE, _BELOW = 0.6, 0.15, 0.42, 0.45
+_LEFT, _RIGHT, _ABOVE, _BELOW = 0.65, 0.15, 0.42, 0.45
 
 
 @contextmanager
@@ -140,9 +140,8 @@ class Sheet:
 
 
 def panels_across(count: int) -> int:
-    return (
-        min(range(2, 6), key=lambda across: (-count % across + (across == 2), -across)) if count > 4 else max(count, 1)
-    )
+    """Up to four in a row, with the fewest left empty."""
+    return min((4, 3), key=lambda across: -count % across) if count > 4 else max(count, 1)
 
 
 def draw_series(axes: Axes, points: Mapping[Any, Estimate], style: Mapping[str, Any], scale: float = 1) -> None:
