@@ -2,7 +2,7 @@
 
 from noisylab.datasets.source import Source
 
-# Zhang and Sabuncu (2018): boot to sneaker, sneaker to sandal, pullover to shirt, coat and dress to each other.
+# Classes that look alike: boot to sneaker, sneaker to sandal, pullover to shirt, coat and dress to each other.
 _FASHION_MAP = {9: 7, 7: 5, 2: 6, 4: 3, 3: 4}
 # Patrini et al. (2017): truck to automobile, bird to airplane, deer to horse, cat and dog to each other.
 _CIFAR10_MAP = {9: 1, 2: 0, 4: 7, 3: 5, 5: 3}
