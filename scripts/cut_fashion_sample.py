@@ -10,6 +10,7 @@ import hashlib
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,6 @@ def cut(folder: Path) -> dict[str, np.ndarray]:
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    sample = cut(Path(sys.argv[1]))
+    sample: dict[str, Any] = cut(Path(sys.argv[1]))
     np.savez_compressed(sys.argv[2], **sample)
     print(digest_arrays(sample))
