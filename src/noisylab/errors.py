@@ -13,8 +13,11 @@ class DamagedError(NoisylabError):
     """A stored file is missing, cut or changed."""
 
     def __init__(self, path: Path, problem: str) -> None:
-        super().__init__(f"{path} is damaged: {problem}")
-        self.path = path
+        super().__init__(path, problem)
+        self.path, self.problem = path, problem
+
+    def __str__(self) -> str:
+        return f"{self.path} is damaged: {self.problem}"
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """Typed settings: the base of recipes, methods' settings and params.yaml."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -31,11 +31,20 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True, use_attribute_docstrings=True
     )
 
+    @classmethod
+    def _as_before(cls) -> dict[str, Any]:
+        extras = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
+        return {
+            name: extra["as_before"]
+            for name, extra in extras.items()
+            if isinstance(extra, dict) and "as_before" in extra
+        }
+
     def keyed(self) -> dict[str, Any]:
         """The values that go into a key."""
-        values = self.model_dump(mode="json")
-        for name, field in type(self).model_fields.items():
-            extra = field.json_schema_extra
-            if isinstance(extra, dict) and "as_before" in extra and extra["as_before"] == values[name]:
-                del values[name]
-        return values
+        before = self._as_before().items()
+        return {name: value for name, value in self.model_dump(mode="json").items() if (name, value) not in before}
+
+    @classmethod
+    def from_keyed(cls, values: dict[str, Any]) -> Self:
+        return cls(**cls._as_before() | values)

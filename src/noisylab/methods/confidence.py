@@ -64,6 +64,12 @@ class ConfidenceFilter(Method):
     def members(cls, settings: Any, asked: int | None, usual: int) -> int:
         return 1 if settings.ensemble == "single" else asked or usual
 
+    @classmethod
+    def resolve(cls, settings: Any, classes: int) -> Any:
+        if not cls.filters_labels or settings.label_threshold != "auto":
+            return settings
+        return settings.model_copy(update={"label_threshold": default_label_threshold(classes)})
+
     @property
     def shares_weights(self) -> bool:
         return self.settings.ensemble in ("dropout", "batch")
@@ -89,10 +95,7 @@ class ConfidenceFilter(Method):
         """(B,) which samples pass the filters, given the (B, C) mean probabilities."""
         mask = torch.ones_like(labels, dtype=torch.bool)
         if self.filters_labels:
-            threshold = self.settings.label_threshold
-            if threshold == "auto":
-                threshold = default_label_threshold(self.task.classes)
-            mask = mask & (consensus.gather(1, labels[:, None])[:, 0] > threshold)
+            mask = mask & (consensus.gather(1, labels[:, None])[:, 0] > self.settings.label_threshold)
         if self.filters_images:
             top = consensus.amax(1)
             if self.settings.image_threshold is None:

@@ -113,7 +113,7 @@ class Method(nn.Module):
 
     def __init__(self, settings: Any, task: Task) -> None:
         super().__init__()
-        self.settings, self.task = settings, task
+        self.settings, self.task = self.resolve(settings, task.classes), task
         self.networks = nn.ModuleList(self.build_networks())
         self.register_buffer("kept", torch.full(task.labels.shape, torch.nan))
 
@@ -121,6 +121,11 @@ class Method(nn.Module):
     def members(cls, settings: Any, asked: int | None, usual: int) -> int:
         """The count of networks, where a table has `asked` for one and the preset's ensembles have the `usual`."""
         return asked or 1
+
+    @classmethod
+    def resolve(cls, settings: Any, classes: int) -> Any:
+        """The settings with `auto` worked out, so that a cell which spells the value out is the same cell."""
+        return settings
 
     @classmethod
     def privileged(cls, settings: Any) -> bool:

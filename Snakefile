@@ -1,0 +1,17 @@
+# Everything is set in params.yaml. The rules come from the installed package, so they follow its upgrades.
+from noisylab.workflow.pipeline import Pipeline
+
+pipeline = Pipeline(workflow, config)
+
+
+include: pipeline.rules / "results.smk"
+include: pipeline.rules / "train.smk"
+include: pipeline.rules / "data.smk"
+
+
+onstart:
+    pipeline.start()
+
+
+onerror:
+    pipeline.report_failures()

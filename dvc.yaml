@@ -1,0 +1,26 @@
+# Snakemake alone decides what is due, so every stage always runs, and keeps what it already has.
+# With SNAKEMAKE_PROFILE=profiles/slurm in the environment, the jobs go to the cluster.
+stages:
+  data:
+    cmd: snakemake data --cores all
+    always_changed: true
+    outs:
+      - data/shards: {persist: true}
+  train:
+    cmd: snakemake runs --cores all
+    always_changed: true
+    deps: [data/shards]
+    params:
+      - params.yaml:
+    outs:
+      - runs: {persist: true}
+  results:
+    cmd: snakemake all --cores all
+    always_changed: true
+    deps: [runs]
+    outs:
+      - results: {persist: true, cache: false}
+metrics:
+  - results/metrics
+plots:
+  - results/curves: {template: workflow/curves.json, x: epoch, y: accuracy, title: Test accuracy (%)}

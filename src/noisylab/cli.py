@@ -1,0 +1,155 @@
+"""The commands. Each imports what it needs when it runs, so that none waits for torch without cause."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from noisylab import __version__
+from noisylab.errors import NoisylabError
+from noisylab.plan.workspace import Workspace
+
+if TYPE_CHECKING:
+    from noisylab.plan.plan import Plan
+
+PAUSED = 75
+"""The exit status of a job whose slice of time is over: EX_TEMPFAIL, "try again"."""
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+Targets = Annotated[list[str] | None, typer.Argument(help="Tables or figures. By default, `targets` in params.yaml.")]
+
+
+def _plan(targets: list[str] | None = None) -> tuple["Plan", list[str]]:
+    from noisylab.plan.plan import Plan
+
+    plan = Plan(Workspace.here())
+    return plan, [plan.target_name(target) for target in targets] if targets else plan.targets
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Train image classifiers on noisy labels and corrupted images."""
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Make a ready workspace."""
+    from noisylab.workflow.files import create_workspace
+
+    for warning in create_workspace(folder):
+        print(warning, file=sys.stderr)
+    print(f"Made a workspace in {folder}. In it, run: snakemake --cores 8 results/table1.csv")
+
+
+@app.command()
+def status(targets: Targets = None) -> None:
+    """Show the runs that are done, running, failed and to do, why each is due, and the time left."""
+    from noisylab.workflow.status import describe
+
+    plan, names = _plan(targets)
+    built = [name for name in plan.target_names if (plan.workspace.root / plan.target_file(name)).exists()]
+    print(f"Preset {plan.params.preset}")
+    for name in names if targets else dict.fromkeys([*names, *built]):
+        try:
+            print(*describe(plan, name, every_run=bool(targets)), sep="\n")
+        except NoisylabError as error:
+            print(f"{plan.target_file(name)} cannot be planned: {error}")
+
+
+@app.command()
+def methods(name: Annotated[str | None, typer.Argument(help="One method. By default, all.")] = None) -> None:
+    """List the methods, with their settings and citations."""
+    from noisylab.workflow.catalogue import describe_methods
+
+    print(*describe_methods(Workspace.here(), name), sep="\n")
+
+
+@app.command(name="plan")
+def plan_specs(targets: Targets = None) -> None:
+    """Write the specs of the jobs that are due, and print their paths in an order in which they can run."""
+    from noisylab.workflow.due import due_specs
+
+    for spec in due_specs(*_plan(targets)):
+        print(spec)
+
+
+@app.command()
+def job(
+    spec: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A path that `noisylab plan` printed.")],
+    max_seconds: Annotated[
+        float | None,
+        typer.Option(min=0, help=f"Pause after the epoch in which this time runs out, with exit status {PAUSED}."),
+    ] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Write each epoch's line only to the log.")] = False,
+) -> None:
+    """Run one planned job in the foreground, or carry on with it."""
+    from noisylab.jobs.context import Paused
+    from noisylab.jobs.runner import limit_threads, run_job
+    from noisylab.plan.job import Job
+
+    planned = Job.load(spec)
+    limit_threads(planned)
+    try:
+        run_job(planned, Workspace.here(), max_seconds, verbose=not quiet)
+    except Paused as pause:
+        print(f"{planned.title}: {pause}. The same command carries on.")
+        raise typer.Exit(PAUSED) from None
+
+
+@app.command()
+def table(name: str) -> None:
+    """Print a table from the runs that are finished so far, with the missing cells marked."""
+    from noisylab.results.tables import render_table
+
+    plan, targets = _plan([name])
+    for one in plan.tables_of(targets):
+        print(render_table(plan.table(one), plan.workspace.root).text)
+
+
+@app.command()
+def unused(delete: Annotated[bool, typer.Option("--delete", help="Delete them.")] = False) -> None:
+    """List the runs and shards that no table needs in any preset."""
+    from noisylab.workflow import unused
+
+    workspace = Workspace.here()
+    paths = unused.find_unused(workspace)
+    megabytes = sum(unused.size_of(workspace, path) for path in paths) / 1e6
+    for path in paths:
+        print(path if not delete else f"deleted {path}" if unused.delete(workspace, path) else f"in use: {path}")
+    hint = " Add --delete to delete them." if paths and not delete else ""
+    print(f"{len(paths)} unused, {megabytes:,.1f} MB.{hint}")
+
+
+@app.command()
+def neutral(
+    units: Annotated[list[str] | None, typer.Argument(help="Units of code. Without any, they are listed.")] = None,
+    earlier: Annotated[
+        str | None, typer.Option("--as", help="The fingerprint to count as. By default, the latest.")
+    ] = None,
+) -> None:
+    """Declare that an edit to code changes no result, so that the runs made before it are kept."""
+    from noisylab.workflow.neutral import declare_neutral, edited_units, short_name
+
+    plan, _ = _plan()
+    for unit in units or []:
+        print(f"{unit} now counts as {declare_neutral(plan, unit, earlier)}. Commit code.lock.")
+    if not units:
+        edited = edited_units(plan)
+        lines = [f"{short_name(unit)} has runs made with {', '.join(others)}" for unit, others in edited.items()]
+        print("\n".join(lines) or "All finished runs were made with the present code.")
+
+
+def main() -> None:
+    try:
+        app(prog_name="noisylab")
+    except NoisylabError as error:
+        sys.exit(f"noisylab: {error}")

@@ -1,0 +1,1 @@
+"""What every job shares, and one module for each kind of job."""

@@ -1,0 +1,18 @@
+"""The job that fetches pretrained weights, so that training needs no network."""
+
+import hashlib
+from typing import Any
+
+from noisylab.jobs.context import Context
+from noisylab.jobs.store import WEIGHTS
+from noisylab.models.pretrained import fetch_weights, read_weights
+from noisylab.plan.locks import DataLock
+
+
+def run(context: Context) -> dict[str, Any]:
+    name, digest = context.job.settings["name"], hashlib.sha256()
+    fetch_weights(name, context.out / WEIGHTS)
+    for key, tensor in sorted(read_weights(context.out / WEIGHTS).items()):
+        digest.update(key.encode() + tensor.double().numpy().tobytes())
+    DataLock(context.workspace).pin(f"weights of {name}", digest.hexdigest())
+    return {"name": name}

@@ -1,0 +1,112 @@
+"""The job that writes a dataset's clean shards."""
+
+import importlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from noisylab.datasets.source import Split, UnreadableImage
+from noisylab.errors import NoisylabError
+from noisylab.jobs.context import Context
+from noisylab.shards.write import LARGE_PER_SHARD, SMALL_PER_SHARD, Sample, encode_compressed, encode_raw, write_split
+
+log = logging.getLogger(__name__)
+SHORT_SIDE = 256
+"""Large images are stored no larger than this."""
+
+
+def resized(image: np.ndarray, side: int | None) -> np.ndarray:
+    """A centred square of `side`; without one, the whole image at no more than the stored size."""
+    height, width, channels = image.shape
+    if height == width == side or (side is None and min(height, width) <= SHORT_SIDE):
+        return image
+    picture, scale = Image.fromarray(image[..., 0] if channels == 1 else image), SHORT_SIDE / min(height, width)
+    if side is None:
+        return np.atleast_3d(np.asarray(picture.resize((round(width * scale), round(height * scale)), reducing_gap=3)))
+    return np.atleast_3d(np.asarray(ImageOps.fit(picture, (side, side))))
+
+
+def _pack_split(folder: Path, name: str, split: Split, context: Context) -> tuple[np.ndarray, list[list[str]]]:
+    """The index, and the origin and reason of each image that could not be read."""
+    settings = context.job.settings
+    side, size = settings["side"], settings["train_size" if split.role == "train" else "test_size"]
+    numbers = np.arange(len(split.labels))
+    if size != "all":
+        numbers = np.sort(np.random.default_rng(0).permutation(numbers)[:size])
+
+    def samples(chunk: np.ndarray) -> Iterator[Sample]:
+        for number in chunk.tolist():
+            try:
+                image = resized(split.image(number), side)
+            except UnreadableImage:
+                continue
+            encoded = encode_raw(image) if side else encode_compressed(image, lossless=False)
+            # The origin of a sample that comes from an array is its number, which the key already gives.
+            is_file = "." in split.origins[number]
+            yield Sample(
+                number, int(split.labels[number]), encoded, {"origin": split.origins[number]} if is_file else None
+            )
+        log.info("%s: packed up to sample %d of %d", name, chunk[-1] + 1 if len(chunk) else 0, len(split.labels))
+
+    per_shard = SMALL_PER_SHARD if side else LARGE_PER_SHARD
+    index = write_split(folder, name, numbers, samples, per_shard=per_shard, workers=context.job.options["workers"])
+    rejected = []
+    for number in np.setdiff1d(numbers, index["sample"]).tolist():
+        try:
+            split.image(number)
+        except UnreadableImage as error:
+            rejected.append([split.origins[number], error.reason])
+        else:
+            raise _changed(context, f"{split.origins[number]} could be read only at the second try")
+    return index, rejected
+
+
+def _changed(context: Context, how: str) -> NoisylabError:
+    for file in context.out.iterdir():
+        file.unlink()
+    return NoisylabError(
+        f"{context.job.options['dataset']} has changed since it was planned: {how}. Run the same command again."
+    )
+
+
+def run(context: Context) -> dict[str, Any]:
+    options, side = context.job.options, context.job.settings["side"]
+    name, reader = options["dataset"], importlib.import_module(options["reader"])
+    location = context.workspace.location(name, options["paths"])
+
+    def check_content() -> None:
+        if reader.content(name, location).digest != context.job.settings["content"]:
+            raise _changed(context, "its files differ")
+
+    check_content()
+    dataset = reader.read(name, location)
+    splits, rejected, channels = {}, [list(entry) for entry in dataset.rejected], 3
+    for split_name, split in dataset.splits.items():
+        index, unreadable = _pack_split(context.out, split_name, split, context)
+        if len(index) < (2 if split.role == "train" else 1):
+            reason = f" The first that failed is {unreadable[0][0]}: {unreadable[0][1]}." if unreadable else ""
+            raise NoisylabError(f"the {split_name} split of {name} has {len(index)} usable images.{reason}")
+        splits[split_name] = {"role": split.role, "count": len(index)}
+        rejected += unreadable
+        channels = split.image(int(index["sample"][0])).shape[2]
+    check_content()
+    warnings = list(dataset.warnings)
+    if rejected:
+        warnings.append(
+            f"{len(rejected)} files of {name} could not be used; {context.job.path}/manifest.json lists them"
+        )
+    for warning in warnings:
+        log.warning(warning)
+    print(f"{context.job.title}: " + ", ".join(f"{facts['count']:,} {split}" for split, facts in splits.items()))
+    shape = [side, side, channels] if side else None
+    return {
+        "classes": list(dataset.classes),
+        "shape": shape,
+        "splits": splits,
+        "rejected": rejected,
+        "warnings": warnings,
+    }

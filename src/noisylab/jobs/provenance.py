@@ -1,0 +1,34 @@
+"""Where and with what a run was made. None of it is in a key."""
+
+import platform
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL
+import torch
+
+import noisylab
+
+
+def _commit(root: Path) -> str | None:
+    try:
+        command = ["git", "--no-optional-locks", "rev-parse", "HEAD"]
+        return subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def provenance(root: Path, devices: list[str], seconds: float) -> dict[str, Any]:
+    libraries = {"noisylab": noisylab, "torch": torch, "numpy": np, "pillow": PIL}
+    return {
+        "versions": {"python": platform.python_version()}
+        | {name: str(lib.__version__) for name, lib in libraries.items()},
+        "devices": devices,
+        "threads": torch.get_num_threads(),
+        "commit": _commit(root),
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seconds": round(seconds, 2),
+    }

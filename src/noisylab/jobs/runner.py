@@ -1,0 +1,162 @@
+"""Running one job: lock, reuse what is finished, check the code, work, publish."""
+
+import importlib
+import logging
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import Timeout
+
+from noisylab.errors import DamagedError, NoisylabError
+from noisylab.files import write_file
+from noisylab.jobs import store
+from noisylab.jobs.context import Context, Paused
+from noisylab.jobs.hardware import claim_gpu
+from noisylab.plan.fingerprint import Code
+from noisylab.plan.job import WORKERS, Job
+from noisylab.plan.plugins import find_roots
+from noisylab.plan.workspace import Workspace
+from noisylab.shards.manifest import write_manifest
+
+log = logging.getLogger("noisylab")
+
+
+def limit_threads(job: Job) -> None:
+    """Set before numpy and torch load, since Snakemake would derive these from --cores."""
+    for name in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{name}_NUM_THREADS"] = str(job.options.get("threads", 1))
+
+
+def run_job(job: Job, workspace: Workspace, max_seconds: float | None = None, *, verbose: bool = False) -> None:
+    """Do the job unless it is done. Inputs that are missing or damaged are built first."""
+    context = Context(job, workspace, None if max_seconds is None else time.monotonic() + max_seconds)
+    failure = context.work / store.FAILURE
+    try:
+        with _logging_to(workspace.log(job.path), job.title, verbose), _exclusive(context):
+            failure.unlink(missing_ok=True)
+            try:
+                _complete(context)
+            except Paused:
+                raise
+            except Exception as error:
+                expected = isinstance(error, NoisylabError | OSError)
+                log.debug("failed: %s", error if expected else traceback.format_exc())
+                with suppress(NoisylabError):
+                    write_file(failure, str(error) if expected else f"{type(error).__name__}: {error}")
+                raise
+    except OSError as error:
+        raise NoisylabError(f"cannot use {error.filename or context.work}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _logging_to(path: Path, title: str, verbose: bool) -> Iterator[None]:
+    """Everything goes to the job's log, and warnings to the terminal too."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file, terminal = logging.FileHandler(path, encoding="utf-8", errors="replace"), logging.StreamHandler(sys.stderr)
+    file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    terminal.setFormatter(logging.Formatter("%(title)s: %(message)s", defaults={"title": title}))
+    terminal.setLevel(logging.INFO if verbose else logging.WARNING)
+    logging.raiseExceptions = False  # A log that a full disk refuses must not bury the message about that disk.
+    outer, log.handlers = log.handlers, [file, terminal]
+    log.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        log.handlers = outer
+        with suppress(OSError):
+            file.close()
+
+
+@contextmanager
+def _exclusive(context: Context) -> Iterator[None]:
+    job = context.job
+    # What a dataset downloads, and what a table renders, goes to the same files whatever the key.
+    lock = store.lock(
+        context.workspace, job.path.rpartition("-")[0] if job.kind in ("download", "render") else job.path
+    )
+    try:
+        lock.acquire(timeout=2)
+    except Timeout:
+        log.warning("another process is doing this job; waiting for it")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _usable(folder: Path, job: Job) -> bool:
+    try:
+        return store.serves(folder, job)
+    except DamagedError as error:
+        log.warning("%s. Rebuilding it.", error)
+        store.discard(folder)
+        return False
+
+
+def _complete(context: Context) -> None:
+    job, workspace = context.job, context.workspace
+    published, kept = workspace.root / job.path, store.kept_copy(workspace, job.path)
+    if job.kind in ("download", "render"):
+        _work(context)
+    elif _usable(published, job):
+        store.mark(published)
+    elif job.kind == "train" and _usable(kept, job):
+        store.copy(kept, published)
+    else:
+        context.out.mkdir(parents=True, exist_ok=True)
+        facts = _work(context)
+        for leftover in [*context.out.glob(".*"), *context.out.glob("done*")]:
+            leftover.unlink()
+        write_manifest(context.out, {"kind": job.kind, "key": job.key, **facts})
+        if job.kind == "train":
+            store.move(context.out, kept)
+            store.copy(kept, published)
+        else:
+            store.move(context.out, published)
+        for leftover in context.work.iterdir():
+            if leftover.is_file() and leftover.name != "lock":
+                leftover.unlink()
+
+
+def _check_code(context: Context) -> None:
+    """A queued job must not store the results of edited code under the key of the old."""
+    code = Code(find_roots(context.workspace, context.job.options.get("plugins", [])))
+    for unit, planned in context.job.code.items():
+        if code.fingerprint(unit) != planned:
+            raise NoisylabError(
+                f"the code of {unit} has changed since this job was planned. Run the same command again."
+            )
+
+
+def _work(context: Context) -> dict:
+    job, workspace = context.job, context.workspace
+    if job.options.get("absent"):
+        raise NoisylabError(job.options["absent"])
+    _check_code(context)
+    inputs = {path: Job.load(workspace.spec(path)) for path in job.inputs.values()}
+    for needed in inputs.values():
+        if needed.kind == "download" or not store.is_finished(workspace, needed):
+            run_job(needed, workspace)
+    with ExitStack() as stack:
+        if job.kind == "train":
+            card = stack.enter_context(
+                claim_gpu(workspace.state / "gpus", job.options["device"], job.options["jobs_per_gpu"])
+            )
+            log.info("started%s", f" on GPU {card}" if card else "")
+        worker = importlib.import_module(WORKERS[job.kind])
+        while True:
+            try:
+                facts: dict = worker.run(context)
+            except DamagedError as error:
+                path = next((path for path in inputs if error.path.is_relative_to(workspace.root / path)), None)
+                if path is None:
+                    raise
+                run_job(inputs.pop(path), workspace)
+            else:
+                return facts

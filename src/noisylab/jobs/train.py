@@ -1,0 +1,106 @@
+"""The job that trains one run."""
+
+import importlib
+import json
+import logging
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from noisylab.datasets.digests import file_digest
+from noisylab.errors import NoisylabError
+from noisylab.files import replacing, write_file, write_json
+from noisylab.jobs.context import Context, Paused
+from noisylab.jobs.hardware import usable_cores
+from noisylab.jobs.provenance import provenance
+from noisylab.jobs.store import PROGRESS, WEIGHTS
+from noisylab.jobs.train_data import RunData
+from noisylab.methods.registry import defined_in
+from noisylab.models.build import build_network
+from noisylab.recipe import Recipe
+from noisylab.results.run import FORMAT
+from noisylab.shards.manifest import Manifest
+from noisylab.training.checkpoint import to_safetensors
+from noisylab.training.device import find_device
+from noisylab.training.loop import Trainer
+
+log = logging.getLogger(__name__)
+CHECKPOINT = "checkpoint"
+
+
+def _backbone_weights(context: Context, recipe: Recipe) -> Path | None:
+    if "backbone" in context.job.inputs:
+        Manifest(context.input("backbone")).verify()
+        return context.input("backbone") / WEIGHTS
+    if recipe.weights is None:
+        return None
+    path = context.workspace.locate(context.job.options["weights"])
+    if file_digest(path, context.workspace.cache) != recipe.weights:
+        raise NoisylabError(f"{path} has changed since this job was planned. Run the same command again.")
+    return path
+
+
+def prepare(context: Context) -> tuple[Trainer, RunData]:
+    settings, options = context.job.settings, context.job.options
+    torch.set_num_threads(options["threads"])
+    device, recipe = find_device(options["device"]), Recipe.from_keyed(settings["recipe"])
+    methods = defined_in(importlib.import_module(options["module"]))
+    method = next(method for method in methods if method.name == settings["method"]["name"])
+    inputs = RunData(context, recipe, device, min(options["workers"], usable_cores() - 1))
+    weights, preparation = _backbone_weights(context, recipe), inputs.preparation
+    compiled = device.type == "cuda" if options["compile"] == "auto" else options["compile"]
+    trainer = Trainer(
+        method,
+        method.Settings.from_keyed(settings["method"]["settings"]),
+        recipe,
+        inputs.data,
+        lambda: build_network(recipe, len(preparation.mean), preparation.size, len(inputs.classes), weights),
+        members=settings["members"],
+        seed=settings["seed"],
+        compiler="inductor" if compiled else None,
+    )
+    trainer.progress.warnings += dict.fromkeys(inputs.warnings)
+    return trainer, inputs
+
+
+def _write_results(context: Context, trainer: Trainer, inputs: RunData) -> dict[str, Any]:
+    out, progress = context.out, trainer.progress
+    summary, scores = trainer.results()
+    write_json(out / "summary.json", {"format": FORMAT, **summary})
+    write_file(out / "history.json", json.dumps(progress.history, allow_nan=False))
+    write_json(out / "provenance.json", provenance(context.workspace.root, progress.devices, progress.seconds))
+    # Options hold paths of this machine, and a run may be pushed.
+    write_json(out / "spec.json", json.loads(context.job.to_json()) | {"options": {}})
+    with replacing(out / "scores.npz") as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **scores | ({"sample": inputs.samples} if scores else {}))
+    (out / WEIGHTS).unlink(missing_ok=True)
+    if context.job.options["keep_weights"]:
+        facts = {"format": FORMAT, "classes": inputs.classes, "preparation": asdict(inputs.preparation)}
+        write_file(out / WEIGHTS, to_safetensors(trainer.weights(), {"noisylab": json.dumps(facts)}))
+    return summary
+
+
+def run(context: Context) -> dict[str, Any]:
+    trainer, inputs = prepare(context)
+    epochs, progress_file = len(trainer.schedule), context.work / PROGRESS
+
+    def report(record: dict[str, Any]) -> None:
+        tests = ", ".join(f"{name} {value:.2f} %" for name, value in record["test"].items())
+        kept = "" if record["kept"] is None else f", kept {record['kept']:.2f}"
+        log.info("epoch %d of %d: loss %.4f, %s%s", record["epoch"] + 1, epochs, record["loss"], tests, kept)
+        write_json(progress_file, {"epoch": record["epoch"] + 1, "epochs": epochs, "seconds": trainer.progress.seconds})
+
+    def out_of_time() -> bool:
+        return context.deadline is not None and time.monotonic() >= context.deadline
+
+    if not trainer.run(context.work / CHECKPOINT, report, out_of_time):
+        raise Paused(f"paused after epoch {len(trainer.progress.history)} of {epochs}")
+    summary = _write_results(context, trainer, inputs)
+    outcome = ", ".join(f"{name} {figures['last']:.2f} %" for name, figures in summary["test"].items()) or "diverged"
+    log.info("finished: %s", outcome)
+    print(f"{context.job.title}: {outcome} ({trainer.progress.seconds:.0f} s)", flush=True)
+    return {}

@@ -1,0 +1,64 @@
+"""Compiling params.yaml: everything about a plan that needs the methods' classes, and so needs torch."""
+
+from typing import Any
+
+from noisylab.errors import suggest
+from noisylab.files import digest_file
+from noisylab.methods.registry import find_methods
+from noisylab.plan.cells import Expander
+from noisylab.plan.fingerprint import PACKAGE, Code
+from noisylab.plan.job import HUMAN_LABELS, WORKERS
+from noisylab.plan.params import Params, TableParams
+from noisylab.plan.plugins import find_roots, import_plugins
+from noisylab.plan.preset import FIGURES, REPORT
+from noisylab.plan.reading import mistake
+from noisylab.plan.resolve import Resolver
+from noisylab.plan.workspace import Workspace
+
+
+def _table(resolver: Resolver, name: str, paper: tuple[TableParams, list[str]] | None) -> dict[str, Any]:
+    usual, notes = paper or (TableParams(), [])
+    given = resolver.params.tables.get(name, TableParams())
+    table = usual.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
+    expander = Expander(resolver, name, table)
+    cells = expander.cells()
+    changed = [key for key in ("recipe", "members") if paper and getattr(table, key) != getattr(usual, key)]
+    return {
+        "title": table.title or name,
+        "seeds": sorted(table.seeds),
+        "show": table.show,
+        "baseline": table.baseline,
+        "notes": notes if table.datasets == usual.datasets else [],
+        "modified": sorted({*expander.modified, *(f"tables.{name}.{key}" for key in changed)}),
+        "from_paper": paper is not None,
+        "cells": cells,
+    }
+
+
+def compile_plan(workspace: Workspace, params: Params) -> dict[str, Any]:
+    resolver = Resolver(params, find_methods(import_plugins(workspace, params.plugins)))
+    resolver.check()
+    papers = resolver.preset.paper_tables()
+    for name, table in params.tables.items():
+        if name in (*FIGURES, REPORT):
+            raise mistake(f"tables.{name}", "this name is taken by a figure or the report")
+        missing = [key for key in ("datasets", "noises", "methods") if getattr(table, key) is None]
+        if missing and name not in papers:
+            nearest = suggest(name, papers)
+            raise mistake(f"tables.{name}", f"'{missing[0]}' is missing. {nearest if 'Did' in nearest else ''}".strip())
+    tables = {name: _table(resolver, name, papers.get(name)) for name in dict.fromkeys([*params.tables, *papers])}
+
+    cells = [cell for table in tables.values() for cell in table["cells"]]
+    datasets = {name: resolver.dataset(name)[0] for name in dict.fromkeys(cell["dataset"] for cell in cells)}
+    units = {*WORKERS.values(), HUMAN_LABELS}
+    units |= {cell["module"] for cell in cells} | {resolver.source(name).reader for name in datasets}
+    code = Code(find_roots(workspace, params.plugins))
+    own_modules = [module.__name__ for module in import_plugins(workspace, params.plugins)]
+    files = {path for unit in (*units, *own_modules) for path in code.closure(unit) if not path.is_relative_to(PACKAGE)}
+    return {
+        "tables": tables,
+        "datasets": {name: dataset.model_dump() for name, dataset in datasets.items()},
+        "corruptions": resolver.corruptions()[0].model_dump(),
+        "code": {unit: code.fingerprint(unit) for unit in sorted(units)},
+        "plugin_files": {str(path): digest_file(path) for path in sorted(files)},
+    }

@@ -1,0 +1,131 @@
+"""The schema of params.yaml. Recipes and methods are checked later, against their own settings."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from noisylab.errors import NoisylabError, suggest
+from noisylab.noise.names import CORRUPTIONS, parse_noise
+from noisylab.settings import Count, Positive, Settings, Whole
+
+PRESETS = ("demo", "small", "paper")
+Metric = Literal[
+    "last", "selected", "best", "last_top5", "best_top5", "label_auroc", "image_auroc", "matrix_error", "kept",
+    "flipped_kept",
+]  # fmt: skip
+
+
+def _noise(text: Any) -> str:
+    try:
+        return parse_noise(str(text)).name
+    except NoisylabError as error:
+        raise ValueError(str(error)) from None
+
+
+def _corruption(name: str) -> str:
+    if name not in CORRUPTIONS:
+        raise ValueError(f"unknown corruption '{name}'. {suggest(name, CORRUPTIONS)}")
+    return name
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    return [value for position, value in enumerate(values) if value not in values[:position]]
+
+
+def _whole_if_digits(value: Any) -> Any:
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
+Several = (BeforeValidator(_as_list), Field(min_length=1), AfterValidator(_distinct))
+NoiseName = Annotated[str, BeforeValidator(_noise)]
+Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
+
+
+class Section(Settings):
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, values: Any) -> Any:
+        """A key whose lines are all commented out reads as null."""
+        if isinstance(values, dict):
+            return {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
+        return {} if values is None else values
+
+
+class DatasetParams(Section):
+    kind: Literal["folder"] | None = None
+    path: str | None = None
+    labels: str | None = None
+    test_labels: str | None = None
+    human_labels: str | None = None
+    ilsvrc12_path: str | None = None
+    food101_path: str | None = None
+    share: bool = False
+    train_size: Count | Literal["all"] = "all"
+    test_size: Count | Literal["all"] = "all"
+    image_size: Annotated[Count, Field(ge=8, le=128)] | Literal["native"] = "native"
+
+    def paths(self) -> dict[str, str]:
+        others = {"kind", "share", "train_size", "test_size", "image_size"}
+        return self.model_dump(exclude=others, exclude_none=True)
+
+
+class CorruptionParams(Section):
+    names: Annotated[list[Annotated[str, AfterValidator(_corruption)]], *Several] = list(CORRUPTIONS[:3])
+    severity: Annotated[Whole, Field(ge=1, le=5)] = 5
+    constants: Annotated[Literal["auto", 32, 64, 224], BeforeValidator(_whole_if_digits)] = "auto"
+    disjoint: bool = False
+
+
+class Skip(Section):
+    method: str
+    noise: NoiseName
+
+
+class TableParams(Section):
+    """Every key has a default, so that a user can change one key of a paper's table."""
+
+    datasets: Annotated[list[str], *Several] | None = None
+    noises: Annotated[list[NoiseName], *Several] | None = None
+    methods: Annotated[list[str], *Several] | None = None
+    seeds: Annotated[list[Seed], *Several] = [0]
+    recipe: str = "cycle"
+    members: Count | Literal["ensemble"] | None = None
+    vary: dict[str, Annotated[list[Any], *Several]] = {}
+    skip: list[Skip] = []
+    show: Annotated[list[Metric], *Several] = ["selected", "last"]
+    baseline: str | None = None
+    title: str | None = None
+
+
+class Execution(Section):
+    """How jobs run. None of this is in a key."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Count = 1
+    workers: Annotated[Whole, Field(ge=0)] = 4
+    jobs_per_gpu: Count = 1
+    compile: bool | Literal["auto"] = "auto"
+    keep_weights: bool = False
+    max_minutes: Count = 1440
+
+
+Overrides = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
+
+
+class Params(Execution):
+    preset: Literal["demo", "small", "paper"] = "demo"
+    epoch_scale: Positive = 1.0
+    targets: Annotated[list[str], BeforeValidator(_as_list)] = ["table1"]
+    plugins: Annotated[list[str], BeforeValidator(_as_list)] = []
+    datasets: dict[str, DatasetParams] = {}
+    corruptions: CorruptionParams = CorruptionParams()
+    recipes: dict[str, Overrides] = {}
+    methods: dict[str, Overrides] = {}
+    tables: dict[str, TableParams] = {}
+
+    def execution(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Execution.model_fields))

@@ -1,0 +1,117 @@
+"""The plan of a workspace: its targets, and the jobs behind them."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from noisylab.errors import NoisylabError, suggest
+from noisylab.files import digest_file, digest_value, write_file
+from noisylab.plan.fingerprint import package_digest
+from noisylab.plan.graph import Graph
+from noisylab.plan.job import KEY_LENGTH, WORKERS, Job
+from noisylab.plan.params import Execution, Params
+from noisylab.plan.preset import FIGURES, REPORT
+from noisylab.plan.reading import mistake, read_params
+from noisylab.plan.workspace import RESULTS, Workspace
+from noisylab.results.layout import Cell, RunRef, Table
+
+PLANS_KEPT = 20
+
+
+def _compiled(workspace: Workspace, params: Params) -> dict[str, Any]:
+    """The stored plan for these params and this code, compiled now if there is none."""
+    # Kept in order, since the order of tables and of varied settings shows.
+    asked = params.model_dump_json(exclude_unset=True, exclude={*Execution.model_fields, "targets"})
+    path = workspace.root / "state" / "plans" / f"{digest_value([asked, package_digest(), str(workspace.root)])}.json"
+    with suppress(OSError, ValueError):
+        stored: dict[str, Any] = json.loads(path.read_bytes())
+        if all(digest_file(Path(file)) == digest for file, digest in stored["plugin_files"].items()):
+            return stored
+    from noisylab.plan.compile import compile_plan  # imports torch
+
+    text = json.dumps(compile_plan(workspace, params))
+    write_file(path, text)
+    with suppress(OSError):
+        for old in sorted(path.parent.glob("*.json"), key=lambda plan: plan.stat().st_mtime)[:-PLANS_KEPT]:
+            old.unlink()
+    return dict(json.loads(text))
+
+
+class Plan:
+    def __init__(self, workspace: Workspace, overrides: Mapping[str, Any] | None = None) -> None:
+        self.workspace, self.params = workspace, read_params(workspace, overrides)
+        compiled = _compiled(workspace, self.params)
+        self.graph = Graph(workspace, self.params, compiled)
+        self.table_names = list(compiled["tables"])
+        self.target_names = [*self.table_names, *FIGURES, REPORT]
+        self._tables: dict[str, Table] = {}
+        try:
+            self.targets = [self.target_name(target) for target in self.params.targets]
+        except NoisylabError as error:
+            raise mistake("targets", str(error)) from None
+
+    def target_name(self, text: str) -> str:
+        """`table1`, `table1.csv` and `results/table1.csv` are all the target `table1`."""
+        name = text.removeprefix(f"{RESULTS}/").partition(".")[0]
+        if name not in self.target_names:
+            raise NoisylabError(f"there is no table or figure '{name}'. {suggest(name, self.target_names)}")
+        return name
+
+    @staticmethod
+    def target_file(name: str) -> str:
+        return f"{RESULTS}/{name}.{'html' if name == REPORT else 'png' if name in FIGURES else 'csv'}"
+
+    def tables_of(self, targets: Iterable[str]) -> list[str]:
+        """The tables whose runs the targets need. The report needs none: it shows what is finished."""
+        names = (table for name in targets if name != REPORT for table in FIGURES.get(name, [name]))
+        return list(dict.fromkeys(names))
+
+    def table(self, name: str) -> Table:
+        if name not in self._tables:
+            given = dict(self.graph.compiled["tables"][name])
+            seeds = given.pop("seeds")
+            given["cells"] = [self._cell(cell, seeds) for cell in given["cells"]]
+            self._tables[name] = Table(name, preset=self.params.preset, epoch_scale=self.params.epoch_scale, **given)
+        return self._tables[name]
+
+    def _cell(self, cell: dict[str, Any], seeds: list[int]) -> Cell:
+        data, jobs = self.graph.data(cell["dataset"]), [self.graph.run(cell, seed) for seed in seeds]
+        shared = (
+            "dataset",
+            "noise",
+            "method",
+            "recipe",
+            "members",
+            "varied",
+            "setting",
+            "privileged",
+            "form",
+            "settings",
+        )
+        return Cell(
+            dataset_label=data.name if data.params.kind else data.source.label,
+            test_sets=list(data.source.test_sets),
+            method_label=cell["label"],
+            runs=[RunRef(seed, job.key, job.path) for seed, job in zip(seeds, jobs, strict=True)],
+            partial_data=data.content.partial,
+            **{name: cell[name] for name in shared},
+        )
+
+    def runs(self, tables: Iterable[str]) -> list[Job]:
+        paths = (run.path for name in tables for cell in self.table(name).cells for run in cell.runs)
+        return [self.graph.jobs[path] for path in dict.fromkeys(paths)]
+
+    def inputs(self, job: Job) -> list[Job]:
+        return [self.graph.jobs[path] for path in job.inputs.values()]
+
+    def render(self, name: str, tables: list[str]) -> Job:
+        """The job that makes a table, a figure or the report. Its path is not named by key, so it leaves a stamp."""
+        unit = WORKERS["render"]
+        layouts = [vars(self.table(table)) for table in tables]
+        form = "report" if name == REPORT else "figure" if name in FIGURES else "table"
+        settings = {"name": name, "form": form, "tables": json.loads(json.dumps(layouts, default=vars))}
+        key = digest_value([settings, self.graph.keyed_code[unit]])[:KEY_LENGTH]
+        code = {unit: self.graph.compiled["code"][unit]}
+        return Job("render", key, f"{RESULTS}/{name}-{key}", self.target_file(name), settings, code)

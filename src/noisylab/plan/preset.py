@@ -1,0 +1,70 @@
+"""Presets, and the papers' tables and figures as each preset runs them."""
+
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from noisylab.datasets.registry import SOURCES
+from noisylab.plan.params import TableParams
+from noisylab.plan.reading import merge, read_yaml
+from noisylab.settings import Settings
+
+FOLDER = Path(__file__).with_name("presets")
+FIGURES = {"figure3": ["ensemble_size"], "cycle_figure2": ["cycle_estimators", "cycle_weights"]}
+"""The tables that each figure is drawn from."""
+REPORT = "report"
+
+
+class Rule(Settings):
+    """Values for the cells that match. `when` has patterns for any of datasets, noises, methods and recipes."""
+
+    when: dict[str, list[str]]
+    recipe: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+
+    def matches(self, **cell: str) -> bool:
+        return all(any(fnmatchcase(cell[what], one) for one in patterns) for what, patterns in self.when.items())
+
+
+class StandIn(Settings):
+    dataset: str
+    real_noise: str
+
+
+class Preset(Settings):
+    members: int
+    """The size of an ensemble."""
+    recipes: dict[str, dict[str, Any]]
+    methods: dict[str, dict[str, Any]] = {}
+    rules: list[Rule] = []
+    datasets: dict[str, dict[str, Any]] = {}
+    large_images: dict[str, Any] = {}
+    """What applies to every dataset whose images would otherwise stream."""
+    corruptions: dict[str, Any] = {}
+    tables: dict[str, dict[str, Any]] = {}
+    stand_in: StandIn | None = None
+
+    def paper_tables(self) -> dict[str, tuple[TableParams, list[str]]]:
+        """Each table, with the notes that its readers need."""
+        return {name: self._adapt(table) for name, table in merge(_read("tables"), self.tables).items()}
+
+    def _adapt(self, table: dict[str, Any]) -> tuple[TableParams, list[str]]:
+        if self.stand_in is None:
+            return TableParams(**table), []
+        sources = [SOURCES[name] for name in table["datasets"]]
+        note = f"{SOURCES[self.stand_in.dataset].label} stands in for {' and '.join(one.label for one in sources)}"
+        table = table | {"datasets": [self.stand_in.dataset]}
+        if not all(source.true_labels for source in sources):
+            table["noises"] = [self.stand_in.real_noise]
+            note += f", and synthetic {self.stand_in.real_noise} noise for its real-world noise"
+        return TableParams(**table), [f"{note}."]
+
+
+@cache
+def _read(name: str) -> dict[str, Any]:
+    return dict(read_yaml(FOLDER / f"{name}.yaml"))
+
+
+def load_preset(name: str) -> Preset:
+    return Preset(**_read(name))

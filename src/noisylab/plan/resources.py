@@ -1,0 +1,43 @@
+"""What a job asks of a cluster. The figures are generous guesses: a job that runs out of time resumes."""
+
+import math
+from typing import Any
+
+from noisylab.datasets.source import Source
+
+STREAMED_SIDE = 224
+SECONDS_PER_MEGAPIXEL = {"small_cnn": 0.03, "resnet18": 0.12, "resnet34": 0.2}
+"""Of training on a mid-range GPU, with the stem for small images. The large stem needs a sixteenth of it."""
+OTHER_NETWORKS = 0.4
+HEADROOM = 3
+"""For methods with several stages or several passes."""
+START_MINUTES = 15
+UNKNOWN_SIZE = 200_000
+
+
+def sample_count(source: Source, train_size: int | str) -> int:
+    whole = source.train_size or UNKNOWN_SIZE
+    return min(whole, train_size) if isinstance(train_size, int) else whole
+
+
+def training_resources(
+    recipe: dict[str, Any], members: int, samples: int, side: int | None, execution: dict[str, Any]
+) -> dict[str, int]:
+    size = recipe["image_size"] or side or STREAMED_SIDE
+    megapixels = recipe["epochs"] * (recipe["epoch_samples"] or samples) * members * size**2 / 1e6
+    seconds = megapixels * SECONDS_PER_MEGAPIXEL.get(recipe["network"], OTHER_NETWORKS) / (16 if size > 64 else 1)
+    workers = 0 if side else execution["workers"]
+    data_mb = 4 * samples * 3 * side**2 / 1e6 if side else 1000 * (1 + workers)
+    return {
+        "minutes": min(START_MINUTES + math.ceil(HEADROOM * seconds / 60), execution["max_minutes"]),
+        "mem_mb": (4000 if recipe["network"] == "small_cnn" else 8000) + math.ceil(data_mb),
+        "cpus": execution["threads"] + workers,
+    }
+
+
+def data_resources(samples: int, side: int | None, execution: dict[str, Any]) -> dict[str, int]:
+    return {
+        "minutes": min(START_MINUTES + samples // 3000, execution["max_minutes"]),
+        "mem_mb": 2000 + math.ceil(samples * (3 * 3 * side**2 if side else 4000) / 1e6),
+        "cpus": max(1, execution["workers"]),
+    }

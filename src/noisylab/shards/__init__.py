@@ -1,0 +1,1 @@
+"""Write, verify and read WebDataset tars."""

@@ -1,0 +1,21 @@
+"""The names of a split's files, and the index that stands beside its shards."""
+
+import numpy as np
+
+INDEX = np.dtype(
+    [("sample", "<i8"), ("label", "<i4"), ("shard", "<i4"), ("offset", "<i8"), ("size", "<i4"), ("crc", "<u4")]
+)
+"""One row for each sample, in the order of their numbers. Offset, size and CRC-32 are those of its first member."""
+
+
+def shard_name(split: str, shard: int) -> str:
+    return f"{split}-{shard:05d}.tar"
+
+
+def index_name(split: str) -> str:
+    return f"{split}.index.npy"
+
+
+def sample_key(sample: int) -> str:
+    """Keys are generated, since WebDataset would merge two samples whose names agree up to a dot."""
+    return f"{sample:08d}"

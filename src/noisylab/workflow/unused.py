@@ -1,0 +1,62 @@
+"""Artefacts that no table needs."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from noisylab.errors import NoisylabError
+from noisylab.jobs import store
+from noisylab.plan.job import KEY_LENGTH
+from noisylab.plan.params import PRESETS
+from noisylab.plan.plan import Plan
+from noisylab.plan.workspace import PRIVATE, RUNS, SHARDS, Workspace
+
+_KEYED = re.compile(rf"[^.].*-[0-9a-f]{{{KEY_LENGTH}}}")
+
+
+def _artefacts(root: Path) -> Iterator[str]:
+    for pattern in (f"{RUNS}/*/*/*/*", *(f"{area}/*/{depth}" for area in (SHARDS, PRIVATE) for depth in ("*", "*/*"))):
+        folders = (path for path in root.glob(pattern) if _KEYED.fullmatch(path.name) and path.is_dir())
+        yield from (folder.relative_to(root).as_posix() for folder in folders)
+
+
+def find_unused(workspace: Workspace) -> list[str]:
+    """Paths that no table needs in any preset, so that a look at the demo does not put a paper's runs at risk.
+
+    Nothing can be said about a dataset that cannot be read here, so all of its artefacts count as needed.
+    """
+    needed, unknown = set(), set()
+    for preset in PRESETS:
+        plan = Plan(workspace, {"preset": preset})
+        for table in plan.graph.compiled["tables"].values():
+            for cell in table["cells"]:
+                try:
+                    for seed in table["seeds"] if cell["dataset"] not in unknown else ():
+                        plan.graph.run(cell, seed)
+                except NoisylabError:
+                    unknown.add(cell["dataset"])
+        needed.update(plan.graph.jobs)
+    spared = tuple(f"{area}/{dataset}/" for area in (RUNS, SHARDS, PRIVATE) for dataset in unknown)
+    found = {*_artefacts(workspace.root), *_artefacts(workspace.work(""))}
+    return sorted(path for path in found - needed if not path.startswith(spared))
+
+
+def size_of(workspace: Workspace, path: str) -> int:
+    files = (file for folder in (workspace.root / path, workspace.work(path)) for file in folder.rglob("*"))
+    return sum({file.stat().st_ino: file.stat().st_size for file in files if file.is_file()}.values())
+
+
+def delete(workspace: Workspace, path: str) -> bool:
+    """False if a job is at work on it."""
+    with store.lock_if_free(workspace, path) as free:
+        if free:
+            store.discard(workspace.root / path)
+            shutil.rmtree(workspace.work(path), ignore_errors=True)
+            workspace.spec(path).unlink(missing_ok=True)
+            workspace.log(path).unlink(missing_ok=True)
+            with suppress(OSError):
+                for parent in Path(path).parents[:-3]:
+                    (workspace.root / parent).rmdir()
+        return free
