@@ -93,11 +93,12 @@ def job(
 ) -> None:
     """Run one planned job in the foreground, or carry on with it."""
     from noisylab.jobs.context import Paused
-    from noisylab.jobs.runner import limit_threads, run_job
+    from noisylab.jobs.hardware import prepare_process
+    from noisylab.jobs.runner import run_job
     from noisylab.plan.job import Job
 
     planned = Job.load(spec)
-    limit_threads(planned)
+    prepare_process(planned.options.get("threads", 1))
     try:
         run_job(planned, Workspace.here(), max_seconds, verbose=not quiet)
     except Paused as pause:

@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import os
 import sys
 import time
 import traceback
@@ -24,12 +23,6 @@ from noisylab.plan.workspace import Workspace
 from noisylab.shards.manifest import write_manifest
 
 log = logging.getLogger("noisylab")
-
-
-def limit_threads(job: Job) -> None:
-    """Set before numpy and torch load, since Snakemake would derive these from --cores."""
-    for name in ("OMP", "OPENBLAS", "MKL"):
-        os.environ[f"{name}_NUM_THREADS"] = str(job.options.get("threads", 1))
 
 
 def run_job(job: Job, workspace: Workspace, max_seconds: float | None = None, *, verbose: bool = False) -> None:

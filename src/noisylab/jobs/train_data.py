@@ -74,7 +74,7 @@ class RunData:
 
 
 def _preparation(recipe: Recipe, clean: np.ndarray | None) -> Preparation:
-    """Images are normalised as a backbone expects; otherwise small ones by their own statistics, large by ImageNet's."""
+    """Normalise as a backbone expects; otherwise small images by their own statistics, large ones by ImageNet's."""
     size = recipe.image_size or (STREAMED_SIZE if clean is None else clean.shape[1])
     if recipe.pretrained:
         from noisylab.models.pretrained import statistics  # timm takes seconds to import

@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     images: Tensor
     labels: Tensor
     """(B,) the given labels, which may be wrong."""
-    index: Tensor
+    index: Tensor  # type: ignore[assignment]
     """(B,) the sample numbers, from 0 to N - 1."""
     progress: Tensor
     """The fraction of this pass that is done, as a scalar."""

@@ -1,6 +1,7 @@
 """Pretrained backbones through timm. Fetching is apart from building, so that training needs no network."""
 
 from pathlib import Path
+from typing import cast
 
 import timm
 import torch
@@ -47,7 +48,7 @@ def read_weights(path: Path) -> dict[str, torch.Tensor]:
 def backbone(name: str, weights: Path, classes: int) -> nn.Module:
     """The timm model `name` with stored weights and a new head. With 0 classes it gives pooled features."""
     model = timm.create_model(name, pretrained=False, num_classes=classes)
-    heads = model.pretrained_cfg.get("classifier") or ()
+    heads = cast(dict, model.pretrained_cfg).get("classifier") or ()
     prefixes = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
     stored = {key: value for key, value in read_weights(weights).items() if not key.startswith(prefixes)}
     try:

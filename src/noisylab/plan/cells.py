@@ -72,9 +72,9 @@ class Expander:
                 raise mistake(
                     f"{self.where}.noises", f"'{name}' needs a map of similar classes, and {dataset} has none"
                 )
-            if resolver.corruptions()[0].disjoint and noise.image_rate:
-                if noise.human_set or noise.label_rate + noise.image_rate > 1:
-                    raise mistake("corruptions.disjoint", f"the two parts of '{name}' cannot fall on different samples")
+            must_overlap = noise.image_rate and (noise.human_set or noise.label_rate + noise.image_rate > 1)
+            if must_overlap and resolver.corruptions()[0].disjoint:
+                raise mistake("corruptions.disjoint", f"the two parts of '{name}' cannot fall on different samples")
 
     def _fields(self, method: str) -> list[str]:
         return list(self.resolver.methods[self.resolver.method_chain(method)[0]].Settings.model_fields)

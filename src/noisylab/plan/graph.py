@@ -40,7 +40,7 @@ class PlannedData:
 
 
 def _flatten(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         flat |= _flatten(f"{prefix}{name}.", value) if isinstance(value, dict) else {prefix + name: value}
     return flat

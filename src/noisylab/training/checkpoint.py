@@ -18,7 +18,9 @@ DIGEST_BYTES = 32
 
 
 def to_safetensors(tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> bytes:
-    return save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, metadata)
+    # Copied, since safetensors refuses two names for one tensor.
+    copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+    return save(copies, metadata)
 
 
 def write_checkpoint(path: Path, tensors: Mapping[str, Tensor], progress: dict[str, Any]) -> None:

@@ -41,11 +41,11 @@ class Network(nn.Module):
 
     def __init__(self, body: nn.Module, bfloat16: bool) -> None:
         super().__init__()
-        self.body = body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.bfloat16 = bfloat16
+        self.body = body.to(memory_format=torch.channels_last)
+        self.reduced = bfloat16
 
     def forward(self, images: Tensor) -> Tensor:
-        if not self.bfloat16:
+        if not self.reduced:
             return self.body(images)
         with torch.autocast(images.device.type, torch.bfloat16):
             return self.body(images).float()

@@ -52,7 +52,7 @@ def auroc(scores: np.ndarray, positive: np.ndarray) -> float | None:
     if positive.all() or not positive.any():
         return None
     negatives = np.sort(scores[~positive])
-    below = sum(np.searchsorted(negatives, scores[positive], side).sum() for side in ("left", "right"))  # type: ignore[call-overload]
+    below = sum(np.searchsorted(negatives, scores[positive], side).sum() for side in ("left", "right"))
     return float(below / 2 / len(negatives) / positive.sum())
 
 

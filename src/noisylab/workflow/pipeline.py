@@ -1,6 +1,8 @@
 """The plan as the rules see it. Every method here takes what Snakemake has and gives file names or numbers."""
 
+import logging
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
@@ -21,6 +23,8 @@ from noisylab.workflow.files import RULES
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+CHATTER = re.compile(r"Select jobs to execute|Execute \d+ jobs|Finished jobid")
+"""Snakemake's lines that say nothing which a job's own line does not. Its `quiet` setting cannot pick them out."""
 
 
 def _plainly(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -142,6 +146,7 @@ class Pipeline:
 
     def start(self) -> None:
         """Remove the stale results, so that none outlasts a command that fails or is stopped."""
+        logging.getLogger("snakemake.logging").addFilter(lambda record: not CHATTER.match(str(record.msg)))
         for file in self._stale:
             file.unlink(missing_ok=True)
         runs = sum(job.kind == "train" for job in self._due.values())

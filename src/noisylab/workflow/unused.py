@@ -27,7 +27,8 @@ def find_unused(workspace: Workspace) -> list[str]:
 
     Nothing can be said about a dataset that cannot be read here, so all of its artefacts count as needed.
     """
-    needed, unknown = set(), set()
+    needed: set[str] = set()
+    unknown: set[str] = set()
     for preset in PRESETS:
         plan = Plan(workspace, {"preset": preset})
         for table in plan.graph.compiled["tables"].values():
