@@ -1,0 +1,91 @@
+"""Audit, train and predict from Python. Each does what the command of its name does, and raises NoisylabError."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from noisylab.audit.inputs import BACKBONE, REVIEW, Inputs
+from noisylab.errors import NoisylabError
+
+if TYPE_CHECKING:
+    from noisylab.audit.auditing import Audit
+    from noisylab.audit.model.predicting import Predictions
+    from noisylab.audit.model.training import Training
+
+__all__ = ["audit", "predict", "train"]
+
+Place = str | PathLike[str]
+
+
+def audit(
+    images: Place,
+    out: Place,
+    *,
+    labels: Place | None = None,
+    decisions: Place | None = None,
+    backbone: str = BACKBONE,
+    weights: Place | None = None,
+    image_size: int | None = None,
+    review: int = REVIEW,
+    cache: Place | None = None,
+    quiet: bool = False,
+) -> "Audit":
+    """Find wrong labels, bad images and duplicates, and write issues.csv, rejected.csv and report.html to `out`."""
+    from noisylab.audit.auditing import run_audit
+    from noisylab.audit.reporter import Reporter
+
+    _at_least(0, review=review)
+    inputs = Inputs(Path(images), _path(labels), _path(decisions), backbone, _path(weights), image_size, _path(cache))
+    return run_audit(inputs, Path(out), review, Reporter(quiet))
+
+
+def train(
+    images: Place,
+    out: Place,
+    *,
+    labels: Place | None = None,
+    decisions: Place | None = None,
+    backbone: str = BACKBONE,
+    weights: Place | None = None,
+    image_size: int | None = None,
+    method: str | None = None,
+    test_labels: Place | None = None,
+    head_only: bool | None = None,
+    use_suspects: bool | None = None,
+    compare: bool = True,
+    epochs: int | None = None,
+    seed: int = 0,
+    cache: Place | None = None,
+    quiet: bool = False,
+) -> "Training":
+    """Train a classifier, compare it with plain cross-entropy, and save it in `out`. The same call resumes.
+
+    Unless told otherwise, it trains the head alone on a CPU, and leaves the audit's suspects out if no `method` is
+    named.
+    """
+    from noisylab.audit.model.training import Choices, run_training
+    from noisylab.audit.reporter import Reporter
+
+    _at_least(0, seed=seed)
+    _at_least(1, epochs=epochs)
+    inputs = Inputs(Path(images), _path(labels), _path(decisions), backbone, _path(weights), image_size, _path(cache))
+    choices = Choices(method, head_only, use_suspects, compare, epochs, seed)
+    return run_training(inputs, _path(test_labels), choices, Path(out), Reporter(quiet))
+
+
+def predict(model: Place, images: Place, out: Place | None = None, *, quiet: bool = False) -> "Predictions":
+    """Label one image, or all under a folder, with the model that `train` saved. `out` is a CSV file to write."""
+    from noisylab.audit.model.predicting import run_prediction
+    from noisylab.audit.reporter import Reporter
+
+    return run_prediction(Path(model), Path(images), _path(out), Reporter(quiet))
+
+
+def _path(place: Place | None) -> Path | None:
+    return None if place is None else Path(place)
+
+
+def _at_least(least: int, **values: int | None) -> None:
+    for name, value in values.items():
+        if value is not None and value < least:
+            raise NoisylabError(f"{name} must be {least} or more, not {value}")

@@ -1,0 +1,158 @@
+"""The commands `audit`, `train` and `predict`. Importing this loads no heavy library, so that `--help` is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from noisylab.audit import api
+from noisylab.audit.inputs import BACKBONE, METHOD, REVIEW
+from noisylab.results.escaping import one_line
+
+Images = Annotated[
+    Path, typer.Argument(metavar="IMAGES", help="A folder with a folder for each class, or the root of --labels.")
+]
+Labels = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table with the columns path (relative to IMAGES) and label.")
+]
+Decisions = Annotated[Path | None, typer.Option(metavar="FILE", help="The decisions saved from report.html.")]
+Backbone = Annotated[str, typer.Option(metavar="NAME", help="A pretrained timm model, with its tag.")]
+Weights = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Local weights for the backbone, in place of a download.")
+]
+ImageSize = Annotated[
+    int | None, typer.Option(metavar="N", help="The side of the network's input.", show_default="the backbone's own")
+]
+Cache = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where features are kept.", show_default="$NOISYLAB_CACHE or ~/.cache/noisylab"),
+]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress and no warnings.")]
+
+
+def audit(
+    images: Images,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for issues.csv, rejected.csv and report.html.")],
+    labels: Labels = None,
+    decisions: Decisions = None,
+    backbone: Backbone = BACKBONE,
+    weights: Weights = None,
+    image_size: ImageSize = None,
+    review: Annotated[int, typer.Option(metavar="N", help="How many suspects the review page shows.")] = REVIEW,
+    cache: Cache = None,
+    quiet: Quiet = False,
+) -> None:
+    """Find wrong labels, bad images and duplicates in your own photos."""
+    result = api.audit(
+        images,
+        out,
+        labels=labels,
+        decisions=decisions,
+        backbone=backbone,
+        weights=weights,
+        image_size=image_size,
+        review=review,
+        cache=cache,
+        quiet=quiet,
+    )
+    rows = result.issues
+    rate = "unknown" if result.noise_rate is None else f"{100 * result.noise_rate:.1f} %"
+    _table(
+        ("Images", f"{len(rows):,}, of which {result.computed:,} were not in the cache"),
+        ("Estimated noise rate", rate),
+        ("Suspect labels", f"{sum(row.label_issue for row in rows):,}"),
+        ("Suspect images", f"{sum(row.image_issue for row in rows):,}"),
+        ("Duplicates", f"{sum(bool(row.duplicate_of) for row in rows):,}"),
+        ("Files not used", f"{len(result.rejected):,}"),
+    )
+    _print(f"Open {result.report} to review them. Beside it are issues.csv and rejected.csv.")
+
+
+def train(
+    images: Images,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
+    labels: Labels = None,
+    decisions: Decisions = None,
+    backbone: Backbone = BACKBONE,
+    weights: Weights = None,
+    image_size: ImageSize = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of `noisylab methods`.", show_default=METHOD)
+    ] = None,
+    test_labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of test images under IMAGES, with trusted labels.")
+    ] = None,
+    head_only: Annotated[
+        bool | None,
+        typer.Option("--head-only/--fine-tune", help="What is trained.", show_default="--head-only without a GPU"),
+    ] = None,
+    use_suspects: Annotated[
+        bool | None,
+        typer.Option(
+            "--use-suspects/--skip-suspects",
+            help="Whether to train on what an audit flags.",
+            show_default="skip them, unless --method is given",
+        ),
+    ] = None,
+    compare: Annotated[bool, typer.Option(help="Train plain cross-entropy too, and report both.")] = True,
+    epochs: Annotated[int | None, typer.Option(metavar="N", help="The length of the schedule.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the split and the training.")] = 0,
+    cache: Cache = None,
+    quiet: Quiet = False,
+) -> None:
+    """Train a classifier that withstands wrong labels and bad images. The same command resumes."""
+    result = api.train(
+        images,
+        out,
+        labels=labels,
+        decisions=decisions,
+        backbone=backbone,
+        weights=weights,
+        image_size=image_size,
+        method=method,
+        test_labels=test_labels,
+        head_only=head_only,
+        use_suspects=use_suspects,
+        compare=compare,
+        epochs=epochs,
+        seed=seed,
+        cache=cache,
+        quiet=quiet,
+    )
+    counts = result.images
+    rows = [("Trained on", f"{counts['train']:,} images, with {counts['suspect']:,} suspects left out")]
+    for split, accuracy in result.accuracy.items():
+        figures = f"{accuracy:.1f} % by {result.method}"
+        if (plain := result.cross_entropy.get(split)) is not None:
+            figures += f", {plain:.1f} % by plain cross-entropy ({accuracy - plain:+.1f})"
+        rows.append((f"{split.capitalize()} accuracy", f"{figures}, on {counts[split]:,} images"))
+    _table(*rows)
+    if "validation" in result.accuracy:
+        _print("Validation labels are as noisy as the rest, so the true accuracy is higher.")
+    else:
+        _print("The classes are too small to hold out validation images.")
+    _print(f"The model is in {out}, for `noisylab predict`.")
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="The --out folder of `noisylab train`.")],
+    images: Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder with images at any depth.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file for path, label and confidence.")],
+    quiet: Quiet = False,
+) -> None:
+    """Label images with a trained model."""
+    from noisylab.audit.model.predicting import rejected_file
+
+    result = api.predict(model, images, out, quiet=quiet)
+    _print(f"Wrote {out}. Images labelled: {len(result.rows):,}.")
+    if result.rejected:
+        _print(f"Files not used: {len(result.rejected):,}. The reasons are in {rejected_file(out)}.")
+
+
+def _print(line: str) -> None:
+    typer.echo(one_line(line))
+
+
+def _table(*rows: tuple[str, str]) -> None:
+    for name, value in rows:
+        _print(f"{name:<22}{value}")

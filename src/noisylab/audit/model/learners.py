@@ -1,0 +1,156 @@
+"""The two ways to learn, as the training loop needs them: a head on frozen features, or the whole network."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from noisylab.audit.model.classifier import HEAD_SCALE, Card, Classifier, Preprocessing
+from noisylab.audit.photos import embed, fit_embedding
+from noisylab.audit.scan import Scanner, threads, working_image
+from noisylab.models import pretrained
+from noisylab.recipe import Recipe
+from noisylab.training import device as devices
+from noisylab.training.feeds import FeatureFeed, Feed, Preparation
+from noisylab.training.streaming import CENTRE_SHARE, StreamingFeed
+
+ENSEMBLE = 3
+"""How many networks a method gets that trains an ensemble."""
+_FEWEST_HEAD_STEPS = 600
+
+
+@dataclass(frozen=True)
+class Samples:
+    paths: Sequence[str]
+    digests: Sequence[str]
+    labels: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, rows: np.ndarray) -> "Samples":
+        """By a mask or by row numbers."""
+        rows = np.arange(len(self))[rows]
+        return Samples([self.paths[row] for row in rows], [self.digests[row] for row in rows], self.labels[rows])
+
+
+class Learner:
+    def __init__(self, scanner: Scanner, classes: Sequence[str], device: torch.device) -> None:
+        self.scanner, self.backbone, self.classes, self.device = scanner, scanner.backbone, list(classes), device
+        self.mean, self.std = pretrained.statistics(self.backbone.name)
+
+    def recipe(self, count: int, epochs: int | None) -> Recipe:
+        """For `count` training samples."""
+        raise NotImplementedError
+
+    def feed(self, samples: Samples) -> Feed:
+        raise NotImplementedError
+
+    def new_network(self) -> nn.Module:
+        raise NotImplementedError
+
+    def classifier(self, members: Sequence[nn.Module]) -> Classifier:
+        raise NotImplementedError
+
+    def seconds_per_sample(self, feed: Feed, recipe: Recipe) -> float:
+        """Times a few steps of one network, reading included."""
+        network = devices.Network(self.new_network(), devices.uses_bfloat16(recipe.precision, self.device))
+        network, rows = network.to(self.device), np.arange(min(recipe.batch_size, len(feed)))
+        moments = []
+        for batch in feed.batches([rows] * 3, (0,)):
+            loss = nn.functional.cross_entropy(network(batch.images), batch.labels)
+            loss.backward()
+            loss.item()  # Waits for a GPU.
+            moments.append(time.monotonic())
+        return (moments[-1] - moments[0]) / (len(moments) - 1) / len(rows)
+
+
+class HeadLearner(Learner):
+    def __init__(self, scanner: Scanner, classes: Sequence[str], device: torch.device, train: Samples) -> None:
+        super().__init__(scanner, classes, device)
+        self.embedding = fit_embedding(scanner, sorted(set(train.digests)))
+
+    def recipe(self, count: int, epochs: int | None) -> Recipe:
+        batch = min(128, max(8, count // 16))
+        return Recipe(
+            epochs=epochs or min(80, max(20, math.ceil(_FEWEST_HEAD_STEPS * batch / count))),
+            batch_size=batch,
+            lr=0.1,
+            weight_decay=min(8 / count, 0.02),  # A fixed prior on the weights, which more data outweighs.
+            schedule="cosine",
+            augment="none",
+            precision="float32",
+        )
+
+    def feed(self, samples: Samples) -> Feed:
+        vectors = embed(self.scanner, self.embedding, samples.digests)
+        vectors *= HEAD_SCALE
+        return FeatureFeed(vectors, samples.labels, self.device)
+
+    def new_network(self) -> nn.Module:
+        return nn.Linear(self.embedding.axes.shape[1], len(self.classes))
+
+    def classifier(self, members: Sequence[nn.Module]) -> Classifier:
+        name, size = self.backbone.name, self.backbone.size
+        steps = Preprocessing(
+            shrink_to=self.scanner.side, crop=1, size=size, interpolation="bicubic", mean=self.mean, std=self.std
+        )
+        card = Card(
+            classes=self.classes,
+            backbone=name,
+            head_only=True,
+            members=len(members),
+            widths=list(self.embedding.widths),
+            preprocessing=steps,
+        )
+        return Classifier(card, members, pretrained.backbone(name, self.backbone.weights, 0), self.embedding)
+
+
+@dataclass(frozen=True)
+class _Files:
+    """Picklable, for the feed's workers."""
+
+    root: Path
+    paths: Sequence[str]
+    side: int
+
+    def __call__(self, row: int) -> np.ndarray:
+        return working_image(self.root / self.paths[row], self.side)
+
+
+class NetworkLearner(Learner):
+    @property
+    def side(self) -> int:
+        return max(self.scanner.side, round(self.backbone.size / CENTRE_SHARE))
+
+    def recipe(self, count: int, epochs: int | None) -> Recipe:
+        return Recipe(
+            epochs=epochs or 10,
+            batch_size=min(64, max(8, count // 32)),
+            optimizer="adam",
+            lr=3e-4,
+            weight_decay=0,
+            schedule="cosine",
+            augment="crop_flip",
+        )
+
+    def feed(self, samples: Samples) -> Feed:
+        preparation = Preparation(self.mean, self.std, self.backbone.size, "crop_flip")
+        load = _Files(self.scanner.root, samples.paths, self.side)
+        return StreamingFeed(load, samples.labels, preparation, self.device, threads() * (self.device.type == "cuda"))
+
+    def new_network(self) -> nn.Module:
+        return pretrained.backbone(self.backbone.name, self.backbone.weights, len(self.classes))
+
+    def classifier(self, members: Sequence[nn.Module]) -> Classifier:
+        name, size = self.backbone.name, self.backbone.size
+        steps = Preprocessing(
+            shrink_to=self.side, crop=CENTRE_SHARE, size=size, interpolation="bilinear", mean=self.mean, std=self.std
+        )
+        card = Card(classes=self.classes, backbone=name, head_only=False, members=len(members), preprocessing=steps)
+        return Classifier(card, members)

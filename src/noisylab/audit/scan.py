@@ -1,0 +1,189 @@
+"""Reading a user's files, once each: whatever is computed from one goes into the cache. No file ends the job."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from noisylab.audit.backbone import Backbone, Extractor, normalise, square
+from noisylab.audit.cache import Cache
+from noisylab.audit.reporter import Reporter
+from noisylab.audit.scores.duplicates import miniature
+from noisylab.audit.scores.measures import measure
+from noisylab.datasets.digests import file_digests
+from noisylab.datasets.images import MAX_BYTES, decode
+from noisylab.datasets.source import UnreadableImage
+from noisylab.training.device import find_device
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WORKING_SIDE = 224
+"""Larger images are shrunk to this, or to the network's input if that is larger, before they are looked at."""
+_WIDTHS = "widths"
+_SAVE_EVERY = 256
+_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 2**19, 2**23
+
+
+def threads() -> int:
+    """As many as PyTorch uses, so that OMP_NUM_THREADS limits both."""
+    return max(1, min(torch.get_num_threads(), os.cpu_count() or 1, 8))
+
+
+def batch_size(side: int, device: torch.device) -> int:
+    return max(4, min(256, (_GPU_BATCH_PIXELS if device.type == "cuda" else _CPU_BATCH_PIXELS) // side**2))
+
+
+def attempt_each(
+    work: Callable[[Item], Result], items: Sequence[Item], ahead: int = 64
+) -> Iterator[tuple[Item, Result | UnreadableImage]]:
+    """In order, from threads that work at most `ahead` items in advance."""
+
+    def attempt(item: Item) -> Result | UnreadableImage:
+        try:
+            return work(item)
+        except UnreadableImage as error:
+            return UnreadableImage(error.origin, error.reason)  # Without the traceback, which holds the file's bytes.
+        except MemoryError:
+            return UnreadableImage(str(item), "there is not enough memory to decode it")
+
+    pool, waiting = ThreadPoolExecutor(threads()), iter(items)
+    try:
+        running: deque[Future] = deque(pool.submit(attempt, item) for item in islice(waiting, ahead))
+        for item in items:
+            running.extend(pool.submit(attempt, later) for later in islice(waiting, 1))
+            yield item, running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def working_image(source: Path | bytes, size: int) -> np.ndarray:
+    """At the working size for a network input of `size`. A banner keeps its middle, three times as long as wide."""
+    pixels = decode(source, short_side=max(WORKING_SIDE, size))
+    top, left = (max(0, side - 3 * min(pixels.shape[:2])) // 2 for side in pixels.shape[:2])
+    return np.ascontiguousarray(pixels[top : pixels.shape[0] - top, left : pixels.shape[1] - left])
+
+
+class Scanner:
+    """Serves what is known about the files under `root`, by the digests of their bytes."""
+
+    def __init__(self, root: Path, backbone: Backbone, cache: Cache, reporter: Reporter) -> None:
+        self.root, self.backbone, self.cache, self.reporter = root, backbone, cache, reporter
+        self.side = max(WORKING_SIDE, backbone.size)
+        self._measures, self._miniatures = f"measures/1/{self.side}", f"miniature/1/{self.side}"
+        self.file_sizes: dict[str, int] = {}
+        self.computed = 0
+        """How many images were not in the cache."""
+
+    def scan(self, paths: Sequence[str]) -> tuple[dict[str, str], list[tuple[str, str]]]:
+        """The digest of each usable file, and (path, reason) for the rest."""
+        digests, rejected = self._digests(paths)
+        places = {digest: path for path, digest in digests.items()}
+        missing = self.cache.missing(self.backbone.kind, places)
+        failed = self._extract({digest: path for digest, path in places.items() if digest in missing})
+        rejected += [(path, failed[digest]) for path, digest in digests.items() if digest in failed]
+        return {path: digest for path, digest in digests.items() if digest not in failed}, rejected
+
+    def features(self, digests: Sequence[str]) -> np.ndarray:
+        return self.cache.rows(self.backbone.kind, digests, np.float16)
+
+    def widths(self) -> list[int]:
+        return self.cache.rows(self.backbone.kind, [_WIDTHS], np.int32)[0].tolist()
+
+    def measures(self, digests: Sequence[str]) -> np.ndarray:
+        return self.cache.rows(self._measures, digests, np.float32)
+
+    def miniatures(self, digests: Sequence[str]) -> np.ndarray:
+        return self.cache.rows(self._miniatures, digests, np.uint8)
+
+    def derive(
+        self, title: str, kind: str, places: Mapping[str, str], compute: Callable[[np.ndarray, str], bytes]
+    ) -> dict[str, bytes]:
+        """`compute(pixels, digest)` for each digest, whose file `places` gives. A file that has gone is left out."""
+        kind = f"{kind}/{self.side}"
+        due = sorted(self.cache.missing(kind, places))
+        results = attempt_each(lambda digest: compute(self._read(places[digest], digest), digest), due)
+        with self.reporter.bar(title, len(due)) as update:
+            for start in range(0, len(due), 32):
+                batch = islice(results, 32)
+                self.cache.put([(kind, digest, value) for digest, value in batch if isinstance(value, bytes)])
+                update(min(start + 32, len(due)))
+        return {digest: value for digest in places if (value := self.cache.get(kind, digest)) is not None}
+
+    def _digests(self, paths: Sequence[str]) -> tuple[dict[str, str], list[tuple[str, str]]]:
+        for path in paths:
+            try:
+                self.file_sizes[path] = os.stat(f"{self.root}/{path}").st_size  # noqa: PTH116
+            except OSError:
+                self.file_sizes[path] = 0
+        fitting = [path for path in paths if 0 < self.file_sizes[path] <= MAX_BYTES]
+        digests: dict[str, str] = {}
+        step = max(1000, len(fitting) // 20)  # Each call reads and writes the whole store of digests.
+        with self.reporter.bar("Checking files", len(fitting)) as update:
+            for start in range(0, len(fitting), step):
+                names = fitting[start : start + step]
+                found = zip(names, file_digests(self.root, names, self.cache.folder), strict=True)
+                digests |= {name: digest for name, digest in found if digest}
+                update(start + len(names))
+        others = [path for path in paths if path not in digests]
+        refusals = attempt_each(lambda path: decode(self.root / path, short_side=1), others)
+        changed = "the file changed while it was read"
+        return digests, [(path, getattr(refusal, "reason", changed)) for path, refusal in refusals]
+
+    def _read(self, path: str, digest: str) -> np.ndarray:
+        try:
+            with (self.root / path).open("rb") as file:
+                data = file.read(self.file_sizes[path] + 1)
+        except OSError as error:
+            raise UnreadableImage(path, f"the file cannot be read ({error.strerror})") from error
+        if hashlib.sha256(data).hexdigest() != digest:
+            raise UnreadableImage(path, "the file changed while it was read")
+        return working_image(data, self.backbone.size)
+
+    def _extract(self, places: dict[str, str]) -> dict[str, str]:
+        """Gives the reason for each digest that is not an image."""
+        backbone, device = self.backbone, find_device()
+        failed: dict[str, str] = {}
+        size, due = batch_size(backbone.size, device), list(places)
+
+        def look(digest: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            pixels = self._read(places[digest], digest)
+            return square(pixels, backbone.size), measure(pixels), miniature(pixels)
+
+        results, network = attempt_each(look, due, 2 * size), None
+        records: list[tuple[str, str, bytes]] = []
+        try:
+            with self.reporter.bar("Computing features", len(due)) as update:
+                for start in range(0, len(due), size):
+                    batch = dict(islice(results, size))
+                    failed |= {key: seen.reason for key, seen in batch.items() if isinstance(seen, UnreadableImage)}
+                    if good := {key: seen for key, seen in batch.items() if not isinstance(seen, UnreadableImage)}:
+                        network = network or self._network(device)
+                        features = network([seen[0] for seen in good.values()])
+                        for (digest, (_, measures, small)), row in zip(good.items(), features, strict=True):
+                            values = {self._measures: measures, self._miniatures: small, backbone.kind: row}
+                            records += [(kind, digest, value.tobytes()) for kind, value in values.items()]
+                        self.computed += len(good)
+                    if len(records) >= 3 * _SAVE_EVERY:
+                        self.cache.put(records)
+                        records = []
+                    update(min(start + size, len(due)))
+        finally:
+            self.cache.put(records)
+        return failed
+
+    def _network(self, device: torch.device) -> Callable[[list[np.ndarray]], np.ndarray]:
+        from noisylab.models import pretrained  # timm takes seconds to import
+
+        name, size = self.backbone.name, self.backbone.size
+        extractor = Extractor(pretrained.backbone(name, self.backbone.weights, 0), name, size).to(device)
+        self.cache.put([(self.backbone.kind, _WIDTHS, np.array(extractor.widths, np.int32).tobytes())])
+        mean, std = pretrained.statistics(name)
+        return torch.no_grad()(lambda images: extractor(normalise(images, mean, std, device)).cpu().numpy())
