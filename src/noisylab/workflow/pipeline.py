@@ -23,6 +23,8 @@ from noisylab.workflow.files import RULES
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+LONG_AGO = 86_400
+"""A file time. Snakemake would take 0 for no time at all."""
 CHATTER = re.compile(r"Select jobs to execute|Execute \d+ jobs|Finished jobid")
 """Snakemake's lines that say nothing which a job's own line does not. Its `quiet` setting cannot pick them out."""
 
@@ -138,7 +140,7 @@ class Pipeline:
         named = [results / f"{name}.{suffix}" for suffix in ("csv", "md", "tex", "runs.csv", "png", "pdf", "html")]
         for file in [*named, *stamps.stamped_files(self.workspace, name)]:
             with suppress(FileNotFoundError):
-                os.utime(file, (0, 0))
+                os.utime(file, (LONG_AGO, LONG_AGO))
                 self._stale.append(file)
 
     def result_spec(self, wildcards: Any) -> str:

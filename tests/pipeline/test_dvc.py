@@ -1,0 +1,80 @@
+"""The real DVC: remotes, experiments, and the commands that delete from its outputs."""
+
+import json
+import shutil
+
+import pytest
+from miniatures import write_miniature
+from workspaces import Lab
+
+pytestmark = pytest.mark.slow
+GRID = {"methods": {"gce": {"q": 0.7}}, "tables": {"t": {"noises": ["0.2y"], "methods": ["gce"]}}}
+
+
+def test_a_clone_with_pulled_runs_trains_nothing_and_private_images_stay_home(tmp_path):
+    datasets = {"mine": write_miniature("folder", tmp_path / "raw"), "cifar10": write_miniature("cifar10", tmp_path / "raw")}
+    table = {"datasets": ["mine", "cifar10"], "noises": ["0.3x"], "methods": ["ce"]}
+    lab = Lab(tmp_path / "lab", {"datasets": datasets, "tables": {"t": table}, "targets": ["t", "report"]}).use_dvc()
+    lab.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    assert len(lab.build("snakemake")) == 2
+    table = lab.table()
+    assert lab.build("dvc") == []
+    assert "Nothing to be done" in lab.snakemake("all")
+    assert lab.table() == table
+    lab.run("dvc", "push")
+    lab.commit()
+
+    private = {file.read_bytes() for file in lab.root.glob("private/mine/**/*.tar")}
+    public = {file.read_bytes() for file in lab.root.glob("data/shards/cifar10/**/*.tar")}
+    pushed = {file.read_bytes() for file in (tmp_path / "remote").rglob("*") if file.is_file()}
+    assert private and not private & pushed
+    assert public and public <= pushed
+    assert "private/" not in lab.run("git", "ls-files")
+
+    shutil.rmtree(tmp_path / "raw")
+    lab.run("git", "clone", "--quiet", lab.root, tmp_path / "clone")
+    clone = Lab(tmp_path / "clone", lab.params, fresh=False)
+    assert "cannot be made here" in clone.snakemake(ok=False)
+    clone.run("dvc", "pull")
+    shutil.rmtree(clone.root / "results")
+    assert clone.build("snakemake") == clone.build("dvc") == []
+    assert clone.table() == table
+
+    clone.edit({"datasets": {"mine": {"path": "mistyped"}}})
+    assert "mistyped" in clone.snakemake(ok=False)
+
+
+def test_experiments_and_diffs_work_and_no_command_costs_a_run(tmp_path):
+    lab = Lab(tmp_path / "lab", GRID).use_dvc()
+    assert lab.build("dvc") == ["gce/seed0"]
+    assert lab.build("snakemake") == []
+    lab.commit()
+
+    # A run that dvc.lock does not list, which an experiment deletes from runs/.
+    lab.snakemake("results/t.csv", "--config", "methods={gce: {q: 0.2}}")
+    assert lab.newly_trained() == ["gce/seed0"]
+    unlisted = lab.table()
+    lab.run("git", "checkout", "results")
+
+    lab.run("dvc", "exp", "run", "--set-param", "methods.gce.q=0.1")
+    assert lab.newly_trained() == ["gce/seed0"]
+    assert json.loads(lab.run("dvc", "params", "diff", "--json"))["params.yaml"]["methods.gce.q"]["new"] == 0.1
+    changes = json.loads(lab.run("dvc", "metrics", "diff", "--all", "--json"))["results/metrics/t.json"]
+    (last,) = (change for name, change in changes.items() if name.endswith(".last"))
+    assert last["new"] == pytest.approx(float(lab.rows()[0]["last"]), abs=0.01)
+    lab.run("dvc", "plots", "show", "--out", tmp_path / "plots")
+    assert '"accuracy"' in (tmp_path / "plots" / "index.html").read_text()
+    lab.run("git", "checkout", "HEAD", "--", ".")
+
+    lab.run("dvc", "exp", "run", "--queue", "--name", "queued", "--set-param", "methods.gce.q=0.4")
+    lab.run("dvc", "exp", "run", "--run-all")
+    assert lab.newly_trained() == ["gce/seed0"]
+    lab.run("dvc", "exp", "apply", "queued")
+    assert "Nothing to be done" in lab.snakemake()
+
+    lab.run("git", "checkout", "HEAD", "--", ".")
+    lab.run("dvc", "checkout", "--force")
+    assert len(list(lab.root.glob("runs/*/*/*/*/done"))) == 1
+    lab.edit({"tables": {"t": {"vary": {"q": [0.1, 0.2, 0.4, 0.7]}}}})
+    assert lab.build("dvc") == []
+    assert lab.rows()[1]["last"] in unlisted.decode()

@@ -1,0 +1,129 @@
+"""A workspace in a temporary folder, driven by the real commands."""
+
+import csv
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from noisylab.files import write_file
+from noisylab.plan.plan import Plan
+from noisylab.plan.reading import merge
+from noisylab.plan.workspace import Workspace
+from noisylab.workflow.files import COPIED, SOURCE
+
+TINY = {
+    "targets": ["t"],
+    "datasets": {"fashion_sample": {"train_size": 120, "test_size": 60}},
+    "recipes": {name: {"epochs": 2, "widths": [4, 8], "batch_size": 32} for name in ("cycle", "dual")},
+    "tables": {"t": {"datasets": ["fashion_sample"], "noises": ["0.2y+0.3x"], "methods": ["ce", "gce"], "seeds": [0]}},
+}
+ENVIRONMENT = {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "DVC_NO_ANALYTICS": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+    "NOISYLAB_MIRROR": "file:///no-test-may-download",
+    **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "test@example.org" for role in ("AUTHOR", "COMMITTER")},
+}
+
+
+class Lab:
+    def __init__(self, root, *overrides, fresh=True):
+        self.root, self.params = Path(root), merge(TINY, *overrides)
+        self.env, self._seen = os.environ | ENVIRONMENT, Counter()
+        if fresh:
+            for name in COPIED:
+                write_file(self.root / name, (SOURCE / name).read_bytes())
+            self.edit()
+
+    def edit(self, *overrides):
+        self.params = merge(self.params, *overrides)
+        YAML().dump(self.params, self.root / "params.yaml")
+
+    def run(self, *command, ok=True, **options):
+        """The output of a command that must succeed, or with `ok=False` must fail."""
+        done = subprocess.run(
+            [str(part) for part in command], cwd=self.root, env=self.env, text=True, timeout=900,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL, **options,
+        )  # fmt: skip
+        assert (done.returncode == 0) == ok, done.stdout
+        return done.stdout
+
+    def start(self, *command):
+        """A command in the background, leading a process group of its own."""
+        with (self.root.parent / "background.log").open("a") as log:
+            return subprocess.Popen(command, cwd=self.root, env=self.env, stdout=log, stderr=log, start_new_session=True)
+
+    def snakemake(self, *arguments, **options):
+        return self.run("snakemake", *(arguments or ["results/t.csv"]), "--cores", "2", **options)
+
+    def build(self, tool="snakemake"):
+        """Bring the table up to date, and give what had to be trained."""
+        self.snakemake() if tool == "snakemake" else self.run("dvc", "repro")
+        return self.newly_trained()
+
+    def newly_trained(self):
+        """`method/seedN` of each run that was trained since the last call."""
+        logs = (self.root / "logs" / "runs").rglob("*.log")
+        now = Counter({log: log.read_text().count(" finished: ") for log in logs})
+        new, self._seen = now - self._seen, now
+        return sorted(f"{log.parent.name}/{log.name.partition('-')[0]}" for log in new.elements())
+
+    def logs(self):
+        return "".join(log.read_text() for log in sorted((self.root / "logs").rglob("*.log")))
+
+    def table(self, name="t"):
+        return (self.root / "results" / f"{name}.csv").read_bytes()
+
+    def rows(self, name="t"):
+        return list(csv.DictReader(self.table(name).decode().splitlines()))
+
+    def plan(self):
+        return Plan(Workspace(self.root, self.root))
+
+    def one(self, pattern):
+        (path,) = self.root.glob(pattern)
+        return path
+
+    def specs(self, *targets):
+        return self.run("noisylab", "plan", *targets).splitlines()
+
+    def use_dvc(self):
+        self.run("git", "init", "--quiet")
+        self.run("dvc", "init", "--quiet")
+        self.run("dvc", "config", "core.check_update", "false")
+        self.commit()
+        return self
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--quiet", "--allow-empty", "--message", "step")
+
+    def use_own_copy_of_the_package(self):
+        """Gives the copy's folder, whose code a test may edit."""
+        copy = self.root.parent / "checkout"
+        shutil.copytree(SOURCE / "src", copy / "src", ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(SOURCE / "workflow", copy / "workflow")
+        self.env["PYTHONPATH"] = str(copy / "src")
+        return copy / "src" / "noisylab"
+
+
+def rewrite(path, pattern, replacement):
+    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
+    assert count == 1
+    path.write_text(text)
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
