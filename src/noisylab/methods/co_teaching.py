@@ -39,7 +39,8 @@ class CoTeachingPlus(CoTeaching):
 
     def start_epoch(self, epoch: Epoch) -> None:
         super().start_epoch(epoch)
-        self.disagreeing = epoch.reached(self.settings.disagreement_after)
+        # An estimate of the noise rate needs networks that have learnt from all samples.
+        self.disagreeing = epoch.reached(self.settings.disagreement_after) and not self.noise_rate.isnan()
 
     def choose(self, losses: Tensor, log_probs: Tensor) -> Tensor:
         if not self.disagreeing:

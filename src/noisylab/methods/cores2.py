@@ -30,6 +30,7 @@ class Cores2(Method):
         ramp: tuple[Fraction, Fraction] = (0.1, 0.4)
         """The fractions of the run between which the weight rises from zero."""
         sieve_after: Fraction = 0.3
+        """The fraction of the run for which every sample passes the sieve."""
 
     prior: Tensor
     beta: Tensor

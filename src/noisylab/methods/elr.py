@@ -7,7 +7,8 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from noisylab.methods.contract import Batch, Method, Task
+from noisylab.methods.contract import Batch, Epoch, Method, Task
+from noisylab.methods.sample_table import SampleTable
 from noisylab.settings import Fraction, Weight
 
 MARGIN = 1e-4
@@ -24,20 +25,21 @@ class Elr(Method):
         target_weight: Weight | Literal["auto"] = "auto"
         """λ: the regulariser's weight. auto is 7 from 100 classes up, and 3 below."""
 
-    targets: Tensor
-
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
         momentum, weight = (0.9, 7.0) if task.classes >= 100 else (0.7, 3.0)
         self.momentum = momentum if settings.target_momentum == "auto" else settings.target_momentum
         self.weight = weight if settings.target_weight == "auto" else settings.target_weight
-        self.register_buffer("targets", torch.zeros(len(task.labels), task.classes))
+        self.targets = SampleTable(len(task.labels), task.classes)
 
     def loss(self, batch: Batch) -> Tensor:
         logits = self.network(batch.images)
         probabilities = logits.softmax(1).clamp(MARGIN, 1 - MARGIN)
         latest = functional.normalize(probabilities.detach(), p=1)
-        targets = torch.lerp(latest, self.targets[batch.index], self.momentum)
-        self.targets.index_put_((batch.index,), targets)
+        targets = torch.lerp(latest, self.targets.values[batch.index], self.momentum)
+        self.targets.write(batch.index, targets)
         pull = (-(targets * probabilities).sum(1)).log1p()
         return functional.cross_entropy(logits, batch.labels) + self.weight * pull.mean()
+
+    def end_epoch(self, epoch: Epoch) -> None:
+        self.targets.commit()

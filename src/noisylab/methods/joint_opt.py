@@ -5,6 +5,7 @@ from torch import Tensor
 
 from noisylab.methods.contract import Batch, Epoch, Method, Stage, Task
 from noisylab.methods.objectives import one_hot, prior_penalty, soft_cross_entropy
+from noisylab.methods.sample_table import SampleTable
 from noisylab.settings import Fraction, Positive, Weight
 
 RELABEL = "relabel"
@@ -27,16 +28,14 @@ class JointOptimization(Method):
         entropy_weight: Weight = 0.4
         """β: the weight of the predictions' entropy."""
 
-    remembered: Tensor
-    """(N, C) the running mean of each sample's predictions, not normalised. Zero before its first visit."""
     retraining = relabelled = False
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
         self.first_epochs = max(1, round(settings.first_stage * task.recipe.epochs))
-        # An exponential mean with the window's mean age holds one table, where the window holds one for each epoch.
+        # An exponential mean with the window's mean age needs no table for each epoch of the window.
         self.momentum = 1 - 2 / (max(settings.window * self.first_epochs, 1) + 1)
-        self.register_buffer("remembered", torch.zeros(len(task.labels), task.classes))
+        self.remembered = SampleTable(len(task.labels), task.classes)
 
     def stages(self) -> list[Stage]:
         return [Stage(RELABEL, self.first_epochs, scored=False), *super().stages()]
@@ -51,7 +50,7 @@ class JointOptimization(Method):
             self.network.load_state_dict(self.task.new_network().state_dict())
 
     def loss(self, batch: Batch) -> Tensor:
-        logits, earlier = self.network(batch.images), self.remembered[batch.index]
+        logits, earlier = self.network(batch.images), self.remembered.values[batch.index]
         targets = one_hot(batch.labels, self.task.classes)
         if self.relabelled:
             mass = earlier.sum(1, keepdim=True)
@@ -60,6 +59,9 @@ class JointOptimization(Method):
         if self.retraining:
             return fit
         probabilities = logits.softmax(1)
-        self.remembered.index_put_((batch.index,), torch.lerp(probabilities.detach(), earlier, self.momentum))
+        self.remembered.write(batch.index, torch.lerp(probabilities.detach(), earlier, self.momentum))
         entropy = soft_cross_entropy(logits, probabilities).mean()
         return fit + self.settings.prior_weight * prior_penalty(logits) + self.settings.entropy_weight * entropy
+
+    def end_epoch(self, epoch: Epoch) -> None:
+        self.remembered.commit()

@@ -1,0 +1,94 @@
+"""What holds for every method's loss, in every phase of a run."""
+
+import math
+from pathlib import Path
+
+import pytest
+import torch
+from methods.fixed import epoch_of, gradients, loss_of
+from toy import METHODS, toy_data, trainer_for, with_logits
+
+from noisylab.methods.contract import Batch
+
+MIXING = {"m_dyr", *(name for name in METHODS if name.startswith("dividemix"))}
+WHOLE_SHARES = {"noise_rate": 0.25, "image_fraction": 0.25}
+PAGE = Path(__file__).parents[2] / "docs" / "methods.md"
+
+
+def late_in_a_run(name, logits, labels):
+    fields = METHODS[name].Settings.model_fields
+    method, batch = with_logits(name, logits, labels, **{k: v for k, v in WHOLE_SHARES.items() if k in fields})
+    if hasattr(method, "matrix"):
+        method.matrix.copy_(0.6 * torch.eye(logits.shape[-1]) + 0.4 * torch.eye(logits.shape[-1]).roll(1, 1))
+    method.start_epoch(epoch_of(method, 90, method.stages()[-1].name))
+    return method, batch
+
+
+def random_logits(name, rows, classes, scale=1):
+    return scale * torch.randn(1 + METHODS[name].joint, rows, classes, generator=torch.Generator().manual_seed(1))
+
+
+# DMI's determinant grows with the batch, and Co-teaching+ rounds its count of disputed samples.
+@pytest.mark.parametrize("name", sorted(set(METHODS) - MIXING - {"dmi", "co_teaching_plus"}))
+def test_a_doubled_batch_has_the_same_loss(name):
+    arguments = name, random_logits(name, 8, 3), torch.arange(8) % 3
+    method, batch = late_in_a_run(*arguments)
+    doubled = Batch(*(part.repeat(2) for part in batch[:3]), batch.progress)
+    assert loss_of(method, doubled) == pytest.approx(loss_of(*late_in_a_run(*arguments)), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", sorted(set(METHODS) - MIXING))
+@pytest.mark.parametrize("classes", [2, 120])
+def test_saturated_predictions_give_finite_gradients(name, classes):
+    method, batch = late_in_a_run(name, random_logits(name, 8, classes, scale=200), torch.arange(8) % 2)
+    (loss := method.loss(batch)).backward()
+    assert loss.isfinite()
+    assert all(p.grad.isfinite().all() for p in method.parameters() if p.grad is not None)
+
+
+@pytest.mark.parametrize("name", sorted(set(METHODS) - MIXING))
+def test_a_loss_overwrites_nothing_that_its_gradient_depends_on(name):
+    """A compiled backward pass would see the new values."""
+    method, batch = late_in_a_run(name, random_logits(name, 8, 3), torch.arange(8) % 3)
+    for stage in method.stages():
+        method.start_epoch(epoch_of(method, 90, stage.name))
+        assert torch.equal(gradients(method, batch), gradients(method, batch))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("confidence_l", {"label_threshold": 1}),
+        ("confidence_m", {"image_threshold": 1}),
+        ("confidence_ccr", {"image_threshold": 1}),
+        ("co_teaching", {"noise_rate": 1}),
+        ("jocor", {"noise_rate": 1}),
+        ("dividemix", {"clean_threshold": 1}),
+        ("dividemix_ccr", {"clean_threshold": 1}),
+    ],
+)
+def test_a_threshold_that_nothing_passes_warns_with_the_kept_fraction(name, settings):
+    (trainer := trainer_for(name, settings=settings, epochs=2)).run()
+    assert math.isfinite(trainer.progress.history[1]["loss"])
+    assert "the method kept only 0% of the labels in an epoch" in trainer.progress.warnings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", METHODS)
+def test_every_phase_compiles_to_one_graph_with_the_same_losses(name):
+    torch.compiler.reset()
+    trainer, losses = trainer_for(name, toy_data(32), widths=(4,), epochs=3), []
+    (method, *_), eager = trainer.methods, type(trainer.methods[0]).loss
+    method.loss = torch.compile(lambda batch: eager(method, batch), fullgraph=True, backend="aot_eager", dynamic=False)
+    for run in (trainer, trainer_for(name, toy_data(32), widths=(4,), epochs=3)):
+        run.run()
+        losses.append([epoch["loss"] for epoch in run.progress.history])
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_the_manual_names_the_method_and_each_setting(name):
+    page = PAGE.read_text(encoding="utf-8")
+    fields = METHODS[name].Settings.model_fields
+    assert [word for word in (name, *fields) if f"`{word}`" not in page] == []
+    assert [key for key, field in fields.items() if not field.description] == []
