@@ -59,7 +59,9 @@ class Lab:
     def start(self, *command):
         """A command in the background, leading a process group of its own."""
         with (self.root.parent / "background.log").open("a") as log:
-            return subprocess.Popen(command, cwd=self.root, env=self.env, stdout=log, stderr=log, start_new_session=True)
+            return subprocess.Popen(
+                command, cwd=self.root, env=self.env, stdout=log, stderr=log, start_new_session=True
+            )
 
     def snakemake(self, *arguments, **options):
         return self.run("snakemake", *(arguments or ["results/t.csv"]), "--cores", "2", **options)

@@ -12,7 +12,10 @@ GRID = {"methods": {"gce": {"q": 0.7}}, "tables": {"t": {"noises": ["0.2y"], "me
 
 
 def test_a_clone_with_pulled_runs_trains_nothing_and_private_images_stay_home(tmp_path):
-    datasets = {"mine": write_miniature("folder", tmp_path / "raw"), "cifar10": write_miniature("cifar10", tmp_path / "raw")}
+    datasets = {
+        "mine": write_miniature("folder", tmp_path / "raw"),
+        "cifar10": write_miniature("cifar10", tmp_path / "raw"),
+    }
     table = {"datasets": ["mine", "cifar10"], "noises": ["0.3x"], "methods": ["ce"]}
     lab = Lab(tmp_path / "lab", {"datasets": datasets, "tables": {"t": table}, "targets": ["t", "report"]}).use_dvc()
     lab.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")

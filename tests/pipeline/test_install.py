@@ -35,7 +35,9 @@ def test_init_gives_a_workspace_in_which_both_tools_work(origin, tmp_path):
     lab = Lab(tmp_path / "mes expériences" / "bruit d'été", {"tables": {"t": {"methods": ["ce"]}}}, fresh=False)
     lab.env |= {"PYTHONPATH": str(site), "PATH": f"{site / 'bin'}{os.pathsep}{lab.env['PATH']}"}
     subprocess.run(["noisylab", "init", lab.root], env=lab.env, check=True)
-    assert lab.run(sys.executable, "-c", "from noisylab.workflow.files import RULES; print(RULES)").startswith(str(site))
+    assert lab.run(sys.executable, "-c", "from noisylab.workflow.files import RULES; print(RULES)").startswith(
+        str(site)
+    )
     assert re.search(r"train +38\n", lab.run("snakemake", "--dry-run", "results/table1.csv"))
     assert "exists already" in lab.run("noisylab", "init", ".", ok=False)
     lab.edit()

@@ -11,7 +11,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.parametrize("tool", ["snakemake", "d
 
 
 def test_settings_seeds_and_code(tool, tmp_path):
-    lab = Lab(tmp_path / "lab", {"tables": {"t": {"noises": ["0.2y"], "methods": ["gce", "dividemix", "dividemix_ccr"]}}})
+    lab = Lab(
+        tmp_path / "lab", {"tables": {"t": {"noises": ["0.2y"], "methods": ["gce", "dividemix", "dividemix_ccr"]}}}
+    )
     package = lab.use_own_copy_of_the_package()
     lab.use_dvc()
     assert lab.build(tool) == ["dividemix/seed0", "dividemix_ccr/seed0", "gce/seed0"]

@@ -31,7 +31,9 @@ def lab(built, tmp_path):
 
 def test_the_table_holds_the_runs_figures_and_says_its_preset(built):
     rows = built.rows()
-    assert [(row["preset"], row["method"], row["status"]) for row in rows] == [("demo", m, "done") for m in ("ce", "gce")]
+    assert [(row["preset"], row["method"], row["status"]) for row in rows] == [
+        ("demo", m, "done") for m in ("ce", "gce")
+    ]
     for row in rows:
         history = Run(built.one(f"runs/*/*/{row['method']}/*")).history
         assert float(row["last"]) == pytest.approx(history[-1]["test"]["test"], abs=0.005)
@@ -186,3 +188,12 @@ def test_a_mistake_stops_snakemake_with_one_line(lab, text, arguments, message):
     output = lab.snakemake(*arguments, ok=False)
     assert message in output.splitlines()[-1]
     assert "Traceback" not in output and len(output.splitlines()) < 6
+
+
+def test_a_queued_job_refuses_code_that_was_edited_after_planning(lab):
+    package = lab.use_own_copy_of_the_package()
+    spec = forget_run(lab)
+    with (package / "methods" / "ce.py").open("a") as module:
+        module.write("EDITED = True\n")
+    assert "noisylab.methods.ce has changed since this job was planned" in lab.run("noisylab", "job", spec, ok=False)
+    assert not list(lab.root.glob("runs/*/*/ce/*"))

@@ -36,6 +36,12 @@ def _distinct(values: list[Any]) -> list[Any]:
     return [value for position, value in enumerate(values) if value not in values[:position]]
 
 
+def _not_a_count(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"{value!r} could be a seed or a count. List the seeds, such as [0, 1, 2].")
+    return value
+
+
 def _whole_if_digits(value: Any) -> Any:
     return int(value) if isinstance(value, str) and value.isdecimal() else value
 
@@ -91,7 +97,7 @@ class TableParams(Section):
     datasets: Annotated[list[str], *Several] | None = None
     noises: Annotated[list[NoiseName], *Several] | None = None
     methods: Annotated[list[str], *Several] | None = None
-    seeds: Annotated[list[Seed], *Several] = [0]
+    seeds: Annotated[list[Seed], *Several, BeforeValidator(_not_a_count)] = [0]
     recipe: str = "cycle"
     members: Count | Literal["ensemble"] | None = None
     vary: dict[str, Annotated[list[Any], *Several]] = {}

@@ -96,7 +96,9 @@ def validate(model: type[Model], values: Any, where: str = "") -> Model:
         raise mistake(key, str(first["ctx"]["error"]))
     if first["type"] in ("model_type", "dict_type"):
         raise mistake(key, f"expected keys with values, such as `name: value`, but found {first['input']!r}")
-    branches = [e for e in errors if _written_part(values, e["loc"]) == written and e["input"] == first["input"]]
+    branches = [
+        e for e in errors if _written_part(values, e["loc"]) == written and repr(e["input"]) == repr(first["input"])
+    ]
     expected = " or ".join(
         dict.fromkeys(e["msg"].removeprefix("Input should be ").split(", unable")[0] for e in branches)
     )
