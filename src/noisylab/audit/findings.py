@@ -119,13 +119,14 @@ def _warn(labels: label_scores.LabelScores, given: np.ndarray, classes: Sequence
         if unnamed:
             reporter.warn(f"Classes with no usable image: {some(unnamed, 20)}.")
     fewest = label_scores.FEWEST_EXAMPLES
-    if not labels.judged.any():
+    if labels.skill is None:
         reporter.warn(f"No label is judged: that takes two classes with at least {fewest} different images each.")
         return
-    if small := [classes[number] for number in np.unique(given[~labels.judged])]:
+    if labels.judged.any() and (small := [classes[number] for number in np.unique(given[~labels.judged])]):
         reporter.warn(f"Classes with fewer than {fewest} different images are not judged: {some(small, 20)}.")
-    if labels.skill < LOW_SKILL:
+    if labels.skill < LOW_SKILL or not labels.judged.any():
+        result = "the label scores and the noise rate mean little" if labels.judged.any() else "no label is judged"
         reporter.warn(
-            "The features hardly predict the labels, so the label scores and the noise rate mean little. "
+            f"The features hardly predict the labels, so {result}. "
             "Check that the labels belong to these images, or try a larger --backbone or --image-size."
         )

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
+from noisylab.audit.decisions import Decision, read_decisions
 from noisylab.audit.reporter import Reporter, some
-from noisylab.audit.review.decisions import Decision, read_decisions
 from noisylab.audit.scan import Scanner
 from noisylab.audit.scores.duplicates import SIDE, group_duplicates
 from noisylab.audit.scores.embedding import Embedding, spread_sample
@@ -71,7 +71,8 @@ def list_labelled(
             reporter.warn(warning)
     rejected = [(path, reason) for path, reason in listing.rejected if not (own and path.startswith(f"{own}/"))]
     folders = [] if labels else [path.name for path in root.iterdir() if path.is_dir() and not is_litter(path.name)]
-    empty = {unicodedata.normalize("NFC", name) for name in folders if name != own.partition("/")[0]}
+    taken = {path.partition("/")[0] for path in (own, *leave_out)}
+    empty = {unicodedata.normalize("NFC", name) for name in folders if name not in taken}
     classes = [*listing.classes, *sorted(name for name in empty - set(listing.classes) if name.isprintable())]
     given = dict(zip(listing.paths, listing.labels, strict=True))
     decided = read_decisions(decisions, root, classes) if decisions else {}

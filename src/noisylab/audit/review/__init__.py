@@ -1,1 +1,1 @@
-"""The review page, and the decisions that a person makes on it."""
+"""The page on which a person reviews the suspects."""

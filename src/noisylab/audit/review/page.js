@@ -107,7 +107,8 @@ function moveRow(step) {
 function show(card) {
   const { action, label } = card.decision ?? {};
   card.node.dataset.decision = action ?? "";
-  card.verdict.textContent = action === "relabel" ? `relabel as ${data.classes[label].name}` : (action ?? "undecided");
+  const hint = card.suggested === card.label ? "undecided" : `${data.classes[card.suggested].name}?`;
+  card.verdict.textContent = action === "relabel" ? `relabel as ${data.classes[label].name}` : (action ?? hint);
 }
 
 function showStatus() {

@@ -14,9 +14,9 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
+from noisylab.audit import decisions
 from noisylab.audit.findings import Finding, Findings
 from noisylab.audit.photos import Labelled
-from noisylab.audit.review import decisions
 from noisylab.audit.scan import Scanner
 from noisylab.audit.sheets import path_cell, text_cell
 from noisylab.files import digest_value, write_file

@@ -18,7 +18,7 @@ EXAMPLES = 400
 """How many images get damaged copies."""
 FEWEST_IMAGES = 10
 """A smaller folder says too little about what is usual in it."""
-_ROUNDS = 4
+_ROUNDS, _FOLDS = 3, 4
 _SCALE_FREE = Measures._fields.index("darkest")
 """The measures before this one are compared by their ratios."""
 
@@ -55,20 +55,25 @@ def _inputs(measures: np.ndarray) -> np.ndarray:
 
 
 def _damage(measures: np.ndarray, examples: np.ndarray, damaged: np.ndarray) -> dict[str, np.ndarray]:
-    if len(measures) < FEWEST_IMAGES:
+    if len(examples) < FEWEST_IMAGES:
         return {}
     own, copies = _inputs(measures), _inputs(damaged.reshape(-1, measures.shape[1]))
     sample = spread_sample(len(own), 3000)
     known = np.vstack([own[sample], copies])
     centre, spread = known.mean(0), known.std(0) + 0.05
     own, known = (own - centre) / spread, (known - centre) / spread
-    kinds = np.concatenate([np.zeros(len(sample)), np.tile(1 + np.arange(len(DAMAGES)), len(examples))])
-    model, sound = LogisticRegression(max_iter=500, warm_start=True), np.ones(len(own))
+    kinds = np.concatenate([np.zeros(len(sample), int), np.tile(1 + np.arange(len(DAMAGES)), len(examples))])
+    sources = np.concatenate([sample, np.repeat(examples, len(DAMAGES))])
+    model, sound = LogisticRegression(max_iter=500, tol=1e-3, warm_start=True), np.ones(len(own))
+    chances, folds = np.empty((len(own), 1 + len(DAMAGES))), np.arange(len(own)) % _FOLDS
     # The folder holds damaged images already. Each round sets aside those that the last one found, and their copies.
+    # No image is judged by a classifier that was told it is sound.
     for _ in range(_ROUNDS):
-        originals, sources = sound[sample], sound[examples]
-        weights = np.concatenate([originals / originals.sum(), np.repeat(sources / sources.sum(), len(DAMAGES))])
-        chances = model.fit(known, kinds, sample_weight=weights * EXAMPLES).predict_proba(own)
+        for fold in range(_FOLDS):
+            weights = sound[sources] * (folds[sources] != fold)
+            weights *= len(examples) / np.bincount(kinds, weights)[kinds]
+            model.fit(known, kinds, sample_weight=weights)
+            chances[folds == fold] = model.predict_proba(own[folds == fold])
         sound = (chances[:, 0] > 0.5) + 1e-3
     chances[:, 1:] *= _plausible(Measures(*measures.T))
     chances = _with_own_shares(chances + 1e-12)
@@ -80,7 +85,7 @@ def _damage(measures: np.ndarray, examples: np.ndarray, damaged: np.ndarray) -> 
 def _plausible(of: Measures) -> np.ndarray:
     """(N, damages): 0 where the pixels rule a damage out, however unusual the image is in its folder."""
     span, step, median = np.asarray(of.span), np.asarray(of.largest_step), np.asarray(of.median)
-    crisp = (np.asarray(of.largest_bend) > 0.75 * step) & (step >= 5) & (np.asarray(of.grain) < 0.2 * step)
+    crisp = (np.asarray(of.largest_bend) > 0.85 * step) & (step >= 5) & (np.asarray(of.grain) < 0.2 * step)
     # Fog and lost contrast pull towards grey. A pale product on white, or one of pure colour, has not been pulled.
     pale = (median > 205) & (np.asarray(of.brightest) > 232) & (span >= 8)
     vivid = (np.asarray(of.strongest_colour) > 100) & (span >= 8)

@@ -8,6 +8,8 @@ from noisylab.noise.corruptions import constants_for, corrupt
 
 DAMAGES = {"gaussian_blur": "blurred", "fog": "hazy", "contrast": "low contrast"}
 """The corruptions that the audit learns to recognise, and what it calls them."""
+_LEAST_SEVERITY = {32: 5, 64: 4, 224: 2}
+"""By image size. The constants for large images are much harsher, and their mild end already spoils a photo."""
 _SMALLEST = 8
 
 
@@ -77,7 +79,14 @@ def measure(pixels: np.ndarray) -> np.ndarray:
 
 
 def measure_damaged(pixels: np.ndarray, seed: int) -> np.ndarray:
-    """A row of measures for each of the `DAMAGES`, done to this image at the highest severity."""
-    constants = constants_for(min(pixels.shape[:2]))
-    copies = (corrupt(pixels[None], name, 5, constants=constants, seed=seed, samples=np.arange(1)) for name in DAMAGES)
-    return np.stack([measure(copy[0]) for copy in copies])
+    """A row of measures for each of the `DAMAGES`, done to this image."""
+    rng, constants = np.random.default_rng(seed), constants_for(min(pixels.shape[:2]))
+    severity = int(rng.integers(_LEAST_SEVERITY[constants], 6))
+    copies = {
+        name: corrupt(pixels[None], name, severity, constants=constants, seed=seed, samples=np.arange(1))[0]
+        for name in DAMAGES
+    }
+    if rng.random() < 0.5:  # The corruption keeps the mean colour, but a faded photo loses that too.
+        cast = copies["contrast"].mean((0, 1))
+        copies["contrast"] = (copies["contrast"] - cast + cast.mean()).round().clip(0, 255).astype(np.uint8)
+    return np.stack([measure(copy) for copy in copies.values()])

@@ -1,0 +1,62 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from noisylab.audit.decisions import Decision, read_decisions
+from noisylab.audit.sheets import path_cell, text_cell, write_csv
+from noisylab.errors import NoisylabError
+
+CLASSES = ["007", "NA", "café", "=1+1", "'=2", "-1"]
+
+
+def read(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "d.csv").write_bytes(text.encode(encoding))
+    return read_decisions(tmp_path / "d.csv", tmp_path, CLASSES)
+
+
+@pytest.mark.parametrize(("delimiter", "encoding"), [(",", "utf-8-sig"), (";", "cp1252"), ("\t", "utf-16")])
+def test_as_a_spreadsheet_saves_it(delimiter, encoding, tmp_path):
+    text = (
+        "My review\r\n\r\nPath,Decision,Label,Format\r\na\\1.png,Relabel,café,1.0\r\n,,,\r\na/2.png, KEEP ,NA,1\r\n"
+        "a/3.png,,NA,\r\na/4.png,drop\r\na/4.png,drop\r\na/5.png,relabel,007,1\r\n"
+    )
+    assert read(tmp_path, text.replace(",", delimiter), encoding) == {
+        "a/1.png": Decision("relabel", "café"),
+        "a/2.png": Decision("keep"),
+        "a/4.png": Decision("drop"),
+        "a/5.png": Decision("relabel", "007"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("cell", "label"), [("'=1+1", "=1+1"), ("=1+1", "=1+1"), ("'=2", "'=2"), ("-1", "-1"), ("cafe\u0301", "café")]
+)
+def test_labels_come_back_with_or_without_their_guard(cell, label, tmp_path):
+    assert read(tmp_path, f"path,decision,label\na.png,relabel,{cell}\n") == {"a.png": Decision("relabel", label)}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a.png,kep,,", "line 2: 'kep' is not a decision. Did you mean 'keep'"),
+        ("a.png,relabel,,", "needs the new class"),
+        ("a.png,relabel,cafe,", "no class 'cafe'. Did you mean 'café'"),
+        ("a.png,relabel,7,", "there is '007'. A spreadsheet"),
+        (",drop,,", "has no path"),
+        ("a.png,keep,,\n./a.png,drop,,", "line 3 and line 2 decide differently"),
+        ("a.png,keep,,2", "format 2"),
+    ],
+)
+def test_what_is_unclear_is_refused(rows, message, tmp_path):
+    with pytest.raises(NoisylabError, match=message):
+        read(tmp_path, f"path,decision,label,format\n{rows}\n")
+
+
+@given(name=st.text("=+-@'\" \t\r\n,;\\#é.a1", min_size=1, max_size=6))
+def test_any_file_name_survives_and_is_no_formula(name, tmp_path_factory):
+    root, name = tmp_path_factory.mktemp("names"), f"{name}.png"
+    (root / name).touch()
+    write_csv(root / "d.csv", ("path", "decision"), [(path_cell(name), "drop")])
+    assert read_decisions(root / "d.csv", root, []) == {name: Decision("drop")}
+    assert (root / path_cell(name)).exists()
+    assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in (path_cell(name), text_cell(name)))

@@ -1,0 +1,59 @@
+import csv
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from noisylab.audit.api import audit, predict, train
+from noisylab.audit.backbone import find_backbone
+from noisylab.audit.inputs import BACKBONE
+from noisylab.audit.reporter import Reporter
+from noisylab.errors import NoisylabError
+from noisylab.noise.corruptions import corrupt
+
+pytestmark = pytest.mark.slow
+COUNT = 1200
+
+
+@pytest.fixture(scope="module")
+def pretrained(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    try:
+        find_backbone(BACKBONE, None, None, cache, Reporter(quiet=True))
+    except NoisylabError as error:
+        pytest.skip(f"needs the network: {error}")
+    return {"cache": cache, "image_size": 128, "quiet": True}
+
+
+def test_every_awkward_file_is_used(real_data, photos, tiny, tmp_path):
+    files = [path for path in (real_data / "awkward").glob("*/*") if path.name != "LICENSE"]
+    for path in files:
+        shutil.copy(path, photos / "red")
+    result = audit(photos, tmp_path / "audit", **tiny)
+    assert (len(result.issues), result.rejected) == (95 + len(files), [])
+    originals = {row.path: row.duplicate_of or row.path for row in result.issues}
+    assert len({originals[f"red/Portrait_{orientation}.jpg"] for orientation in (0, 1, 3, 6, 8)}) == 1
+    train(photos, tmp_path / "model", **tiny, head_only=False, method="ce", epochs=1)
+    assert len(predict(tmp_path / "model", real_data / "awkward", quiet=True).rows) == len(files)
+
+
+def test_crowd_errors_and_damage_are_found_in_cifar(real_data, pretrained, tmp_path):
+    with Image.open(real_data / "cifar10n/train.webp") as sheet:
+        images = np.array(sheet.convert("RGB")).reshape(-1, 32, 50, 32, 3).swapaxes(1, 2).reshape(-1, 32, 32, 3)
+    with (real_data / "cifar10n/train.csv").open(newline="") as file:
+        labels = list(csv.DictReader(file))[:COUNT]
+    for kind, name in enumerate(("gaussian_blur", "fog", "contrast")):
+        rows = np.arange(kind, COUNT, 10)
+        images[rows] = corrupt(images[rows], name, 5, constants=32, seed=0, samples=rows)
+    paths = [f"{row['worse_label']}/{number}.png" for number, row in enumerate(labels)]
+    for path, image in zip(paths, images, strict=False):
+        (tmp_path / "photos" / path).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(tmp_path / "photos" / path)
+    found = {row.path: row for row in audit(tmp_path / "photos", tmp_path / "out", **pretrained).issues}
+    rows, damaged = [found[path] for path in paths], np.arange(COUNT) % 10 < 3
+    wrong = [row["worse_label"] != row["clean_label"] for row in labels]
+    assert average_precision_score(wrong, [-row.label_score for row in rows]) > 0.88
+    assert roc_auc_score(damaged, [-row.image_score for row in rows]) > 0.98
+    assert np.array([row.image_issue for row in rows])[~damaged].mean() < 0.05
