@@ -97,10 +97,10 @@ def job(
     from noisylab.jobs.runner import run_job
     from noisylab.plan.job import Job
 
-    planned = Job.load(spec)
-    prepare_process(planned.options.get("threads", 1))
+    planned, workspace = Job.load(spec), Workspace.here()
+    prepare_process(planned.options.get("threads", 1), workspace.cache)
     try:
-        run_job(planned, Workspace.here(), max_seconds, verbose=not quiet)
+        run_job(planned, workspace, max_seconds, verbose=not quiet)
     except Paused as pause:
         print(f"{planned.title}: {pause}. The same command carries on.")
         raise typer.Exit(PAUSED) from None

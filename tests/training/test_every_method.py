@@ -1,88 +1,116 @@
-"""Registering a method enrols it here."""
+"""Defining a method enrols it here."""
 
-import dataclasses
-import math
+import random
+from functools import partial
 
-import numpy as np
 import pytest
 import torch
-from toy import CPU, METHODS, SIDE, images_of, toy_data, trainer_for
+from toy import CPU, METHODS, trainer_for
 
-from noisylab.training.diagnostics import Truth
-from noisylab.training.feeds import Preparation, ResidentFeed
-from noisylab.training.streaming import StreamingFeed
+from noisylab.testing import check_method
+from noisylab.testing.checks import CHECKS, difference_from_cpu
 
-VARIANTS = [(name, {}) for name in METHODS] + [("confidence_lm", {"ensemble": kind}) for kind in ("dropout", "batch")]
-every_method = pytest.mark.parametrize("name", METHODS)
-
-
-def assert_finishes(trainer):
-    assert trainer.run()
-    summary, scores = trainer.results()
-    assert summary["status"] == "done", summary["warnings"]
-    assert all(math.isfinite(epoch["loss"]) for epoch in trainer.progress.history)
-    assert np.isfinite(scores["label_confidence"]).all()
-    return summary
+VARIANTS = {name: (name, {}) for name in METHODS}
+VARIANTS |= {f"confidence_lm-{kind}": ("confidence_lm", {"ensemble": kind}) for kind in ("dropout", "batch")}
+every_variant = pytest.mark.parametrize(("name", "settings"), VARIANTS.values(), ids=VARIANTS)
 
 
-def assert_same_weights(first, second):
-    torch.testing.assert_close(first.weights(), second.weights(), rtol=0, atol=0, equal_nan=True)
+@pytest.mark.parametrize("check", CHECKS)
+@every_variant
+def test_the_contract(name, settings, check):
+    check(partial(trainer_for, name, settings=settings))
 
 
-@every_method
-def test_learns_an_easy_task(name):
-    summary = assert_finishes(trainer_for(name, toy_data(96, rate=0.1, augment="none"), epochs=8))
-    assert summary["test"]["test"]["last"] >= 70
+class Idle(METHODS["ce"]):
+    def loss(self, batch):
+        return 0 * super().loss(batch)
 
 
-@pytest.mark.parametrize(("name", "settings"), VARIANTS)
-def test_a_run_resumed_after_every_epoch_equals_a_whole_one(name, settings, tmp_path):
-    whole = trainer_for(name, settings=settings)
-    whole.run()
-    while not (sliced := trainer_for(name, settings=settings)).run(tmp_path / "checkpoint", stop=lambda: True):
-        pass
-    assert sliced.progress.history == whole.progress.history
-    assert_same_weights(sliced, whole)
-    reopened = trainer_for(name, settings=settings)
-    assert reopened.run(tmp_path / "checkpoint")
-    assert reopened.results()[0] == whole.results()[0]
+class Unseeded(METHODS["ce"]):
+    def loss(self, batch):
+        return super().loss(batch) * (1 + random.random() / 10)
 
 
-@every_method
-def test_a_last_batch_of_one_and_a_class_without_samples(name):
-    assert_finishes(trainer_for(name, toy_data(33, classes=4, present=3), widths=(4, 4, 4)))
+class Forgetful(METHODS["ce"]):
+    steps = 0
+
+    def loss(self, batch):
+        self.steps += 1
+        return super().loss(batch) * (1 + self.steps / 1000)
 
 
-@every_method
-def test_identical_images_and_so_equal_losses(name):
-    images, labels = np.full((32, SIDE, SIDE, 3), 128, np.uint8), np.zeros(32, int)
-    train = ResidentFeed(images, labels, Preparation((0.5,) * 3, (0.3,) * 3, SIDE), CPU)
-    assert_finishes(trainer_for(name, dataclasses.replace(toy_data(32), train=train)))
+class Fragile(METHODS["ce"]):
+    def loss(self, batch):
+        return super().loss(batch) * batch.labels.float().std() / batch.labels.float().std()
 
 
-@every_method
-def test_labels_that_are_nearly_all_wrong(name):
-    assert_finishes(trainer_for(name, toy_data(rate=0.94)))
+class Indexing(METHODS["ce"]):
+    def loss(self, batch):
+        return torch.nn.functional.cross_entropy(self.network(batch.images), batch.labels, reduction="none")[
+            batch.labels >= 0
+        ].mean()
 
 
-@every_method
-def test_streamed_balanced_epochs_with_unknown_noise_and_no_validation(name):
-    labels = np.arange(40) % 4
-    images = images_of(labels, np.random.default_rng(1), side=12)
-    train = StreamingFeed(images.__getitem__, labels, Preparation((0.3,) * 3, (0.3,) * 3, SIDE, "resized_crop"), CPU)
-    data = dataclasses.replace(toy_data(), train=train, truth=Truth(), validation=None)
-    summary = assert_finishes(trainer_for(name, data, epoch_samples=32))
-    assert summary["test"]["test"]["selected"] is None
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        (Idle, "easy task"),
+        (Unseeded, "one seed"),
+        (Forgetful, "resumed"),
+        (Fragile, "identical"),
+        (Indexing, "mask, do not"),
+    ],
+)
+def test_each_kind_of_fault_is_caught(method, message):
+    with pytest.raises(AssertionError, match=message):
+        check_method(method)
 
 
-@every_method
-def test_neither_test_labels_nor_the_truth_change_training(name):
-    plain = trainer_for(name)
-    data = toy_data()
-    test = data.tests["test"]
-    test.labels.copy_(test.labels.roll(1))
-    if not METHODS[name].privileged(METHODS[name].Settings()):
-        data = dataclasses.replace(data, truth=Truth())
-    blind = trainer_for(name, data)
-    assert assert_finishes(blind)["selected_epoch"] == assert_finishes(plain)["selected_epoch"]
-    assert_same_weights(blind, plain)
+def losses(trainer):
+    assert trainer.run() and not trainer.progress.diverged
+    return [epoch["loss"] for epoch in trainer.progress.history]
+
+
+@every_variant
+def test_bfloat16_gives_the_float32_loss(name, settings):
+    # With weights that hardly move, rounding is not amplified from epoch to epoch.
+    exact, rounded = (
+        losses(trainer_for(name, settings=settings, lr=1e-5, precision=p)) for p in ("float32", "bfloat16")
+    )
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.05, abs=0.05)
+
+
+@pytest.fixture
+def whole_graphs(monkeypatch, caplog):
+    """A graph break or a changed shape is an error, and the loop's fallback is seen."""
+    torch._dynamo.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True))
+    monkeypatch.setattr("torch._inductor.config.fallback_random", True)
+    torch._dynamo.utils.counters.clear()
+    yield torch._dynamo.utils.counters["stats"]
+    assert not [record.message for record in caplog.get_records("call") if "compilation failed" in record.message]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "settings", "backend"),
+    [(*variant, "aot_eager") for variant in VARIANTS.values()]
+    + [(name, {}, "inductor") for name in ("ce", "confidence_lm", "ccr")],
+)
+def test_each_step_is_one_graph_with_fixed_shapes_and_the_eager_loss(name, settings, backend, whole_graphs):
+    options = {"settings": settings, "members": 2, "widths": (4,)}
+    compiled = losses(trainer_for(name, compiler=backend, **options))
+    assert compiled == pytest.approx(losses(trainer_for(name, **options)), rel=1e-3, abs=1e-4)
+    # One for each phase of the method, and for each network where they take turns; never one for each member or epoch.
+    assert 1 <= whole_graphs["unique_graphs"] <= (4 if "dividemix" in name else 3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", METHODS)
+def test_cuda_gives_the_cpus_loss(name):
+    assert difference_from_cpu(METHODS[name], torch.device("cuda")) < 0.01
+
+
+def test_the_comparison_of_devices_runs_a_method_that_draws():
+    assert difference_from_cpu(METHODS["m_dyr"], CPU) == 0

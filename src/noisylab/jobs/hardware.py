@@ -26,10 +26,11 @@ def usable_cores() -> int:
     return cores
 
 
-def prepare_process(threads: int) -> None:
+def prepare_process(threads: int, cache: Path) -> None:
     """Set a job's process up, before numpy and torch load."""
     for name in ("OMP", "OPENBLAS", "MKL"):  # Snakemake would derive these from --cores.
         os.environ[f"{name}_NUM_THREADS"] = str(threads)
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache / "compiled"))  # shared by all jobs, on all nodes
     # glibc hands each freed activation back to the system, and the next step pays a page fault for every page of it.
     with suppress(AttributeError, OSError, TypeError):
         for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):

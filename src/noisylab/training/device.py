@@ -51,6 +51,12 @@ class Network(nn.Module):
             return self.body(images).float()
 
 
+def compiled(function: Callable[..., Tensor], backend: str, device: torch.device) -> Callable[..., Tensor]:
+    """On a GPU the kernels are replayed as CUDA graphs, since launching them one by one takes longer than they run."""
+    mode = "reduce-overhead" if backend == "inductor" and device.type == "cuda" else None
+    return torch.compile(function, backend=backend, mode=mode, dynamic=False)
+
+
 def _loss(method: Method, batch: Batch) -> Tensor:
     return method.loss(batch)
 
@@ -58,15 +64,16 @@ def _loss(method: Method, batch: Batch) -> Tensor:
 class Differentiator:
     """Computes a method's loss and gradients. All members share one compilation; if it fails, they go on without."""
 
-    def __init__(self, backend: str | None) -> None:
+    def __init__(self, backend: str | None, device: torch.device) -> None:
         self._compiled: Callable[[Method, Batch], Tensor] | None = None
         if backend is not None:
             torch._dynamo.config.recompile_limit = 32  # one graph for each phase of a method
-            self._compiled = torch.compile(_loss, backend=backend, dynamic=False)
+            self._compiled = compiled(_loss, backend, device)
 
     def __call__(self, method: Method, batch: Batch, *, usual_shape: bool) -> Tensor:
         if self._compiled is not None and usual_shape:
             try:
+                torch.compiler.cudagraph_mark_step_begin()
                 return self._backward(self._compiled(method, batch))
             except torch.cuda.OutOfMemoryError:
                 raise

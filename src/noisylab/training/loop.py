@@ -92,7 +92,7 @@ class Trainer:
         self.schedule = [(stage, index) for stage in self.methods[0].stages() for index in range(stage.epochs)]
         self.progress = Progress()
         self._optimizers: list[Optimizer] = []
-        self._differentiate = devices.Differentiator(compiler)
+        self._differentiate = devices.Differentiator(compiler, self.device)
 
     @property
     def finished(self) -> bool:

@@ -1,0 +1,99 @@
+"""noisylab's real job, on random images in the layout of CIFAR-10."""
+
+import dataclasses
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import webdataset
+
+from noisylab.jobs.context import Context
+from noisylab.jobs.train import prepare
+from noisylab.jobs.train_data import RunData
+from noisylab.plan.plan import Plan
+from noisylab.plan.workspace import Workspace
+from noisylab.recipe import Recipe
+from noisylab.results.run import Run
+from noisylab.training.diagnostics import Truth
+from noisylab.training.loop import Trainer
+from noisylab.workflow.due import freeze
+
+CLASSES = 10
+WHOLE_JOB_EPOCHS = 4
+
+
+def write_cifar(folder: Path, samples: int) -> None:
+    """Each class has a colour of its own, so that methods which split by loss have something to split."""
+    rng = np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    colours = rng.integers(0, 128, (CLASSES, 3), dtype=np.uint8).repeat(1024, axis=1)
+    parts = np.array_split(np.arange(samples), 5)
+    for name, part in [*((f"data_batch_{n + 1}", part) for n, part in enumerate(parts)), ("test_batch", parts[0][1:])]:
+        labels = (part % CLASSES).astype(np.uint8)
+        pixels = colours[labels] + rng.integers(0, 128, (len(part), 3072), dtype=np.uint8)
+        np.column_stack([labels, pixels]).tofile(folder / f"{name}.bin")
+    (folder / "batches.meta.txt").write_text("".join(f"class{n}\n" for n in range(CLASSES)))
+
+
+class RealJob:
+    def __init__(self, folder: Path, workload: dict[str, Any], **execution: Any) -> None:
+        write_cifar(folder / "cifar-10-batches-bin", workload["samples"])
+        # With no warm-up, every epoch is one of the method's own.
+        recipe = {"base": "dual", "epochs": WHOLE_JOB_EPOCHS, "warmup": 0, "lr": 0.01, "augment": "crop_flip"}
+        table = {"datasets": ["cifar10"], "noises": ["0.4y"], "methods": [workload["method"]], "recipe": "timed"}
+        params = {
+            "preset": "paper",
+            "datasets": {"cifar10": {"path": "cifar-10-batches-bin"}},
+            "recipes": {"timed": recipe | workload["recipe"]},
+            "methods": {"m_dyr": {"warmup": 0}},
+            "tables": {
+                "timed": table | ({"members": workload["members"]} if "confidence" in workload["method"] else {})
+            },
+        }
+        (folder / "params.yaml").write_text(json.dumps(params | execution))
+        self.workspace = Workspace(folder, folder)
+        plan = Plan(self.workspace)
+        *inputs, self.job = freeze(plan, plan.runs(["timed"]))
+        for job in inputs:
+            self._run(job.path)
+        self.members: int = self.job.settings["members"]
+        self.recipe = Recipe.from_keyed(self.job.settings["recipe"])
+
+    def _run(self, path: str) -> None:
+        command = [sys.executable, "-m", "noisylab", "job", "--quiet", str(self.workspace.spec(path))]
+        subprocess.run(command, cwd=self.workspace.root, check=True, stdout=subprocess.DEVNULL)
+
+    def steady_trainer(self, **options: Any) -> Trainer:
+        """The job's own trainer, with a long schedule and nothing to evaluate."""
+        settings = self.job.settings | {"recipe": self.job.settings["recipe"] | {"epochs": 1000}}
+        job = dataclasses.replace(self.job, settings=settings, options=self.job.options | options)
+        trainer, _ = prepare(Context(job, self.workspace))
+        trainer.data = dataclasses.replace(trainer.data, tests={}, truth=Truth())
+        return trainer
+
+    def whole_process(self) -> dict[str, float]:
+        """With start-up, loading, evaluation, checkpoints and publishing."""
+        started = time.perf_counter()
+        self._run(self.job.path)
+        seconds, in_epochs = (
+            time.perf_counter() - started,
+            Run(self.workspace.root / self.job.path).provenance["seconds"],
+        )
+        return {"epochs": WHOLE_JOB_EPOCHS, "seconds": seconds, "outside_epochs": seconds - in_epochs}
+
+
+def loading_seconds(folder: Path) -> dict[str, float]:
+    """From shards to feeds that are ready, with checksums and the test set; and a plain read with the stock library."""
+    # One short of the published size, which only the real CIFAR-10 may have.
+    job = RealJob(folder, {"samples": 49_999, "method": "ce", "recipe": {}})
+    started = time.perf_counter()
+    RunData(Context(job.job, job.workspace), job.recipe, torch.device("cpu"), 0)
+    ours, started = time.perf_counter() - started, time.perf_counter()
+    shards = sorted(map(str, (folder / job.job.inputs["clean"]).glob("train-*.tar")))
+    np.stack([sample["ppm"] for sample in webdataset.WebDataset(shards, shardshuffle=False).decode("rgb8")])
+    return {"ours": ours, "webdataset": time.perf_counter() - started}
