@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from methods.fixed import epoch_of, gradients, loss_of
-from toy import METHODS, toy_data, trainer_for, with_logits
+from toy import METHODS, trainer_for, with_logits
 
 from noisylab.methods.contract import Batch
 
@@ -71,19 +71,6 @@ def test_a_threshold_that_nothing_passes_warns_with_the_kept_fraction(name, sett
     (trainer := trainer_for(name, settings=settings, epochs=2)).run()
     assert math.isfinite(trainer.progress.history[1]["loss"])
     assert "the method kept only 0% of the labels in an epoch" in trainer.progress.warnings
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", METHODS)
-def test_every_phase_compiles_to_one_graph_with_the_same_losses(name):
-    torch.compiler.reset()
-    trainer, losses = trainer_for(name, toy_data(32), widths=(4,), epochs=3), []
-    (method, *_), eager = trainer.methods, type(trainer.methods[0]).loss
-    method.loss = torch.compile(lambda batch: eager(method, batch), fullgraph=True, backend="aot_eager", dynamic=False)
-    for run in (trainer, trainer_for(name, toy_data(32), widths=(4,), epochs=3)):
-        run.run()
-        losses.append([epoch["loss"] for epoch in run.progress.history])
-    assert losses[0] == pytest.approx(losses[1], rel=1e-3, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", METHODS)

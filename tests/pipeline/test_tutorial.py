@@ -20,13 +20,19 @@ def blocks(language):
 def test_the_tutorial(tmp_path):
     (method, check), (params,), (build, debug) = blocks("python"), blocks("yaml"), blocks("sh")
     assert len(method.splitlines()) < 30
-    lab = Lab(tmp_path / "lab", YAML(typ="safe").load(params), {"tables": {"compared": {"seeds": [0]}}, "targets": ["compared"]})
+    lab = Lab(
+        tmp_path / "lab",
+        YAML(typ="safe").load(params),
+        {"tables": {"compared": {"seeds": [0]}}, "targets": ["compared"]},
+    )
     (lab.root / "smoothing.py").write_text(method)
     lab.run(sys.executable, "-c", check)
     assert "epoch 2 of 2" in lab.run("sh", "-ec", debug)
     assert "amount: 0.2  # The share of each label" in lab.run("sh", "-ec", build)
     assert lab.newly_trained() == ["ccr/seed0", "ce/seed0", "gce/seed0", "smoothing/seed0"]
-    assert all("Label smoothing" in (lab.root / "results" / name).read_text() for name in ("compared.tex", "report.html"))
+    assert all(
+        "Label smoothing" in (lab.root / "results" / name).read_text() for name in ("compared.tex", "report.html")
+    )
     rewrite(lab.root / "smoothing.py", r"self\.settings\.amount", "self.settings.amount / 2")
     lab.snakemake("all")
     assert lab.newly_trained() == ["smoothing/seed0"]

@@ -51,9 +51,17 @@ class Indexing(METHODS["ce"]):
         ].mean()
 
 
+class Overwriting(METHODS["ce"]):
+    def loss(self, batch):
+        loss = super().loss(batch) * self.kept[batch.index].nan_to_num(1).mean()
+        self.keep(batch.index, torch.ones_like(batch.labels))
+        return loss
+
+
 @pytest.mark.parametrize(
     ("method", "message"),
     [
+        (Overwriting, "reads and then writes 'kept'"),
         (Idle, "easy task"),
         (Unseeded, "one seed"),
         (Forgetful, "resumed"),

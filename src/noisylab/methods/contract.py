@@ -97,6 +97,7 @@ class Method(nn.Module):
 
     Whatever must outlive an epoch is a parameter, a buffer or a submodule, and so is checkpointed. Plain attributes
     are set anew in `start_epoch`. `loss` reads nothing back to the host and keeps its shapes: mask, do not index.
+    Nor does it write to a buffer that it has read, since a compiled backward pass would then see the new values.
     """
 
     name: ClassVar[str]

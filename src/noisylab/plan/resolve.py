@@ -98,7 +98,8 @@ class Resolver:
         for rule in self.preset.rules:
             if rule.matches(datasets=dataset, noises=noise, methods=method, recipes=recipe):
                 recipe_values |= rule.recipe
-                settings |= rule.settings
+                # A pattern may also match a plug-in, which need not have these settings.
+                settings |= rule.settings if self.methods[method].__module__.startswith("noisylab.") else {}
         return recipe_values, settings
 
     @staticmethod

@@ -3,6 +3,7 @@
 import dataclasses
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,32 +89,42 @@ def is_blind(make: Make) -> None:
     _require(blind.results()[0]["selected_epoch"] == plain.results()[0]["selected_epoch"], problem)
 
 
-class _NoHostReads(TorchDispatchMode):
+class _StepWatch(TorchDispatchMode):
+    """Fails at whatever a compiled step cannot do."""
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self.buffers = {buffer.untyped_storage().data_ptr(): name for name, buffer in method.named_buffers()}
+        self.read: set[str] = set()
+
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = function.overloadpacket.__name__
         masks = name.startswith("index") and any(
-            getattr(leaf, "dtype", None) == torch.bool for leaf in tree_leaves(args[1:2])
+            getattr(x, "dtype", None) == torch.bool for x in tree_leaves(args[1:2])
         )
         reads = name in ("_local_scalar_dense", "nonzero", "masked_select", "equal") or "unique" in name
-        _require(
-            not (masks or reads), f"the loss calls {name}, which makes a GPU wait for the host: mask, do not index"
-        )
+        _require(not (masks or reads), f"the loss calls {name}, which makes a GPU wait: mask, do not index")
+        for position, value in enumerate(() if function.is_view else args):
+            if isinstance(value, torch.Tensor) and (buffer := self.buffers.get(value.untyped_storage().data_ptr())):
+                if position or not function._schema.is_mutable:
+                    self.read.add(buffer)
+                else:
+                    _require(buffer not in self.read, f"the loss reads and then writes '{buffer}': use a SampleTable")
         return function(*args, **kwargs or {})
 
 
-def reads_nothing_back(make: Make) -> None:
+def can_be_compiled(make: Make) -> None:
+    def watched(method: Method, batch: Batch) -> torch.Tensor:
+        with _StepWatch(method):
+            return type(method).loss(method, batch)
+
     trainer = make()
     for method in trainer.methods:
-
-        def watched(batch: Batch, loss: Callable[[Batch], torch.Tensor] = method.loss) -> torch.Tensor:
-            with _NoHostReads():
-                return loss(batch)
-
-        method.loss = watched  # type: ignore[method-assign]
+        method.loss = partial(watched, method)  # type: ignore[method-assign]
     _finished(trainer)
 
 
-CHECKS = (learns, is_deterministic, resumes, stays_finite, streams, is_blind, reads_nothing_back)
+CHECKS = (learns, is_deterministic, resumes, stays_finite, streams, is_blind, can_be_compiled)
 
 
 class _DrawOnCpu(TorchDispatchMode):

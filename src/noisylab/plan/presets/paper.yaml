@@ -21,3 +21,33 @@ rules:
   - when: {recipes: [cycle], datasets: [clothing1m, food101n]}
     recipe: {network: resnet50.tv_in1k, epochs: 80, epoch_samples: 32000, batch_size: 32, lr: 0.002,
              weight_decay: 1.0e-3, milestones: [0.375, 0.75], warmup: 0.0125}
+
+  # The authors' counts of epochs for first stages and ramps, as fractions of the recipes above.
+  - {when: {datasets: [cifar10], methods: [co_teaching_plus]}, settings: {disagreement_after: 0.2857}}
+  - {when: {datasets: [cifar100], methods: [co_teaching_plus]}, settings: {disagreement_after: 0.0455}}
+  - {when: {datasets: [cifar100], methods: [t_revision]}, settings: {first_stage: 0.1364}}
+  - {when: {datasets: [cifar100], methods: [forward, dual_t]}, settings: {first_stage: 0.1818}}
+  - {when: {datasets: [cifar100], methods: [peer_loss]}, settings: {ramp: 0.1818}}
+
+  # The authors' settings for each kind of noise, or the nearest known ones. A later rule wins.
+  - {when: {datasets: [cifar10], noises: [classmap-*], methods: [elr]}, settings: {target_momentum: 0.9, target_weight: 1}}
+  - when: {datasets: [cifar10], noises: [0.6y, 0.7y, 0.8y, 0.9y], methods: [joint_opt]}
+    settings: {prior_weight: 1.2, entropy_weight: 0.8}
+  - {when: {datasets: [cifar100], methods: [dividemix*]}, settings: {unlabelled_weight: 150}}
+  - when: {datasets: [cifar100], noises: [clean, 0.2y, "*-0.2"], methods: [dividemix*]}
+    settings: {unlabelled_weight: 25}
+  - when: {datasets: [cifar10], noises: [clean, 0.2y, randmat-0.2, pair-*, classmap-*], methods: [dividemix*]}
+    settings: {unlabelled_weight: 0}
+  - {when: {noises: [pair-*, classmap-*], methods: [dividemix*]}, settings: {confidence_penalty: true}}
+  - {when: {noises: [0.9y], methods: [dividemix*]}, settings: {clean_threshold: 0.6, loss_epochs: 5}}
+
+  # Real-world noise. Food-101N takes Clothing1M's values for DivideMix, since none are published.
+  - when: {recipes: [cycle], datasets: [clothing1m, food101n], methods: [dividemix*]}
+    recipe: {milestones: [0.5]}
+    settings: {alpha: 0.5, unlabelled_weight: 0, confidence_penalty: true}
+  - {when: {datasets: [clothing1m], methods: [sl]}, settings: {ce_weight: 1, reverse_weight: 0.1, log_zero: -4}}
+  - {when: {datasets: [clothing1m], methods: [elr]}, settings: {target_momentum: 0.7, target_weight: 3}}
+  - {when: {datasets: [clothing1m], methods: [dmi]}, settings: {lr: 1.0e-6, batch_size: 256}}
+  # The published estimates of the noise rates.
+  - {when: {datasets: [clothing1m], methods: [co_teaching*, jocor]}, settings: {noise_rate: 0.3846}}
+  - {when: {datasets: [food101n], methods: [co_teaching*, jocor]}, settings: {noise_rate: 0.1966}}

@@ -14,3 +14,16 @@ recipes:
   cycle:
     {widths: [32, 64, 128], epochs: 14, batch_size: 128, lr: 0.05, milestones: [0.65, 0.85], warmup: 0.2,
      validation: 0.1}
+# The published optimiser of the matrices assumes ten times as many steps.
+methods:
+  ccr: &quick_matrix {matrix_optimizer: adam, matrix_lr: 0.03}
+  t_for: *quick_matrix
+  volminnet: *quick_matrix
+  confidence_ccr: *quick_matrix
+  # With soft targets, a backward matrix that moves quickly collapses onto one class.
+  t_both: {<<: *quick_matrix, backward_lr: 1.0e-4}
+  t_back: &still_matrix {matrix_lr: 1.0e-4}
+  dividemix_ccr: *quick_matrix
+  dividemix_t_for: *quick_matrix
+  dividemix_volminnet: *quick_matrix
+  dividemix_t_back: *still_matrix
