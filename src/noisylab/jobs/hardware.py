@@ -1,6 +1,8 @@
 """How many jobs this machine can take, and which GPU each gets. Nothing here imports torch."""
 
+import atexit
 import ctypes
+import gc
 import math
 import os
 import platform
@@ -31,6 +33,9 @@ def prepare_process(threads: int, cache: Path) -> None:
     for name in ("OMP", "OPENBLAS", "MKL"):  # Snakemake would derive these from --cores.
         os.environ[f"{name}_NUM_THREADS"] = str(threads)
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache / "compiled"))  # shared by all jobs, on all nodes
+    # Collecting among the objects that importing torch makes, which all live to the end, is a fifth of the start-up.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # glibc hands each freed activation back to the system, and the next step pays a page fault for every page of it.
     with suppress(AttributeError, OSError, TypeError):
         for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
