@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from noisylab import __version__
+from noisylab.audit import commands as photos
 from noisylab.errors import NoisylabError
 from noisylab.plan.workspace import Workspace
 
@@ -147,6 +148,10 @@ def neutral(
         edited = edited_units(plan)
         lines = [f"{short_name(unit)} has runs made with {', '.join(others)}" for unit, others in edited.items()]
         print("\n".join(lines) or "All finished runs were made with the present code.")
+
+
+for command in (photos.audit, photos.train, photos.predict):
+    app.command()(command)
 
 
 def main() -> None:
