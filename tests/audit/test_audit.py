@@ -173,6 +173,7 @@ def test_bad_images_are_named_and_unusual_products_are_not(tiny, kit, tmp_path):
     kit.draw("red", 92, 240).point(lambda level: 115 + level // 14).save(root / "red/low contrast.png")
     Image.new("RGB", (240, 240), "white").save(root / "red/blank.png")
     products = {"pure": ((0, 0, 255), (0, 0, 215)), "pale": ((250, 250, 250), (236, 234, 228))}
+    products |= {"two blues": ((0, 0, 255), (0, 20, 225)), "beige": ((225, 222, 215), (205, 200, 195))}
     for name, (ground, ink) in products.items():
         image = Image.new("RGB", (2048, 2048), ground)
         ImageDraw.Draw(image).ellipse((500, 400, 1500, 1700), fill=ink)

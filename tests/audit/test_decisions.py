@@ -18,7 +18,7 @@ def read(tmp_path, text, encoding="utf-8"):
 def test_as_a_spreadsheet_saves_it(delimiter, encoding, tmp_path):
     text = (
         "My review\r\n\r\nPath,Decision,Label,Format\r\na\\1.png,Relabel,café,1.0\r\n,,,\r\na/2.png, KEEP ,NA,1\r\n"
-        "a/3.png,,NA,\r\na/4.png,drop\r\na/4.png,drop\r\na/5.png,relabel,007,1\r\n"
+        "a/3.png,,NA,\r\na/4.png,drop\r\na/4.png,drop\r\na/5.png,relabel,007,1\r\nTotal,,,5\r\n"
     )
     assert read(tmp_path, text.replace(",", delimiter), encoding) == {
         "a/1.png": Decision("relabel", "café"),

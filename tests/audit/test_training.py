@@ -116,6 +116,14 @@ def test_a_resumed_run_equals_an_unbroken_one(head_only, easy, tiny, tmp_path, m
     assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "broken")}) == 1
 
 
+def test_a_file_that_goes_during_fine_tuning_does_not_end_it(photos, tiny, tmp_path, monkeypatch, caplog):
+    run = Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda *arguments: (photos / "red/00.png").unlink() or run(*arguments))
+    train(photos, tmp_path / "m", **tiny, head_only=False, method="ce", epochs=1)
+    assert "00.png: the file does not exist" in caplog.text
+    assert (tmp_path / "m/model.json").exists()
+
+
 def test_a_changed_label_trains_again(model, photos, quick, tmp_path):
     folder = shutil.copytree(model, tmp_path / "m")
     (photos / "red/a.png").rename(photos / "blue/a.png")

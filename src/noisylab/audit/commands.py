@@ -123,7 +123,7 @@ def train(
     rows = [("Trained on", f"{counts['train']:,} images, with {counts['suspect']:,} suspects left out")]
     for split, accuracy in result.accuracy.items():
         figures = f"{accuracy:.1f} % by {result.method}"
-        if (plain := result.cross_entropy.get(split)) is not None:
+        if (plain := result.cross_entropy.get(split)) is not None and (result.method != "ce" or counts["suspect"]):
             figures += f", {plain:.1f} % by plain cross-entropy ({accuracy - plain:+.1f})"
         rows.append((f"{split.capitalize()} accuracy", f"{figures}, on {counts[split]:,} images"))
     _table(*rows)

@@ -29,10 +29,10 @@ def read_decisions(file: Path, root: Path, classes: Collection[str]) -> dict[str
     lines: dict[str, int] = {}
     for line, cells in read_table(file, ("path", "decision"), optional=("label", "format"), verbatim=("path",)):
         where, action = f"{file}, line {line}", cells["decision"].casefold()
-        if version := re.fullmatch(r"([0-9]{1,9})([.,]0+)?", cells["format"]):
-            check_format(file, int(version[1]), FORMAT)
         if not action:
             continue
+        if version := re.fullmatch(r"([0-9]{1,9})([.,]0+)?", cells["format"]):
+            check_format(file, int(version[1]), FORMAT)
         if action not in ACTIONS:
             raise NoisylabError(f"{where}: {cells['decision']!r} is not a decision. {suggest(action, ACTIONS)}")
         if not cells["path"].strip():

@@ -86,7 +86,8 @@ class Scanner:
         """The digest of each usable file, and (path, reason) for the rest."""
         digests, rejected = self._digests(paths)
         places = {digest: path for path, digest in digests.items()}
-        missing = self.cache.missing(self.backbone.kind, places)
+        kinds = self.backbone.kind, self._measures, self._miniatures
+        missing = {digest for kind in kinds for digest in self.cache.missing(kind, places)}
         failed = self._extract({digest: path for digest, path in places.items() if digest in missing})
         rejected += [(path, failed[digest]) for path, digest in digests.items() if digest in failed]
         return {path: digest for path, digest in digests.items() if digest not in failed}, rejected

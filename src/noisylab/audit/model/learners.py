@@ -1,23 +1,31 @@
 """The two ways to learn, as the training loop needs them: a head on frozen features, or the whole network."""
 
+import logging
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from noisylab.audit.model.classifier import HEAD_SCALE, Card, Classifier, Preprocessing
 from noisylab.audit.photos import embed, fit_embedding
 from noisylab.audit.scan import Scanner, threads, working_image
+from noisylab.audit.scores.embedding import FITTED_ON
+from noisylab.datasets.source import UnreadableImage
+from noisylab.files import digest_value
 from noisylab.models import pretrained
 from noisylab.recipe import Recipe
+from noisylab.results.escaping import one_line
 from noisylab.training import device as devices
 from noisylab.training.feeds import FeatureFeed, Feed, Preparation
 from noisylab.training.streaming import CENTRE_SHARE, StreamingFeed
+
+log = logging.getLogger(__name__)
 
 ENSEMBLE = 3
 """How many networks a method gets that trains an ensemble."""
@@ -29,6 +37,10 @@ class Samples:
     paths: Sequence[str]
     digests: Sequence[str]
     labels: np.ndarray
+
+    @property
+    def content(self) -> str:
+        return digest_value([list(self.digests), self.labels.tolist()])
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -51,18 +63,19 @@ class Learner:
     def feed(self, samples: Samples) -> Feed:
         raise NotImplementedError
 
-    def new_network(self) -> nn.Module:
+    def new_network(self, samples: Samples) -> nn.Module:
+        """A network that is to learn from `samples`."""
         raise NotImplementedError
 
     def classifier(self, members: Sequence[nn.Module]) -> Classifier:
         raise NotImplementedError
 
-    def seconds_per_sample(self, feed: Feed, recipe: Recipe) -> float:
+    def seconds_per_sample(self, samples: Samples, recipe: Recipe) -> float:
         """Times a few steps of one network, reading included."""
-        network = devices.Network(self.new_network(), devices.uses_bfloat16(recipe.precision, self.device))
-        network, rows = network.to(self.device), np.arange(min(recipe.batch_size, len(feed)))
-        moments = []
-        for batch in feed.batches([rows] * 3, (0,)):
+        rows, moments = np.arange(min(recipe.batch_size, len(samples))), []
+        bfloat16 = devices.uses_bfloat16(recipe.precision, self.device)
+        network = devices.Network(self.new_network(samples[rows]), bfloat16).to(self.device)
+        for batch in self.feed(samples[rows]).batches([rows] * 3, (0,)):
             loss = nn.functional.cross_entropy(network(batch.images), batch.labels)
             loss.backward()
             loss.item()  # Waits for a GPU.
@@ -92,7 +105,7 @@ class HeadLearner(Learner):
         vectors *= HEAD_SCALE
         return FeatureFeed(vectors, samples.labels, self.device)
 
-    def new_network(self) -> nn.Module:
+    def new_network(self, samples: Samples) -> nn.Module:
         return nn.Linear(self.embedding.axes.shape[1], len(self.classes))
 
     def classifier(self, members: Sequence[nn.Module]) -> Classifier:
@@ -120,7 +133,11 @@ class _Files:
     side: int
 
     def __call__(self, row: int) -> np.ndarray:
-        return working_image(self.root / self.paths[row], self.side)
+        try:
+            return working_image(self.root / self.paths[row], self.side)
+        except UnreadableImage as error:  # It was readable at the start, and hours of training may lie behind.
+            log.warning("Warning: %s. A grey image stands in for it.", one_line(str(error)))
+            return np.full((self.side, self.side, 3), 128, np.uint8)
 
 
 class NetworkLearner(Learner):
@@ -133,7 +150,7 @@ class NetworkLearner(Learner):
             epochs=epochs or 10,
             batch_size=min(64, max(8, count // 32)),
             optimizer="adam",
-            lr=3e-4,
+            lr=1e-4,
             weight_decay=0,
             schedule="cosine",
             augment="crop_flip",
@@ -144,8 +161,18 @@ class NetworkLearner(Learner):
         load = _Files(self.scanner.root, samples.paths, self.side)
         return StreamingFeed(load, samples.labels, preparation, self.device, threads() * (self.device.type == "cuda"))
 
-    def new_network(self) -> nn.Module:
-        return pretrained.backbone(self.backbone.name, self.backbone.weights, len(self.classes))
+    def new_network(self, samples: Samples) -> nn.Module:
+        """Its head starts from a fit to the frozen features, since a random one would first wreck the backbone.
+
+        Each network's fit sees other samples, so that the members of an ensemble differ.
+        """
+        network: Any = pretrained.backbone(self.backbone.name, self.backbone.weights, len(self.classes))
+        head, width = network.get_classifier(), self.scanner.widths()[0]
+        if isinstance(head, nn.Linear) and head.in_features == width and head.bias is not None:
+            some = samples[torch.randperm(len(samples))[: min(FITTED_ON, math.ceil(0.8 * len(samples)))].numpy()]
+            roots = torch.from_numpy(self.scanner.features(some.digests)[:, :width].astype(np.float32))
+            head.load_state_dict(_ridge_head(roots * roots.abs(), torch.from_numpy(some.labels), len(self.classes)))
+        return network
 
     def classifier(self, members: Sequence[nn.Module]) -> Classifier:
         name, size = self.backbone.name, self.backbone.size
@@ -154,3 +181,14 @@ class NetworkLearner(Learner):
         )
         card = Card(classes=self.classes, backbone=name, head_only=False, members=len(members), preprocessing=steps)
         return Classifier(card, members)
+
+
+def _ridge_head(features: Tensor, labels: Tensor, classes: int) -> dict[str, Tensor]:
+    """Ridge regression on the classes, scaled so that a perfect fit gives its class about nine chances in ten."""
+    mean = features.mean(0)
+    centred = features - mean
+    spread = centred.T @ centred
+    spread += (spread.diagonal().mean() + 1e-6) * torch.eye(len(spread))
+    sums = torch.zeros(classes, len(spread)).index_add_(0, labels, centred)
+    weight = math.log(9 * classes) * torch.linalg.solve(spread, sums.T).T
+    return {"weight": weight, "bias": -weight @ mean}

@@ -13,7 +13,8 @@ from noisylab.audit.photos import Labelled, find_groups, list_labelled, require_
 from noisylab.audit.reporter import Reporter, some
 from noisylab.audit.scan import Scanner
 from noisylab.datasets.folder import list_images
-from noisylab.errors import NoisylabError
+from noisylab.errors import DamagedError, NoisylabError
+from noisylab.files import digest_value, read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,22 @@ def split_samples(lists: Lists, scanner: Scanner, seed: int, reporter: Reporter)
     return Splits(classes, pool[~held], pool[held], test, rejected)
 
 
-def find_suspects(train: Samples, labelled: Labelled, scanner: Scanner, reporter: Reporter) -> np.ndarray:
-    """A mask of the training samples that an audit of them alone would leave out."""
+def find_suspects(train: Samples, labelled: Labelled, scanner: Scanner, store: Path, reporter: Reporter) -> np.ndarray:
+    """A mask of the training samples that an audit of them alone would leave out.
+
+    It is kept in the folder `store`: on another machine, rounding could tip one sample, and the run would not resume.
+    """
+    decided = [path in labelled.decisions for path in train.paths]
+    path = store / f"{digest_value([scanner.backbone.kind, train.content, decided])[:16]}.suspects.json"
+    try:
+        return np.isin(np.arange(len(train)), read_json(path))
+    except DamagedError:
+        suspect = _audit(train, labelled, scanner, reporter)
+        write_json(path, np.flatnonzero(suspect).tolist())
+        return suspect
+
+
+def _audit(train: Samples, labelled: Labelled, scanner: Scanner, reporter: Reporter) -> np.ndarray:
     own = replace(labelled, classes=sorted({labelled.labels[path] for path in train.paths}))
     findings = judge(own, dict(zip(train.paths, train.digests, strict=True)), scanner, reporter)
     by_path = {row.path: row for row in findings.rows}

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -85,8 +86,9 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
         backbone = find_backbone(inputs.backbone, inputs.weights, inputs.image_size, cache.folder, reporter)
         scanner = Scanner(inputs.images, backbone, cache, reporter)
         splits = split_samples(lists, scanner, choices.seed, reporter)
-        train = splits.train
-        suspect = np.zeros(len(train), bool) if use_suspects else find_suspects(train, lists.train, scanner, reporter)
+        train, suspect = splits.train, np.zeros(len(splits.train), bool)
+        if not use_suspects:
+            suspect = find_suspects(train, lists.train, scanner, out / CHECKPOINTS, reporter)
         learner: Learner = NetworkLearner(scanner, splits.classes, device)
         if head_only:
             learner = HeadLearner(scanner, splits.classes, device, train)
@@ -95,8 +97,8 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
         if choices.compare and (name != BASELINE or suspect.any()):
             runs.append(_Run("plain cross-entropy", methods[BASELINE], train))
         setting = [__version__, backbone.kind, head_only, recipe.keyed(), choices.seed, splits.classes]
-        setting += [_content(splits.validation), _content(splits.test)]
-        keys = [digest_value([setting, run.method.name, _content(run.samples)])[:16] for run in runs]
+        setting += [splits.validation.content, splits.test.content]
+        keys = [digest_value([setting, run.method.name, run.samples.content])[:16] for run in runs]
         if result := _finished(out, keys):
             reporter.say(f"{out} already holds this model.")
         else:
@@ -114,10 +116,6 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
         _write_split(out / SPLIT, splits, suspect)
         shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
     return result
-
-
-def _content(samples: Samples) -> str:
-    return digest_value([list(samples.digests), samples.labels.tolist()])
 
 
 def _finished(out: Path, keys: list[str]) -> Training | None:
@@ -147,11 +145,11 @@ def _train_all(
     for run in runs:
         feed = learner.feed(run.samples[repeat_rare(run.samples.labels)])
         data = Data(len(splits.classes), feed, validation=feeds.get("validation"))
-        arguments = run.method, run.method.Settings(), recipe, data, learner.new_network
+        arguments = run.method, run.method.Settings(), recipe, data, partial(learner.new_network, run.samples)
         trainers.append(Trainer(*arguments, members=run.members, seed=seed))
     work = sum(len(trainer.schedule) * len(trainer.data.train) * len(_networks(trainer)) for trainer in trainers)
     # Evaluation and the methods' own passes add about a quarter.
-    seconds = 1.25 * work * learner.seconds_per_sample(trainers[0].data.train, recipe)
+    seconds = 1.25 * work * learner.seconds_per_sample(runs[0].samples, recipe)
     reporter.say(f"That takes about {duration(seconds)} in all on this {learner.device.type.upper()}.")
     accuracies = []
     for run, key, trainer in zip(runs, keys, trainers, strict=True):

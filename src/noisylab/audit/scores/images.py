@@ -85,9 +85,9 @@ def _damage(measures: np.ndarray, examples: np.ndarray, damaged: np.ndarray) -> 
 def _plausible(of: Measures) -> np.ndarray:
     """(N, damages): 0 where the pixels rule a damage out, however unusual the image is in its folder."""
     span, step, median = np.asarray(of.span), np.asarray(of.largest_step), np.asarray(of.median)
-    crisp = (np.asarray(of.largest_bend) > 0.85 * step) & (step >= 5) & (np.asarray(of.grain) < 0.2 * step)
+    crisp = (np.asarray(of.largest_bend) > 0.85 * step) & (step >= 2) & (np.asarray(of.grain) < 0.2 * step)
     # Fog and lost contrast pull towards grey. A pale product on white, or one of pure colour, has not been pulled.
-    pale = (median > 205) & (np.asarray(of.brightest) > 232) & (span >= 8)
+    pale = (median > 190) & (np.asarray(of.brightest) > 215) & (span >= 8)
     vivid = (np.asarray(of.strongest_colour) > 100) & (span >= 8)
     return np.stack([~(crisp & (pale | vivid)), ~(pale | vivid), ~(pale | vivid)], 1)
 
