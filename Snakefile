@@ -4,6 +4,11 @@ from noisylab.workflow.pipeline import Pipeline
 pipeline = Pipeline(workflow, config)
 
 
+rule all:
+    input:
+        lambda _: pipeline.stage("all"),
+
+
 include: pipeline.rules / "results.smk"
 include: pipeline.rules / "train.smk"
 include: pipeline.rules / "data.smk"

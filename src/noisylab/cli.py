@@ -91,6 +91,7 @@ def job(
         typer.Option(min=0, help=f"Pause after the epoch in which this time runs out, with exit status {PAUSED}."),
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Write each epoch's line only to the log.")] = False,
+    keep_weights: Annotated[bool, typer.Option("--keep-weights", help="Store the run's final weights.")] = False,
 ) -> None:
     """Run one planned job in the foreground, or carry on with it."""
     from noisylab.jobs.context import Paused
@@ -99,6 +100,8 @@ def job(
     from noisylab.plan.job import Job
 
     planned, workspace = Job.load(spec), Workspace.here()
+    if keep_weights and planned.kind == "train":
+        planned.options["keep_weights"] = True
     prepare_process(planned.options.get("threads", 1), workspace.cache)
     try:
         run_job(planned, workspace, max_seconds, verbose=not quiet)

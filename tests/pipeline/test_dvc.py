@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from miniatures import write_miniature
@@ -81,3 +82,26 @@ def test_experiments_and_diffs_work_and_no_command_costs_a_run(tmp_path):
     lab.edit({"tables": {"t": {"vary": {"q": [0.1, 0.2, 0.4, 0.7]}}}})
     assert lab.build("dvc") == []
     assert lab.rows()[1]["last"] in unlisted.decode()
+
+
+def test_private_data_alone_leaks_no_name_or_image_and_a_failure_leaves_no_stale_table(tmp_path):
+    section = write_miniature("folder", tmp_path / "lab" / "raw") | {"share": True}
+    shutil.copyfile(next(Path(section["path"]).rglob("*.jpg")), Path(section["path"]) / "jane_doe.jpg")
+    table = {"datasets": ["mine"], "noises": ["0.3x"], "methods": ["ce"]}
+    lab = Lab(tmp_path / "lab", {"datasets": {"mine": section}, "tables": {"t": table}, "targets": ["t", "report"]})
+    lab.use_dvc()
+    assert "jane_doe.jpg" in lab.snakemake("all")
+    with_images = (lab.root / "results" / "report.html").read_text().count("data:image")
+    written = [file for folder in ("runs", "results") for file in (lab.root / folder).rglob("*") if file.is_file()]
+    assert not any(b"jane_doe" in file.read_bytes() for file in written)
+    assert "gave 1 warnings" in (lab.root / "results" / "t.md").read_text()
+
+    lab.edit({"datasets": {"mine": {"share": False}}})
+    output = lab.run("dvc", "repro")
+    assert "its shards were removed" in output and "Git does not ignore" in output
+    assert not list((lab.root / "data" / "shards").iterdir())
+    assert (lab.root / "results" / "report.html").read_text().count("data:image") < with_images
+
+    lab.edit({"device": "cuda", "tables": {"t": {"seeds": [1]}}})
+    assert "finds no GPU" in lab.run("dvc", "repro", ok=False)
+    assert not [file for file in (lab.root / "results").rglob("*") if file.is_file()]

@@ -65,4 +65,6 @@ def test_a_datasets_content(tool, tmp_path):
     shutil.copyfile(photos[-1], photos[0])
     assert "the data changed" in lab.run("noisylab", "status")
     assert lab.build(tool) == ["ce/seed0"]
-    assert len(list(lab.root.glob("runs/mine/*/*/*"))) == 2
+    rewrite(tmp_path / "moved" / next((tmp_path / "moved").rglob("train.csv")), ",bag", ",boot")
+    assert lab.build(tool) == ["ce/seed0"]
+    assert len(list(lab.root.glob("runs/mine/*/*/*"))) == 3

@@ -85,7 +85,8 @@ def test_a_changed_setting_trains_one_method_and_status_says_why(lab, built):
     assert "time left: about" in status
     assert "GCE" in lab.run("noisylab", "table", "t")
     shutil.rmtree(lab.root / ".snakemake")
-    assert lab.build() == ["gce/seed0"]
+    lab.run("snakemake", "--cores", "1")
+    assert lab.newly_trained() == ["gce/seed0"]
     assert "(up to date)" in lab.run("noisylab", "status", "t")
 
     old = next(built.root.glob("runs/*/*/gce/*")).relative_to(built.root)
@@ -179,6 +180,7 @@ def test_the_same_run_started_twice_has_one_writer(lab, built):
         ("presett: demo", [], "params.yaml: presett: unknown key. Did you mean 'preset'?"),
         ("targets: [table1", [], "not valid YAML"),
         (None, ["results/tabel1.csv"], "there is no table or figure 'tabel1'. Did you mean 'table1'?"),
+        (None, ["results/table1.png"], "results/table1.png is not a target. Did you mean 'results/table1.csv'?"),
         (None, ["results/t.csv", "--config", "epoch_scale=0"], "epoch_scale: 0 should be greater than 0"),
     ],
 )
@@ -197,3 +199,15 @@ def test_a_queued_job_refuses_code_that_was_edited_after_planning(lab):
         module.write("EDITED = True\n")
     assert "noisylab.methods.ce has changed since this job was planned" in lab.run("noisylab", "job", spec, ok=False)
     assert not list(lab.root.glob("runs/*/*/ce/*"))
+
+
+def test_code_that_is_edited_while_a_job_starts_is_refused_too(lab):
+    plugin = lab.root / "restless.py"
+    plugin.write_text(
+        "import os, pathlib\nfrom noisylab.methods.ce import CrossEntropy\n"
+        "class Restless(CrossEntropy):\n    name = 'restless'\n"
+        "if 'EDIT' in os.environ:\n    pathlib.Path(__file__).write_text('EDITED = True')\n"
+    )
+    lab.edit({"plugins": ["restless.py"], "tables": {"t": {"methods": ["restless"]}}})
+    spec, lab.env["EDIT"] = lab.specs()[0], "1"
+    assert "restless has changed since this job was planned" in lab.run("noisylab", "job", spec, ok=False)

@@ -10,6 +10,7 @@ import threading
 import numpy as np
 import pytest
 import timm
+import torch
 import webdataset
 from miniatures import write_miniature
 from PIL import Image
@@ -178,21 +179,20 @@ def test_local_weights_count_by_content(tmp_path):
 
 
 def test_named_weights_are_fetched_before_training_which_needs_no_network(tmp_path):
-    recipe = {
-        "network": "resnet18.a1_in1k",
-        "image_size": 64,
-        "optimizer": "adam",
-        "lr": 1e-3,
-        "epochs": 3,
-        "batch_size": 16,
-    }
-    lab = Lab(tmp_path / "lab", {"recipes": {"cycle": recipe}, "tables": {"t": only(["fashion_sample"], ["clean"])}})
+    recipe = {"network": "resnet18.a1_in1k", "lr": 1e-30, "epochs": 1}
+    lab = Lab(
+        tmp_path / "lab",
+        {"recipes": {"cycle": recipe}, "keep_weights": True, "tables": {"t": only(["fashion_sample"], ["clean"])}},
+    )
     try:
-        timm.create_model("resnet18.a1_in1k", pretrained=True)
+        published = timm.create_model("resnet18.a1_in1k", pretrained=True)
     except Exception as error:
         pytest.skip(f"needs the weights of resnet18.a1_in1k from Hugging Face: {error}")
     lab.snakemake("data")
     assert "weights of resnet18.a1_in1k" in (lab.root / "data.lock").read_text()
     lab.env |= {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty"), "HF_HUB_CACHE": str(tmp_path / "empty")}
     assert lab.build() == ["ce/seed0"]
-    assert float(lab.rows()[0]["last"]) > 30
+    trained = load_file(lab.one("runs/*/*/*/*/weights.safetensors"))
+    torch.testing.assert_close(
+        trained["0.networks.0.body.layer4.1.conv2.weight"], published.layer4[1].conv2.weight.data
+    )

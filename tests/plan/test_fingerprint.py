@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from noisylab.errors import NoisylabError
+from noisylab.files import write_file
 from noisylab.plan.fingerprint import PACKAGE, Code, fingerprint_source
 
 SOURCE = '''
@@ -61,6 +62,7 @@ def test_a_unit_covers_what_it_imports_and_no_other_method():
     assert "methods/dividemix.py" in modules("noisylab.methods.dividemix_plugins")
     train = modules("noisylab.jobs.train")
     assert {"training/loop.py", "training/streaming.py", "models/pretrained.py", "shards/read.py"} <= train
+    assert "results/run.py" not in train
     assert {name for name in train if name.startswith("methods/")} == {"methods/__init__.py", "methods/contract.py"}
     assert not any(
         name.startswith("training/") for name in modules("noisylab.jobs.pack") | modules("noisylab.jobs.render")
@@ -87,13 +89,15 @@ TABLE = "tables: {t: {datasets: [fashion_sample], noises: [clean], methods: [ce,
     ("plugin", "method", "helper", "statement"),
     [
         ("code/own_method.py", "code/own_method.py", "code/own_helper.py", "import own_helper"),
+        ("own_method.py", "own_method.py", "own_outer/__init__.py", "import own_outer.inner.leaf"),
         ("own_package.method", "own_package/method.py", "own_package/helper.py", "from . import helper"),
     ],
 )
 def test_editing_what_a_plugin_imports_changes_its_key_alone(
     plan_of, tmp_path, forget_plugins, plugin, method, helper, statement
 ):
-    (tmp_path / method).parent.mkdir()
+    for file in (method, "own_outer/inner/leaf.py"):
+        write_file(tmp_path / file, "")
     (tmp_path / method).write_text(METHOD.format(statement))
     keys = []
     for text in ("WEIGHT = 1", "WEIGHT = 1  # a remark", "WEIGHT = 22"):

@@ -68,6 +68,8 @@ def table(extra="", **keys):
         (table("recipe: duall"), ["tables.t.recipe", "'dual'"]),
         (table("vary: {epoch: [1]}"), ["tables.t.vary.epoch", "'epochs'"]),
         (table("vary: {lr: [0.1, -1]}"), ["tables.t.vary.lr", "greater than 0"]),
+        (table("skip: [{method: ce, noise: 0.4y}]"), ["tables.t.skip", "no cell of ce at 0.4y"]),
+        ("plugins: [~nobody_here/x.py]", ["does not exist"]),
         (table("baseline: cee"), ["tables.t.baseline", "'ce'"]),
         ("corruptions: {disjoint: true}\n" + table(noises="[0.8y+0.3x]"), ["corruptions.disjoint", "0.8y+0.3x"]),
     ],

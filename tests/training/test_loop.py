@@ -163,3 +163,9 @@ def test_a_datasets_own_clean_validation_is_scored_without_the_matrix():
     assert seen == []
     trainer_for(Spy, epochs=1).run()
     assert seen == [16]
+
+
+def test_an_image_filter_too_fine_for_its_batch_says_so():
+    for fraction, warns in [(0.05, True), (1 / 16, False), (0, False)]:
+        (trainer := trainer_for("confidence_m", settings={"image_fraction": fraction}, epochs=1)).run()
+        assert any("drops nothing" in warning for warning in trainer.progress.warnings) == warns

@@ -1,9 +1,3 @@
-rule all:
-    default_target: True
-    input:
-        lambda _: pipeline.stage("all"),
-
-
 rule table:
     localrule: True
     input:

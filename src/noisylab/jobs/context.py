@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from noisylab.errors import NoisylabError
+from noisylab.plan.fingerprint import Code
 from noisylab.plan.job import Job
+from noisylab.plan.plugins import find_roots
 from noisylab.plan.workspace import Workspace
 
 
@@ -27,6 +30,15 @@ class Context:
     def out(self) -> Path:
         """Where the worker writes its files. The folder is published when the worker returns."""
         return self.work / "building"
+
+    def check_code(self) -> None:
+        """Edited code must not store results under the key of the old. Call it again once all is imported."""
+        code = Code(find_roots(self.workspace, self.job.options.get("plugins", [])))
+        for unit, planned in self.job.code.items():
+            if code.fingerprint(unit) != planned:
+                raise NoisylabError(
+                    f"the code of {unit} has changed since this job was planned. Run the same command again."
+                )
 
     def input(self, role: str) -> Path:
         return self.workspace.root / self.job.inputs[role]

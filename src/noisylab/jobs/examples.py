@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from noisylab.errors import DamagedError
-from noisylab.plan.workspace import SHARDS
 from noisylab.results.examples import Example
 from noisylab.results.layout import Cell, Table
 from noisylab.results.run import Run
@@ -32,13 +31,12 @@ def _examples(cell: Cell, inputs: dict[str, str], root: Path) -> Iterator[Exampl
         yield Example(cell.dataset, cell.noise, image, classes[true[row]], classes[given[row]], corruptions.get(row))
 
 
-def collect_examples(tables: list[Table], root: Path) -> list[Example]:
-    """A few for each dataset and noise. Private data gives none, since the report is tracked."""
+def collect_examples(tables: list[Table], root: Path, shared: list[str]) -> list[Example]:
+    """A few for each dataset and noise. Only `shared` datasets give any, since the report is tracked."""
     found: dict[tuple[str, str], list[Example]] = {}
     for cell in (cell for table in tables for cell in table.cells):
-        if (cell.dataset, cell.noise) not in found:
+        if cell.dataset in shared and (cell.dataset, cell.noise) not in found:
             with suppress(DamagedError):  # The run is not finished, or this clone has no shards.
                 inputs = Run(root / cell.runs[0].path).spec["inputs"]
-                if inputs["clean"].startswith(SHARDS):
-                    found[cell.dataset, cell.noise] = list(_examples(cell, inputs, root))
+                found[cell.dataset, cell.noise] = list(_examples(cell, inputs, root))
     return [example for examples in found.values() for example in examples]

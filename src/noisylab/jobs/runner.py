@@ -13,12 +13,10 @@ from filelock import Timeout
 
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.files import write_file
-from noisylab.jobs import store
+from noisylab.jobs import stamps, store
 from noisylab.jobs.context import Context, Paused
 from noisylab.jobs.hardware import claim_gpu
-from noisylab.plan.fingerprint import Code
 from noisylab.plan.job import WORKERS, Job
-from noisylab.plan.plugins import find_roots
 from noisylab.plan.workspace import Workspace
 from noisylab.shards.manifest import write_manifest
 
@@ -117,21 +115,11 @@ def _complete(context: Context) -> None:
                 leftover.unlink()
 
 
-def _check_code(context: Context) -> None:
-    """A queued job must not store the results of edited code under the key of the old."""
-    code = Code(find_roots(context.workspace, context.job.options.get("plugins", [])))
-    for unit, planned in context.job.code.items():
-        if code.fingerprint(unit) != planned:
-            raise NoisylabError(
-                f"the code of {unit} has changed since this job was planned. Run the same command again."
-            )
-
-
 def _work(context: Context) -> dict:
     job, workspace = context.job, context.workspace
     if job.options.get("absent"):
         raise NoisylabError(job.options["absent"])
-    _check_code(context)
+    context.check_code()
     inputs = {path: Job.load(workspace.spec(path)) for path in job.inputs.values()}
     for needed in inputs.values():
         if needed.kind == "download" or not store.is_finished(workspace, needed):
@@ -152,4 +140,17 @@ def _work(context: Context) -> dict:
                     raise
                 run_job(inputs.pop(path), workspace)
             else:
+                if job.kind != "train":  # Training checks before its first step, so that edits may go on meanwhile.
+                    _check_code_or_discard(context)
                 return facts
+
+
+def _check_code_or_discard(context: Context) -> None:
+    try:
+        context.check_code()
+    except NoisylabError:
+        store.discard(context.out)
+        if context.job.kind == "render":
+            for file in stamps.stamped_files(context.workspace, context.job.settings["name"]):
+                file.unlink(missing_ok=True)
+        raise

@@ -15,14 +15,14 @@ from noisylab.datasets.digests import file_digest
 from noisylab.errors import NoisylabError
 from noisylab.files import replacing, write_file, write_json
 from noisylab.jobs.context import Context, Paused
-from noisylab.jobs.hardware import usable_cores
+from noisylab.jobs.hardware import usable_cores, visible_gpus
 from noisylab.jobs.provenance import provenance
 from noisylab.jobs.store import PROGRESS, WEIGHTS
 from noisylab.jobs.train_data import RunData
 from noisylab.methods.registry import defined_in
 from noisylab.models.build import build_network
 from noisylab.recipe import Recipe
-from noisylab.results.run import FORMAT
+from noisylab.results import RUN_FORMAT
 from noisylab.shards.manifest import Manifest
 from noisylab.training.checkpoint import to_safetensors
 from noisylab.training.device import find_device
@@ -48,6 +48,8 @@ def prepare(context: Context) -> tuple[Trainer, RunData]:
     settings, options = context.job.settings, context.job.options
     torch.set_num_threads(options["threads"])
     device, recipe = find_device(options["device"]), Recipe.from_keyed(settings["recipe"])
+    if device.type == "cpu" and visible_gpus(options["device"]):
+        log.warning("this machine has a GPU, but PyTorch cannot use it, so this run trains on the CPU")
     methods = defined_in(importlib.import_module(options["module"]))
     method = next(method for method in methods if method.name == settings["method"]["name"])
     inputs = RunData(context, recipe, device, min(options["workers"], usable_cores() - 1))
@@ -70,7 +72,7 @@ def prepare(context: Context) -> tuple[Trainer, RunData]:
 def _write_results(context: Context, trainer: Trainer, inputs: RunData) -> dict[str, Any]:
     out, progress = context.out, trainer.progress
     summary, scores = trainer.results()
-    write_json(out / "summary.json", {"format": FORMAT, **summary})
+    write_json(out / "summary.json", {"format": RUN_FORMAT, **summary})
     write_file(out / "history.json", json.dumps(progress.history, allow_nan=False))
     write_json(out / "provenance.json", provenance(context.workspace.root, progress.devices, progress.seconds))
     # Options hold paths of this machine, and a run may be pushed.
@@ -79,13 +81,14 @@ def _write_results(context: Context, trainer: Trainer, inputs: RunData) -> dict[
         np.savez_compressed(file, allow_pickle=False, **scores | ({"sample": inputs.samples} if scores else {}))
     (out / WEIGHTS).unlink(missing_ok=True)
     if context.job.options["keep_weights"]:
-        facts = {"format": FORMAT, "classes": inputs.classes, "preparation": asdict(inputs.preparation)}
+        facts = {"format": RUN_FORMAT, "classes": inputs.classes, "preparation": asdict(inputs.preparation)}
         write_file(out / WEIGHTS, to_safetensors(trainer.weights(), {"noisylab": json.dumps(facts)}))
     return summary
 
 
 def run(context: Context) -> dict[str, Any]:
     trainer, inputs = prepare(context)
+    context.check_code()
     epochs, progress_file = len(trainer.schedule), context.work / PROGRESS
 
     def report(record: dict[str, Any]) -> None:

@@ -35,7 +35,13 @@ class RunData:
         corrupted = ShardedSplit(context.input("images")) if "images" in roles else None
         noisy = ShardedSplit(context.input("labels")) if "labels" in roles else clean
         self.classes: list[str] = facts["classes"]
-        self.warnings = [*facts["warnings"], *noisy.manifest.facts["warnings"]]
+        # A reader's warnings may name private files, and a run's warnings are pushed and printed in tables.
+        self.warnings = [] if noisy is clean else list(noisy.manifest.facts["warnings"])
+        if facts["warnings"]:
+            self.warnings.append(
+                f"reading the data gave {len(facts['warnings'])} warnings and left out {len(facts['rejected'])} files;"
+                " the manifest of its clean shards has them"
+            )
 
         pixels = clean.array() if clean.shape else None
         self.preparation = _preparation(recipe, pixels)

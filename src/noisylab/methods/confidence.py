@@ -83,6 +83,11 @@ class ConfidenceFilter(Method):
 
     def start_epoch(self, epoch: Epoch) -> None:
         self.filtering = epoch.reached(self.task.recipe.warmup)
+        by_share = self.filters_images and self.settings.image_threshold is None
+        if by_share and 0 < self.settings.image_fraction * epoch.batch_size < 1 - 1e-9:
+            epoch.warn(
+                f"the image filter drops nothing: image_fraction is less than one of a batch of {epoch.batch_size}"
+            )
 
     def all_members(self, images: Tensor) -> Tensor:
         """(M, B, C) log-probabilities."""

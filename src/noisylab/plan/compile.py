@@ -22,6 +22,9 @@ def _table(resolver: Resolver, name: str, paper: tuple[TableParams, list[str]] |
     table = usual.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
     expander = Expander(resolver, name, table)
     cells = expander.cells()
+    for skip in given.skip:
+        if skip.method not in expander.methods or skip.noise not in expander.noises:
+            raise mistake(f"tables.{name}.skip", f"the table has no cell of {skip.method} at {skip.noise}")
     changed = [key for key in ("recipe", "members") if paper and getattr(table, key) != getattr(usual, key)]
     return {
         "title": table.title or name,

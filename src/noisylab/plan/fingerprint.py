@@ -82,7 +82,9 @@ def _analyse(path: Path, source: bytes, module: str) -> tuple[str, tuple[str, ..
     except SyntaxError as error:
         raise NoisylabError(f"{path}, line {error.lineno}: {error.msg}") from None
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    return _fingerprint_tree(tree), (package, *_imports(tree, package))
+    names = [name.split(".") for name in (package, *_imports(tree, package))]
+    # Importing a.b.c runs a and a.b too.
+    return _fingerprint_tree(tree), tuple({".".join(parts[: n + 1]) for parts in names for n in range(len(parts))})
 
 
 class Code:

@@ -27,8 +27,12 @@ class PlannedData:
     """Why the raw data cannot be read here, if it cannot."""
 
     @property
+    def shared(self) -> bool:
+        return self.params.share or not self.source.private
+
+    @property
     def folder(self) -> str:
-        return f"{PRIVATE if self.source.private and not self.params.share else SHARDS}/{self.name}"
+        return f"{SHARDS if self.shared else PRIVATE}/{self.name}"
 
     @property
     def side(self) -> int | None:

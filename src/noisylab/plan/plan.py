@@ -9,7 +9,7 @@ from typing import Any
 from noisylab.errors import NoisylabError, suggest
 from noisylab.files import digest_file, digest_value, write_file
 from noisylab.plan.fingerprint import package_digest
-from noisylab.plan.graph import Graph
+from noisylab.plan.graph import Graph, PlannedData
 from noisylab.plan.job import KEY_LENGTH, WORKERS, Job
 from noisylab.plan.params import Execution, Params
 from noisylab.plan.preset import FIGURES, REPORT
@@ -60,8 +60,14 @@ class Plan:
         return name
 
     @staticmethod
-    def target_file(name: str) -> str:
-        return f"{RESULTS}/{name}.{'html' if name == REPORT else 'png' if name in FIGURES else 'csv'}"
+    def target_files(name: str) -> list[str]:
+        suffixes = (
+            ["html"] if name == REPORT else ["png", "pdf"] if name in FIGURES else ["csv", "md", "tex", "runs.csv"]
+        )
+        return [f"{RESULTS}/{name}.{suffix}" for suffix in suffixes]
+
+    def target_file(self, name: str) -> str:
+        return self.target_files(name)[0]
 
     def tables_of(self, targets: Iterable[str]) -> list[str]:
         """The tables whose runs the targets need. The report needs none: it shows what is finished."""
@@ -103,6 +109,10 @@ class Plan:
         paths = (run.path for name in tables for cell in self.table(name).cells for run in cell.runs)
         return [self.graph.jobs[path] for path in dict.fromkeys(paths)]
 
+    def datasets(self, tables: Iterable[str]) -> list[PlannedData]:
+        names = {cell.dataset for table in tables for cell in self.table(table).cells}
+        return [self.graph.data(name) for name in sorted(names)]
+
     def inputs(self, job: Job) -> list[Job]:
         return [self.graph.jobs[path] for path in job.inputs.values()]
 
@@ -112,6 +122,8 @@ class Plan:
         layouts = [vars(self.table(table)) for table in tables]
         form = "report" if name == REPORT else "figure" if name in FIGURES else "table"
         settings = {"name": name, "form": form, "tables": json.loads(json.dumps(layouts, default=vars))}
+        if name == REPORT:
+            settings["shared"] = [data.name for data in self.datasets(tables) if data.shared]
         key = digest_value([settings, self.graph.keyed_code[unit]])[:KEY_LENGTH]
         code = {unit: self.graph.compiled["code"][unit]}
         return Job("render", key, f"{RESULTS}/{name}-{key}", self.target_file(name), settings, code)

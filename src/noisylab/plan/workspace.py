@@ -45,7 +45,7 @@ class Workspace:
 
     def locate(self, path: str) -> Path:
         """A path from params.yaml. Files that Git ignores are absent from an experiment's copy, so it looks home."""
-        given = Path(path).expanduser()
+        given = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for a name such as ~photos)
         return self.root / given if (self.root / given).exists() else self.home / given
 
     def location(self, dataset: str, paths: dict[str, str]) -> Location:

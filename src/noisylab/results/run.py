@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from noisylab.files import check_format, read_json
-
-FORMAT = 1
+from noisylab.results import RUN_FORMAT
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Run:
         `label_auroc`, `image_auroc`, `matrix_error`, `kept`, `flipped_kept` and `corrupted_kept`.
         """
         summary: dict[str, Any] = read_json(self.folder / "summary.json")
-        check_format(self.folder / "summary.json", summary.get("format"), FORMAT)
+        check_format(self.folder / "summary.json", summary.get("format"), RUN_FORMAT)
         return summary
 
     @cached_property

@@ -14,12 +14,13 @@ from typing import Any, ParamSpec, TypeVar
 from noisylab.errors import NoisylabError
 from noisylab.jobs import stamps, store
 from noisylab.jobs.hardware import job_slots
-from noisylab.plan.job import Job
+from noisylab.plan.job import DONE_WITH_WEIGHTS, Job
 from noisylab.plan.plan import Plan
 from noisylab.plan.preset import REPORT
-from noisylab.plan.workspace import RESULTS, Workspace
+from noisylab.plan.workspace import RESULTS, RUNS, SHARDS, Workspace
 from noisylab.workflow.due import due_runs, freeze, render_job
 from noisylab.workflow.files import RULES
+from noisylab.workflow.privacy import guard
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -56,6 +57,7 @@ class Pipeline:
         self._plan = Plan(self.workspace, config) if workflow.is_main_process else None
         self._renders: dict[str, Job] = {}
         self._inputs: dict[str, list[str]] = {}
+        self._guarded: set[str] = set()
         self._stale: list[Path] = []
         self._due: dict[str, Job] = {}
         if self._plan is not None and "slots" not in workflow.global_resources:
@@ -67,8 +69,12 @@ class Pipeline:
         """The targets of this command."""
         assert self._plan is not None
         typed = [Path(target).as_posix() for target in self._workflow.dag_settings.targets]
-        names = [self._plan.target_name(target) for target in typed if target.startswith(f"{RESULTS}/")]
-        return names + (self._plan.targets if not typed or "all" in typed else [])
+        names = []
+        for target in (target for target in typed if target.startswith(f"{RESULTS}/")):
+            names.append(self._plan.target_name(target))
+            if target not in (files := self._plan.target_files(names[-1])):
+                raise NoisylabError(f"{target} is not a target. Did you mean '{files[0]}'?")
+        return names + (self._plan.targets if not typed or {"all", "data", "runs"} & set(typed) else [])
 
     def _job(self, path: str) -> Job:
         planned = None if self._plan is None else self._plan.graph.jobs.get(path)
@@ -89,6 +95,10 @@ class Pipeline:
             return []
         if name == "all":
             return [self._plan.target_file(target) for target in self._plan.targets]
+        for folder in (SHARDS, RUNS):  # DVC demands its outputs, even when all data is private or no run is needed.
+            (self.workspace.root / folder).mkdir(parents=True, exist_ok=True)
+        for target in self._plan.targets:
+            self._result_inputs(target)
         due = self._schedule(due_runs(self._plan, self._plan.tables_of(self._plan.targets)))
         return [job.target for job in due if (job.kind == "train") == (name == "runs")]
 
@@ -99,8 +109,10 @@ class Pipeline:
         return [job.target for job in self._plan.inputs(self._due[wildcards.path]) if job.path in self._due]
 
     @_plainly
-    def spec(self, wildcards: Any) -> str:
-        return self._relative_spec(self._job(wildcards.path))
+    def spec(self, wildcards: Any) -> list[str]:
+        """The job's arguments. A later plan may have rewritten the spec, but the marker says what was asked for."""
+        flags = ["--keep-weights"] if wildcards.get("marker") == DONE_WITH_WEIGHTS else []
+        return [*flags, self._relative_spec(self._job(wildcards.path))]
 
     def _relative_spec(self, job: Job) -> str:
         return str(self.workspace.spec(job.path).relative_to(self.workspace.root))
@@ -118,16 +130,22 @@ class Pipeline:
 
     @_plainly
     def result_inputs(self, wildcards: Any) -> list[str]:
+        return [] if self._plan is None else self._result_inputs(self._plan.target_name(wildcards.name))
+
+    def _result_inputs(self, name: str) -> list[str]:
         """Nothing if the result is fresh. Otherwise its missing runs, and its spec, which is newer than it."""
         plan = self._plan
-        if plan is None:
-            return []
-        name = plan.target_name(wildcards.name)
+        assert plan is not None
         if name not in self._inputs:
-            runs = due_runs(plan, plan.tables_of(self._requested if name == REPORT else [name]))
+            requested = self._requested
+            runs = due_runs(plan, plan.tables_of(requested if name == REPORT else [name]))
             self._schedule(runs)
-            job = self._renders[name] = render_job(plan, name, self._requested)
+            job = self._renders[name] = render_job(plan, name, requested)
             job.freeze(self.workspace.spec(job.path))
+            for data in plan.datasets(table["name"] for table in job.settings["tables"]):
+                if data.name not in self._guarded:
+                    self._guarded.add(data.name)
+                    guard(self.workspace, data)
             self._inputs[name] = []
             if runs or not stamps.is_fresh(self.workspace, job):
                 self._inputs[name] = [*(run.target for run in runs), self._relative_spec(job)]
@@ -136,8 +154,7 @@ class Pipeline:
 
     def _outdate(self, name: str) -> None:
         # Snakemake goes by time, and no missing input makes an existing file stale for it.
-        results = self.workspace.root / RESULTS
-        named = [results / f"{name}.{suffix}" for suffix in ("csv", "md", "tex", "runs.csv", "png", "pdf", "html")]
+        named = [self.workspace.root / file for file in Plan.target_files(name)]
         for file in [*named, *stamps.stamped_files(self.workspace, name)]:
             with suppress(FileNotFoundError):
                 os.utime(file, (LONG_AGO, LONG_AGO))
