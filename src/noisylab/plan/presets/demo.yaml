@@ -32,5 +32,6 @@ methods:
   dividemix_volminnet: {<<: [*light_mixing, *quick_matrix]}
   dividemix_t_back: {<<: [*light_mixing, *still_matrix]}
 tables:
-  # With ten classes, the paper's thresholds for a hundred would filter next to nothing.
-  table3: {vary: {label_threshold: [0.05, 0.075, 0.1, 0.15, 0.2]}}
+  # Fewer values, further apart: with ten classes, the paper's thresholds for a hundred would filter next to nothing.
+  table3: {vary: {label_threshold: [0.02, 0.1, 0.2], image_fraction: [0.02, 0.05, 0.1]}}
+  ensemble_size: {vary: {members: [1, 2, 3, 5]}}
