@@ -59,7 +59,7 @@ def test_predict_gives_the_accuracy_that_train_reports(head_only, photos, tiny, 
     kit.draw("gold", 0).save(photos / "test/gold.png")
     rows = "".join(f"{path},{label}\n" for path, label in labels.items())
     (tmp_path / "test.csv").write_text(f"path,label\n{rows}test/gold.png,gold\n")
-    settings = {"test_labels": tmp_path / "test.csv", "head_only": head_only, "epochs": 4, "method": "gce"}
+    settings = {"test_labels": tmp_path / "test.csv", "head_only": head_only, "epochs": 10, "method": "gce"}
     result = train(photos, tmp_path / "m", **tiny, **settings, compare=False)
     predicted = {row.path: row.label for row in predict(tmp_path / "m", photos, quiet=True).rows}
     assert result.accuracy["test"] == 10 * sum(predicted[path] == label for path, label in labels.items()) == 80

@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 ENSEMBLE = 3
 """How many networks a method gets that trains an ensemble."""
 _FEWEST_HEAD_STEPS = 600
+_SMALLEST_BATCH = 20
+"""The confidence filter drops a twentieth of each batch."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class HeadLearner(Learner):
         self.embedding = fit_embedding(scanner, sorted(set(train.digests)))
 
     def recipe(self, count: int, epochs: int | None) -> Recipe:
-        batch = min(128, max(8, count // 16))
+        batch = min(128, max(_SMALLEST_BATCH, count // 16))
         return Recipe(
             epochs=epochs or min(80, max(20, math.ceil(_FEWEST_HEAD_STEPS * batch / count))),
             batch_size=batch,
@@ -148,7 +150,7 @@ class NetworkLearner(Learner):
     def recipe(self, count: int, epochs: int | None) -> Recipe:
         return Recipe(
             epochs=epochs or 10,
-            batch_size=min(64, max(8, count // 32)),
+            batch_size=min(64, max(_SMALLEST_BATCH, count // 32)),
             optimizer="adam",
             lr=1e-4,
             weight_decay=0,

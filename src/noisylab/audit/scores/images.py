@@ -74,7 +74,7 @@ def _damage(measures: np.ndarray, examples: np.ndarray, damaged: np.ndarray) -> 
             weights *= len(examples) / np.bincount(kinds, weights)[kinds]
             model.fit(known, kinds, sample_weight=weights)
             chances[folds == fold] = model.predict_proba(own[folds == fold])
-        sound = (chances[:, 0] > 0.5) + 1e-3
+        sound[:] = (chances[:, 0] > 0.5) + 1e-3
     chances[:, 1:] *= _plausible(Measures(*measures.T))
     chances = _with_own_shares(chances + 1e-12)
     # Damages exclude each other, so all the doubt goes to the likeliest.
