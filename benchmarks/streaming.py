@@ -92,10 +92,9 @@ def main() -> None:
             make_data(Path(folder), count)
             results = {contender: measure(contender, Path(folder), arguments.workers) for contender in CONTENDERS}
         for contender, result in results.items():
-            print(
-                f"{result['count']:6} images  {contender:12} {result['seconds']:6.1f} s  {result['megabytes']:5.0f} MB  "
-                f"{results['ImageFolder']['seconds'] / result['seconds']:.2f}x the speed of ImageFolder"
-            )
+            ratio = results["ImageFolder"]["seconds"] / result["seconds"]
+            figures = "{seconds:6.1f} s  {megabytes:5.0f} MB".format(**result)
+            print(f"{result['count']:6} images  {contender:12} {figures}  {ratio:.2f}x the speed of ImageFolder")
 
 
 if __name__ == "__main__":

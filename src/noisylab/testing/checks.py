@@ -150,4 +150,4 @@ def difference_from_cpu(method: type[Method], device: torch.device) -> float:
         for place in (CPU, device):
             trainer = _finished(toy_trainer(method, toy_data(device=place), precision="float32"))
             losses.append([epoch["loss"] for epoch in trainer.progress.history])
-    return float(np.abs(np.subtract(*losses)).max())
+    return float(np.abs(np.diff(losses, axis=0)).max())
