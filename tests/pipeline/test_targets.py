@@ -58,6 +58,13 @@ def test_every_target_on_a_tiny_grid(tmp_path):
     assert all(plan.table(name).title.split(":")[0] in report for name in plan.table_names)
     assert "Nothing to be done" in lab.snakemake("all")
 
+    lab.edit({"tables": {"cycle_weights": {"tune": "last"}}})
+    lab.snakemake("results/cycle_weights.csv")
+    (tuned,) = lab.rows("cycle_weights")
+    runs = lab.rows("cycle_weights.runs")
+    assert tuned["setting"] == max(runs, key=lambda run: float(run["validation"]))["setting"]
+    assert len(runs) == 5 and not lab.newly_trained()
+
 
 def test_each_reader_takes_a_miniature_to_a_table(tmp_path):
     names = [name for name in (*SOURCES, "folder") if name != "fashion_sample"]

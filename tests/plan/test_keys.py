@@ -87,6 +87,16 @@ def test_variants_inherit_and_vary_takes_one_setting_at_a_time(plan_of):
     assert (recipe["lr"], recipe["epochs"], recipe["warmup"]) == (0.3, 5, 0.5)
 
 
+@pytest.mark.parametrize(("asked", "held_out"), [(0, 0.1), (0.2, 0.2)])
+def test_tuning_gives_every_method_of_its_table_the_same_hold_out(plan_of, asked, held_out):
+    grid = "datasets: [fashion_sample], noises: [0.4y], methods: [ce, gce], recipe: dual, vary: {q: [0.3, 0.7]}"
+    plan = plan_of(
+        f"recipes: {{dual: {{validation: {asked}}}}}\ntables: {{tuned: {{{grid}, tune: last}}, plain: {{{grid}}}}}"
+    )
+    for name, share in (("tuned", held_out), ("plain", asked)):
+        assert [job.settings["recipe"]["validation"] for job in plan.runs([name])] == [share] * 3
+
+
 def test_rates_and_seeds_give_different_label_files(plan_of):
     plan = plan_of(
         "tables: {t: {datasets: [fashion_sample], noises: [0.45y, 0.5y], methods: [ce, gce], seeds: [0, 1]}}"

@@ -14,6 +14,7 @@ from noisylab.recipe import Recipe
 
 MEMBERS = "members"
 RECIPE_PREFIX = "recipe."
+TUNING_HOLD_OUT = 0.1
 
 
 def _as_text(value: Any) -> str:
@@ -61,6 +62,12 @@ class Expander:
             if setting not in (*known, *(RECIPE_PREFIX + name for name in Recipe.model_fields)):
                 problem = f"neither the recipe nor these methods have this setting. {suggest(setting, known)}"
                 raise mistake(f"{self.where}.vary.{setting}", problem)
+            if table.tune and setting.removeprefix(RECIPE_PREFIX) == "validation" and self._varies_recipe(setting):
+                raise mistake(
+                    f"{self.where}.tune", "values cannot be compared while `vary` changes the validation data"
+                )
+        if table.tune and not table.vary:
+            raise mistake(f"{self.where}.tune", "there is nothing to choose from. List the values under `vary`.")
         for dataset, name in product(self.datasets, self.noises):
             noise, source = parse_noise(name), resolver.source(dataset)
             if noise.human_set and noise.human_set not in source.human_labels:
@@ -120,6 +127,8 @@ class Expander:
             value = resolver.typed(method.Settings, usual_settings, given_settings, where).model_dump(mode="json")[
                 setting
             ]
+        if self.table.tune and not recipe.validation and not source.has_validation:
+            recipe = recipe.model_copy(update={"validation": TUNING_HOLD_OUT})
         usual_members = resolver.preset.members
         epochs = max(1, round(recipe.epochs * resolver.params.epoch_scale))
         noise_is_known = source.true_labels or parse_noise(noise).label_kind is not None

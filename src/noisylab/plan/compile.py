@@ -25,12 +25,13 @@ def _table(resolver: Resolver, name: str, paper: tuple[TableParams, list[str]] |
     for skip in given.skip:
         if skip.method not in expander.methods or skip.noise not in expander.noises:
             raise mistake(f"tables.{name}.skip", f"the table has no cell of {skip.method} at {skip.noise}")
-    changed = [key for key in ("recipe", "members") if paper and getattr(table, key) != getattr(usual, key)]
+    changed = [key for key in ("recipe", "members", "tune") if paper and getattr(table, key) != getattr(usual, key)]
     return {
         "title": table.title or name,
         "seeds": sorted(table.seeds),
         "show": table.show,
         "baseline": table.baseline,
+        "tune": table.tune,
         "notes": notes if table.datasets == usual.datasets else [],
         "modified": sorted({*expander.modified, *(f"tables.{name}.{key}" for key in changed)}),
         "from_paper": paper is not None,

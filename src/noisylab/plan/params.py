@@ -101,6 +101,7 @@ class TableParams(Section):
     recipe: str = "cycle"
     members: Count | Literal["ensemble"] | None = None
     vary: dict[str, Annotated[list[Any], *Several]] = {}
+    tune: Literal["selected", "last"] | None = None
     skip: list[Skip] = []
     show: Annotated[list[Metric], *Several] = ["selected", "last"]
     baseline: str | None = None

@@ -4,7 +4,7 @@ import re
 
 from noisylab.results.layout import Table
 from noisylab.results.published import source_note
-from noisylab.results.rows import MEASURES, Row, group
+from noisylab.results.rows import MEASURES, Row, before_tuning, group
 
 PRIVILEGED = "†"
 PARTIAL_DATA = "‡"
@@ -51,7 +51,7 @@ def caveats(rows: list[Row]) -> list[str]:
         notes.append(f"{PRIVILEGED} Privileged: the method was told the noise rate or the true matrix.")
     if any(row.cell.partial_data for row in rows):
         notes.append(f"{PARTIAL_DATA} A partial copy of the dataset.")
-    runs = {ref.key: row.finished.get(ref.seed) for row in rows for ref in row.cell.runs}
+    runs = {ref.key: row.finished.get(ref.seed) for row in before_tuning(rows) for ref in row.cell.runs}
     if pending := sum(run is None for run in runs.values()):
         notes.append(f"Partial: {pending} of {len(runs)} runs are pending.")
     if diverged := sum(run is not None and run.summary["status"] == "diverged" for run in runs.values()):
@@ -65,14 +65,23 @@ def table_notes(table: Table, rows: list[Row]) -> list[str]:
         notes.append("Best is an oracle: the highest test accuracy of any epoch, so the test set chose it.")
     if "selected" in table.show:
         notes.append("Selected is the test accuracy at the epoch that was best on validation data.")
-    notes += caveats(rows)
+    notes += _tuning(table, rows) + caveats(rows)
     if any(row.published for row in rows):
         notes.append(source_note(table))
     if any(row.quoted for row in rows):
         notes.append("Quoted rows were not run here; the paper takes them from other work.")
     if table.baseline and all(row.cell.method != table.baseline for row in rows):
         notes.append(f"No differences are given, as the baseline {table.baseline} has no cell in this table.")
-    return notes + _mixtures(rows) + _warnings(rows)
+    return notes + _mixtures(before_tuning(rows)) + _warnings(rows)
+
+
+def _tuning(table: Table, rows: list[Row]) -> list[str]:
+    by_setting = group((one.cell for row in rows for one in row.candidates), lambda cell: cell.varied)
+    offered = "; ".join(
+        f"{name} = {', '.join(dict.fromkeys(cell.setting for cell in cells))}" for name, cells in by_setting.items()
+    )
+    how = f"by mean validation accuracy at the {table.tune} epoch"
+    return [f"Tuned: each cell's value is chosen from {offered}, {how}."] if offered else []
 
 
 def _mixtures(rows: list[Row]) -> list[str]:

@@ -18,7 +18,7 @@ from noisylab.results.plotting import (
     panels_across,
     short,
 )
-from noisylab.results.rows import MEASURES, Row, collect_rows, group
+from noisylab.results.rows import MEASURES, Row, before_tuning, collect_rows, group
 
 _PANEL_WIDTH = 3.0
 
@@ -30,7 +30,7 @@ def render_figure(name: str, tables: list[Table], root: Path) -> dict[str, bytes
     draw, table_count = _FIGURES[name]
     if len(tables) != table_count:
         raise NoisylabError(f"{name} is drawn from {table_count} of the tables, not from {len(tables)}")
-    rows = [[row for row in collect_rows(table, root) if not row.quoted] for table in tables]
+    rows = [[row for row in before_tuning(collect_rows(table, root)) if not row.quoted] for table in tables]
     every_row = [row for part in rows for row in part]
     with house_style():
         sheet = draw(tables, rows)

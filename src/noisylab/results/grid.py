@@ -129,6 +129,8 @@ def _our_entry(table: Table, row: Row, bold: set[str]) -> Entry:
     if not row.done:
         return [Span(", ".join(faults) if len(faults) > 1 else "diverged" if row.diverged else "pending")]
     entry = _entry(table, [row.estimate(name) for name in table.show], bold)
+    if row.candidates:
+        entry.append(Span(f" ({row.cell.varied} = {row.cell.setting})"))
     if faults:
         entry.append(Span(f" ({len(row.done)} of {len(row.cell.runs)} seeds; {', '.join(faults)})"))
     return entry

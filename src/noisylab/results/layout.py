@@ -52,6 +52,8 @@ class Table:
     """Whether this is one of the papers' tables, for which there may be published figures."""
     baseline: str | None = None
     """The method against which paired differences are given."""
+    tune: str | None = None
+    """If set, validation accuracy at this epoch, `selected` or `last`, chooses among each method's varied cells."""
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> "Table":

@@ -18,7 +18,7 @@ from noisylab.results.examples import Example, choose_examples, draw_examples, t
 from noisylab.results.grid import lay_out
 from noisylab.results.layout import Table
 from noisylab.results.plotting import house_style
-from noisylab.results.rows import Row, collect_rows, group, is_number
+from noisylab.results.rows import Row, before_tuning, collect_rows, group, is_number
 from noisylab.results.run import Run
 
 __all__ = ["Example", "render_report"]
@@ -37,10 +37,11 @@ def render_report(tables: list[Table], root: Path, examples: list[Example]) -> d
     with house_style():
         for table in tables:
             rows = collect_rows(table, root)
-            if not any(row.finished for row in rows):
+            trained = before_tuning(rows)
+            if not any(row.finished for row in trained):
                 waiting.append(table.name)
                 continue
-            every_row += rows
+            every_row += trained
             presets.append(preset_sentence(table))
             figures = []
             for diagnostic in draw_diagnostics(table, rows, drawn):
@@ -48,7 +49,7 @@ def render_report(tables: list[Table], root: Path, examples: list[Example]) -> d
                 output[pdf] = diagnostic.sheet.save("pdf")
                 picture = _embed_plot(diagnostic.sheet.save("png", _DPI))
                 figures.append({**picture, "caption": diagnostic.caption, "pdf": pdf})
-            sections.append({"page": lay_out(table, rows), "figures": figures, "cells": _describe_cells(rows)})
+            sections.append({"page": lay_out(table, rows), "figures": figures, "cells": _describe_cells(trained)})
         chosen = choose_examples(examples)
         if chosen:
             output["report/examples.pdf"] = draw_examples(chosen, presets).save("pdf")

@@ -11,6 +11,7 @@ from noisylab.results.layout import Cell, Table
 from noisylab.results.published import Published, published_for
 from noisylab.results.run import Run
 from noisylab.results.statistics import Estimate, estimate, paired_difference
+from noisylab.results.tuning import choose
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -51,6 +52,8 @@ class Row:
     """By measure and seed, of the runs that ended well."""
     published: dict[str, Estimate] = field(default_factory=dict)
     quoted: bool = False
+    candidates: tuple["Row", ...] = ()
+    """In a table that tunes, the rows from which this one was chosen."""
 
     @property
     def done(self) -> dict[int, Run]:
@@ -98,7 +101,25 @@ def collect_rows(table: Table, root: Path) -> list[Row]:
                 elif (entry.method, entry.varied, entry.setting) == (cell.method, cell.varied, cell.setting):
                     row = replace(row, published=entry.figures)
             rows.append(replace(row, values={name: _values(row, name) for name in MEASURES}))
+    if table.tune:
+        rows = [_tuned(same, table.tune) for same in group(rows, lambda row: (row.column, row.cell.method)).values()]
     return rows + list(quoted.values())
+
+
+def _tuned(candidates: list[Row], epoch: str) -> Row:
+    first = candidates[0]
+    if not first.cell.varied:
+        return first
+    if any(row.pending for row in candidates):
+        undecided = replace(first.cell, setting="")
+        return Row(undecided, first.test_set, values={name: {} for name in MEASURES}, candidates=tuple(candidates))
+    chosen = candidates[choose([row.finished.values() for row in candidates], epoch)]
+    return replace(chosen, candidates=tuple(candidates))
+
+
+def before_tuning(rows: list[Row]) -> list[Row]:
+    """With the rows that tuning did not choose."""
+    return [candidate for row in rows for candidate in row.candidates or [row]]
 
 
 def with_baselines(table: Table, rows: list[Row]) -> list[tuple[Row, Row | None]]:
@@ -124,7 +145,7 @@ def variant_names(rows: list[Row]) -> Callable[[Row], tuple[str, str]]:
     ]
 
     def name(row: Row) -> tuple[str, str]:
-        pairs = [(row.cell.varied, row.cell.setting)] if row.cell.varied else []
+        pairs = [(row.cell.varied, row.cell.setting)] if row.cell.varied and not row.candidates else []
         pairs += [(attribute, getattr(row.cell, attribute)) for attribute in differing]
         return row.cell.method, ", ".join(f"{key} = {value}" for key, value in pairs)
 

@@ -10,7 +10,8 @@ from typing import Any
 from noisylab.results.captions import preset_label
 from noisylab.results.curves import read_curves
 from noisylab.results.layout import Table
-from noisylab.results.rows import MEASURES, Row, variant_names, with_baselines
+from noisylab.results.rows import MEASURES, Row, before_tuning, variant_names, with_baselines
+from noisylab.results.tuning import validation_accuracy
 
 _CELL = ["preset", "epoch_scale", "dataset", "test_set", "noise", "method", "recipe", "members", "setting"]
 _EXTRA = ["varied", "form", "partial_data"]
@@ -26,10 +27,11 @@ def table_csv(table: Table, rows: list[Row]) -> str:
     if table.baseline:
         columns += ["baseline", "paired_seeds"]
         columns += [f"{name}_diff{end}" for name in compared for end in ("", "_low", "_high")]
+    columns += ["tuned_on"] if table.tune else []
 
     records = []
     for row, baseline in with_baselines(table, rows):
-        record = {**_describe(table, row), "status": row.status}
+        record = {**_describe(table, row), "status": row.status, "tuned_on": table.tune if row.candidates else None}
         if not row.quoted:
             record |= {"seeds": len(row.done), "seeds_pending": row.pending, "seeds_diverged": row.diverged}
         for name in MEASURES:
@@ -50,14 +52,17 @@ def table_csv(table: Table, rows: list[Row]) -> str:
 
 def runs_csv(table: Table, rows: list[Row]) -> str:
     records = []
-    for row in rows:
+    for shown, row in [(one, candidate) for one in rows for candidate in before_tuning([one])]:
         for ref in row.cell.runs:
             record = {**_describe(table, row), "seed": ref.seed, "key": ref.key, "status": "pending"}
             if run := row.finished.get(ref.seed):
                 record |= {name: run.summary.get(name) for name in ("status", "epochs", "selected_epoch")}
+                if table.tune and shown.candidates:
+                    record["validation"] = _round(validation_accuracy(run, table.tune))
+                    record["chosen"] = None if shown.pending else row.cell is shown.cell
             records.append(record | {name: _round(row.values[name].get(ref.seed)) for name in MEASURES})
     columns = [*_CELL, "seed", "key", "status", "privileged", *MEASURES, "epochs", "selected_epoch", *_EXTRA]
-    return _csv(columns, records)
+    return _csv(columns + (["validation", "chosen"] if table.tune else []), records)
 
 
 def metrics_json(table: Table, rows: list[Row]) -> str:
