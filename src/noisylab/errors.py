@@ -27,3 +27,10 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean '{by_lower[nearest[0]]}'?"
     return f"The choices are: {', '.join(sorted(by_lower.values())) or 'none'}."
+
+
+def some(names: Iterable[str], limit: int = 5) -> str:
+    """The first names, quoted, and a count of the rest."""
+    names = list(names)
+    shown = ", ".join(map(repr, names[:limit]))
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown

@@ -26,6 +26,7 @@ def table(extra="", **keys):
         ("targets: [tabel1]", ["targets", "'table1'"]),
         ("- a\n- b", ["expected keys with values"]),
         ("preset: demo\npreset: paper", ["line 2", "duplicate key"]),
+        ("# a\xa0b\npreset:\xa0demo\nthreads: 1", ["not valid YAML", "Line 2", "U+00A0"]),
         ("methods:\n\tce: {}", ["line 2", "tabs"]),
         ("preset: demo\ntargets: [table1\nthreads: 1", ["line 2 to 3", "not valid YAML"]),
         ("preset: !!python/object/apply:os.getcwd []", ["line 1", "not valid YAML"]),

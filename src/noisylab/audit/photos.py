@@ -10,13 +10,13 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from noisylab.audit.decisions import Decision, read_decisions
-from noisylab.audit.reporter import Reporter, some
+from noisylab.audit.reporter import Reporter
 from noisylab.audit.scan import Scanner
 from noisylab.audit.scores.duplicates import SIDE, group_duplicates
 from noisylab.audit.scores.embedding import Embedding, spread_sample
 from noisylab.datasets.folder import list_images
 from noisylab.datasets.walk import is_litter
-from noisylab.errors import NoisylabError
+from noisylab.errors import NoisylabError, some
 
 DROPPED = "you decided to drop it"
 _CHUNK = 4096

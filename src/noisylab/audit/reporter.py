@@ -1,7 +1,7 @@
 """What the commands tell the user while they work. All of it goes to standard error."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -57,9 +57,3 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(1, round(seconds))} s"
     return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
-
-
-def some(names: Iterable[str], limit: int = 5) -> str:
-    names = list(names)
-    shown = ", ".join(map(repr, names[:limit]))
-    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown

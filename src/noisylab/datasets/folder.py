@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from noisylab.datasets.image_files import ImageFiles, files_content, files_datas
 from noisylab.datasets.label_lists import read_table
 from noisylab.datasets.source import Content, Dataset, Download, Location, Role
 from noisylab.datasets.walk import Finder, is_image, is_litter, walk
-from noisylab.errors import NoisylabError
+from noisylab.errors import NoisylabError, some
 
 _SPLIT_NAMES = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
 
@@ -30,17 +30,20 @@ class Listing:
     warnings: list[str]
 
 
-def list_images(root: Path, labels: Path | None = None, *, leave_out: Collection[str] = ()) -> Listing:
+def list_images(
+    root: Path, labels: Path | None = None, *, leave_out: Collection[str] = (), expect_all: bool = True
+) -> Listing:
     """The images under `root`, labelled by the list `labels` or else by their top folder.
 
-    `leave_out` holds relative paths to pass over, such as those of a test set.
+    `leave_out` holds relative paths to pass over, such as those of a test set. With `expect_all`, images that the list
+    lacks get a warning.
     """
     listing = _list(root, labels, set(leave_out))
-    if labels is not None:
+    if labels is not None and expect_all:
         known = _mentioned(listing) | set(leave_out)
         unlisted = sorted(path for path, problem in walk(root) if path not in known and not problem)
         if unlisted := [path for path in unlisted if is_image(root, path)]:
-            listing.warnings.append(f"Images not in {labels.name} are left out ({len(unlisted):,}): {_some(unlisted)}.")
+            listing.warnings.append(f"Images not in {labels.name} are left out ({len(unlisted):,}): {some(unlisted)}.")
     return listing
 
 
@@ -59,7 +62,7 @@ def read(name: str, location: Location) -> Dataset:
     train = list_images(root, labels, leave_out=_mentioned(test))
     rejected, warnings = [*train.rejected, *test.rejected], [*train.warnings, *test.warnings]
     if unseen := set(test.classes) - set(train.classes):
-        warnings.append(f"Classes that occur only in the test set are left out of it: {_some(sorted(unseen))}.")
+        warnings.append(f"Classes that occur only in the test set are left out of it: {some(sorted(unseen))}.")
         rejected += [
             (path, f"its class {label!r} occurs only in the test set")
             for path, label in zip(test.paths, test.labels, strict=True)
@@ -92,8 +95,8 @@ def _splits(name: str, root: Path, train: Listing, test: Listing) -> dict[str, I
         raise NoisylabError(f"datasets.{name} needs at least two classes, but has only {train.classes[0]!r}.")
     if not numbers.keys() & set(test.classes):
         raise NoisylabError(
-            f"datasets.{name}.test_labels has the classes {_some(test.classes)}, "
-            f"and none is among the training classes {_some(train.classes)}."
+            f"datasets.{name}.test_labels has the classes {some(test.classes)}, "
+            f"and none is among the training classes {some(train.classes)}."
         )
 
     def files(role: Role, listing: Listing) -> ImageFiles:
@@ -142,7 +145,7 @@ def _by_folder(root: Path) -> tuple[dict[str, str], list[tuple[str, str]], list[
     folders = sorted(path.name for path in root.iterdir() if path.is_dir() and not is_litter(path.name))
     warnings = [f"The class folder {folder!r} holds no images." for folder in folders if folder not in filled]
     if {label.lower() for label in filled} <= _SPLIT_NAMES:
-        warnings.append(f"The folders {_some(sorted(filled))} are taken as classes. If they are splits, give just one.")
+        warnings.append(f"The folders {some(sorted(filled))} are taken as classes. If they are splits, give just one.")
     return found, rejected, warnings
 
 
@@ -168,7 +171,7 @@ def _by_list(root: Path, labels: Path) -> tuple[dict[str, str], list[tuple[str, 
             problems[path] = f"it has two labels: {first[path][1]!r} (line {first[path][0]}) and {label!r} ({where})"
     found = {path: label for path, (_, label) in first.items() if path not in disputed}
     rejected = [(path, problem) for path, problem in problems.items() if path not in found]
-    warnings = [f"Images that {labels.name} repeats count once: {_some(sorted(repeated))}."] if repeated else []
+    warnings = [f"Images that {labels.name} repeats count once: {some(sorted(repeated))}."] if repeated else []
     return found, rejected, warnings
 
 
@@ -189,10 +192,4 @@ def _alike(classes: list[str]) -> list[str]:
     for label in classes:
         number = re.fullmatch(r"0*([0-9]+?)(?:\.0+)?", label)
         groups.setdefault(number[1] if number else label.casefold(), []).append(label)
-    return [f"The labels {_some(group)} look alike but count as different." for group in groups.values() if group[1:]]
-
-
-def _some(names: Iterable[str], limit: int = 5) -> str:
-    names = list(names)
-    shown = ", ".join(map(repr, names[:limit]))
-    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
+    return [f"The labels {some(group)} look alike but count as different." for group in groups.values() if group[1:]]

@@ -10,10 +10,10 @@ from noisylab.audit.inputs import Inputs
 from noisylab.audit.model.learners import Samples
 from noisylab.audit.model.split import hold_out, set_aside
 from noisylab.audit.photos import Labelled, find_groups, list_labelled, require_some
-from noisylab.audit.reporter import Reporter, some
+from noisylab.audit.reporter import Reporter
 from noisylab.audit.scan import Scanner
 from noisylab.datasets.folder import list_images
-from noisylab.errors import DamagedError, NoisylabError
+from noisylab.errors import DamagedError, NoisylabError, some
 from noisylab.files import digest_value, read_json, write_json
 
 
@@ -38,11 +38,10 @@ def read_lists(inputs: Inputs, test_labels: Path | None, out: Path, reporter: Re
     test: dict[str, str] = {}
     rejected: list[tuple[str, str]] = []
     if test_labels is not None:
-        listing = list_images(inputs.images, test_labels)
+        listing = list_images(inputs.images, test_labels, expect_all=False)
         test, rejected = dict(zip(listing.paths, listing.labels, strict=True)), listing.rejected
         for warning in listing.warnings:
-            if not warning.startswith("Images not in"):  # Those are the training images.
-                reporter.warn(warning)
+            reporter.warn(warning)
     train = list_labelled(inputs.images, inputs.labels, inputs.decisions, out, reporter, leave_out=test)
     if test and not set(test.values()) & set(train.classes):
         raise NoisylabError(

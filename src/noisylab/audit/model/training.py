@@ -19,10 +19,10 @@ from noisylab.audit.model.learners import ENSEMBLE, HeadLearner, Learner, Networ
 from noisylab.audit.model.samples import Splits, find_suspects, read_lists, split_samples
 from noisylab.audit.model.split import repeat_rare
 from noisylab.audit.photos import holding
-from noisylab.audit.reporter import Reporter, duration, some
+from noisylab.audit.reporter import Reporter, duration
 from noisylab.audit.scan import Scanner
 from noisylab.audit.sheets import path_cell, text_cell, write_csv, write_rejected
-from noisylab.errors import NoisylabError, suggest
+from noisylab.errors import NoisylabError, some, suggest
 from noisylab.files import digest_value, read_json, write_json
 from noisylab.methods.contract import Method
 from noisylab.methods.registry import find_methods
