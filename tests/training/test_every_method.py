@@ -94,9 +94,9 @@ def whole_graphs(monkeypatch, caplog):
     """A graph break or a changed shape is an error, and the loop's fallback is seen."""
     torch._dynamo.reset()
     monkeypatch.setattr(torch, "compile", partial(torch.compile, fullgraph=True))
-    monkeypatch.setattr("torch._inductor.config.fallback_random", True)
     torch._dynamo.utils.counters.clear()
-    yield torch._dynamo.utils.counters["stats"]
+    with torch._inductor.config.patch(fallback_random=True):
+        yield torch._dynamo.utils.counters["stats"]
     assert not [record.message for record in caplog.get_records("call") if "compilation failed" in record.message]
 
 
