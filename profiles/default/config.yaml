@@ -5,6 +5,8 @@ rerun-triggers: [mtime]
 drop-metadata: true
 nolock: true
 ignore-incomplete: true
+# Specs are written while the DAG is built, so a listing of their folder from earlier on would lack some.
+max-inventory-time: 0
 scheduler: greedy
 keep-going: true
 latency-wait: 60

@@ -71,6 +71,12 @@ def test_nothing_is_left_to_do_even_without_snakemakes_folder_and_the_shards(lab
     assert "Nothing to be done" in lab.snakemake()
 
 
+def test_one_command_builds_several_new_tables(lab):
+    lab.edit({"tables": {method: lab.params["tables"]["t"] | {"methods": [method]} for method in ("ce", "gce")}})
+    lab.snakemake("results/ce.csv", "results/gce.csv")
+    assert lab.rows("ce") + lab.rows("gce") == lab.rows()
+
+
 def test_one_core_gives_the_bytes_of_eight(built, tmp_path):
     lab = Lab(tmp_path / "lab")
     lab.run("snakemake", "--cores", "1", "results/t.csv")
