@@ -71,10 +71,11 @@ class FeatureFeed(Feed):
 
 
 class ImageFeed(Feed):
-    def __init__(self, labels: np.ndarray, preparation: Preparation, device: torch.device) -> None:
+    def __init__(self, labels: np.ndarray, preparation: Preparation, device: torch.device, side: int) -> None:
         super().__init__(labels, device)
-        self.preparation = preparation
-        mean, std = (torch.tensor(values, device=device) for values in (preparation.mean, preparation.std))
+        self.preparation, self.side = preparation, side
+        # Repeated along a row of pixels: an inner loop over three channels would not be vectorised.
+        mean, std = (torch.tensor([values] * side, device=device) for values in (preparation.mean, preparation.std))
         self._scale, self._shift = 1 / (255 * std), -mean / std
 
     def normalised(self, pixels: Tensor) -> Tensor:
@@ -86,24 +87,35 @@ class ResidentFeed(ImageFeed):
     """Small square images, uint8 of shape (N, H, H, C). Augmenting is a zero-padded crop and a flip."""
 
     def __init__(self, images: np.ndarray, labels: np.ndarray, preparation: Preparation, device: torch.device) -> None:
-        super().__init__(labels, preparation, device)
-        self.side = images.shape[1]
+        super().__init__(labels, preparation, device, images.shape[1])
         self.pad = 0 if preparation.augment == "none" else max(1, round(self.side / 8))
         padded = functional.pad(torch.from_numpy(images).to(device), (0, 0, *[self.pad] * 4))
-        # A view of every crop, (N, top, left, H, W, C), so that cropping a batch is one gather.
-        self.crops = padded.unfold(1, self.side, 1).unfold(2, self.side, 1).permute(0, 1, 2, 4, 5, 3)
+        self.pixels = padded.contiguous()
 
     def inputs(self, steps: Steps, indices: Sequence[Tensor], seed: Seed | None) -> Iterator[Tensor]:
         if seed is None or not self.pad:
-            centres = self.crops[:, self.pad, self.pad]
+            centres = self.pixels.narrow(1, self.pad, self.side).narrow(2, self.pad, self.side)
             return (self._finish(centres.index_select(0, index)) for index in indices)
         ranges = (2 * self.pad + 1, 2 * self.pad + 1, 2)
         choices = [(draws(seed, step, len(rows), 3) * ranges).astype(np.int64) for step, rows in enumerate(steps)]
-        return map(self._augmented, indices, self.to_device(choices))
+        _, padded, _, channels = self.pixels.shape
+        corners = [
+            ((np.asarray(rows, np.int64) * padded + choice[:, 0]) * padded + choice[:, 1]) * channels
+            for rows, choice in zip(steps, choices, strict=True)
+        ]
+        flips = [choice[:, 2, None, None, None].astype(np.uint8) for choice in choices]
+        return map(self._augmented, self.to_device(corners), self.to_device(flips))
 
-    def _augmented(self, index: Tensor, choice: Tensor) -> Tensor:
-        pixels = self.crops[index, choice[:, 0], choice[:, 1]]
-        return self._finish(torch.where(choice[:, 2, None, None, None] > 0, pixels.flip(2), pixels))
+    def _augmented(self, corners: Tensor, flips: Tensor) -> Tensor:
+        """`corners` holds the offset in `pixels` of each crop's first byte."""
+        _, padded, _, channels = self.pixels.shape
+        row, width = padded * channels, self.side * channels
+        count = self.pixels.numel() - (self.side - 1) * row - width + 1
+        # A view of the crop at every offset, so that cropping copies whole rows.
+        crops = self.pixels.as_strided((count, self.side, width), (1, row, 1))
+        pixels = crops.index_select(0, corners).view(-1, self.side, self.side, channels)
+        # Exact, since uint8 wraps around, and three times as fast as `where`.
+        return self._finish(pixels.flip(2).sub_(pixels).mul_(flips).add_(pixels))
 
     def _finish(self, pixels: Tensor) -> Tensor:
         images, size = self.normalised(pixels.contiguous()), self.preparation.size

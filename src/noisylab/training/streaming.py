@@ -64,7 +64,7 @@ class StreamingFeed(ImageFeed):
     def __init__(
         self, load: Load, labels: np.ndarray, preparation: Preparation, device: torch.device, workers: int = 0
     ) -> None:
-        super().__init__(labels, device=device, preparation=preparation)
+        super().__init__(labels, preparation, device, preparation.size)
         self.load, self.workers = load, workers
 
     def inputs(self, steps: Steps, indices: Sequence[Tensor], seed: Seed | None) -> Iterator[Tensor]:
