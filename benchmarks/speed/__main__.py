@@ -8,6 +8,7 @@ workloads when --minutes are used up, and rewrites the JSON file after each.
 
 import argparse
 import json
+import math
 import statistics
 import sys
 import tempfile
@@ -36,7 +37,7 @@ def workloads(gpu: bool) -> list[dict[str, Any]]:
     else:
         networks = {
             "CNN 8-16-32": ({"widths": [8, 16, 32], "downsample": "pool", "batch_size": 128}, 2_048, METHODS, 3),
-            "CNN 32-64-128": ({"widths": [32, 64, 128], "downsample": "pool", "batch_size": 128}, 512, METHODS[:2], 3),
+            "CNN 32-64-128": ({"widths": [32, 64, 128], "downsample": "pool", "batch_size": 128}, 512, METHODS, 3),
             "resnet18": ({"network": "resnet18", "batch_size": 16}, 32, METHODS, 2),
             "resnet34": ({"network": "resnet34", "batch_size": 16}, 32, ("ce", "ccr"), 2),
         }
@@ -90,7 +91,7 @@ def measure(workload: dict[str, Any], folder: Path, arguments: argparse.Namespac
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", type=Path, default=Path("speed.json"))
-    parser.add_argument("--minutes", type=float, default=7)
+    parser.add_argument("--minutes", type=float, help="6 on a GPU, and no limit on a CPU")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--threads", type=int, default=min(usable_cores(), 4))
     parser.add_argument("--compile", action="store_const", const=True, default="auto", help="also on a CPU")
@@ -107,6 +108,7 @@ def main() -> None:
 
         device = find_device()
         gpu = device.type == "cuda"
+        minutes = arguments.minutes or (6 if gpu else math.inf)
         report: dict[str, Any] = {"device": describe(device), "torch": torch.__version__, "threads": arguments.threads}
         differences = {name: difference_from_cpu(cls, device) for name, cls in find_methods().items()} if gpu else {}
         wrong = [name for name, difference in differences.items() if not difference < TOLERANCE]
@@ -119,9 +121,9 @@ def main() -> None:
             name = f"{workload['network']} {workload['method']}"
             if not name.startswith(arguments.only):
                 continue
-            if time.monotonic() - started > 60 * arguments.minutes:
+            if time.monotonic() - started > 60 * minutes:
                 report["not_reached"].append(name)
-                print(f"{name:28} not reached in {arguments.minutes} minutes")
+                print(f"{name:28} not reached in {minutes} minutes")
             else:
                 report["workloads"].append(result := measure(workload, Path(scratch) / str(number), arguments, gpu))
                 usual = f"{result['times_usual']:.2f}x the usual script" if result["times_usual"] else ""

@@ -44,7 +44,7 @@ class RealJob:
     def __init__(self, folder: Path, workload: dict[str, Any], **execution: Any) -> None:
         write_cifar(folder / "cifar-10-batches-bin", workload["samples"])
         # With no warm-up, every epoch is one of the method's own.
-        recipe = {"base": "dual", "epochs": WHOLE_JOB_EPOCHS, "warmup": 0, "lr": 0.01, "augment": "crop_flip"}
+        recipe = {"base": "dual", "epochs": WHOLE_JOB_EPOCHS, "warmup": 0, "lr": 0.01, "network": "small_cnn"}
         table = {"datasets": ["cifar10"], "noises": ["0.4y"], "methods": [workload["method"]], "recipe": "timed"}
         params = {
             "preset": "paper",
@@ -89,8 +89,8 @@ class RealJob:
 
 def loading_seconds(folder: Path) -> dict[str, float]:
     """From shards to feeds that are ready, with checksums and the test set; and a plain read with the stock library."""
-    # One short of the published size, which only the real CIFAR-10 may have.
-    job = RealJob(folder, {"samples": 49_999, "method": "ce", "recipe": {}})
+    # Each file is one short of the published size, which only the real CIFAR-10 may have.
+    job = RealJob(folder, {"samples": 49_995, "method": "ce", "recipe": {}})
     started = time.perf_counter()
     RunData(Context(job.job, job.workspace), job.recipe, torch.device("cpu"), 0)
     ours, started = time.perf_counter() - started, time.perf_counter()
