@@ -6,8 +6,10 @@ from PIL import Image
 from results.synthetic import DIVERGED, PENDING, cell, table
 
 from noisylab.errors import NoisylabError
+from noisylab.results.curves import read_curves
 from noisylab.results.figures import render_figure
-from noisylab.results.plotting import LINE_STYLES, Sheet, line_style
+from noisylab.results.plotting import LINE_STYLES, Sheet, draw_curves, line_style
+from noisylab.results.rows import collect_rows
 
 
 @pytest.fixture
@@ -68,6 +70,14 @@ def test_files_are_reproducible_whatever_the_users_style(tmp_path):
 
 def test_no_two_lines_look_alike():
     assert len({(style["color"], style["linestyle"]) for style in map(line_style, range(LINE_STYLES))}) == LINE_STYLES
+
+
+def test_a_method_keeps_its_colour_where_another_has_no_curve(tmp_path):
+    rows = collect_rows(table([cell(tmp_path, method, [50]) for method in ("ce", "gce")]), tmp_path)
+    sheet = Sheet("", [], 6)
+    draw_curves(sheet, [(rows[0], {}), (rows[1], read_curves(rows[1]).accuracy)], "", 1)
+    assert [line.get_color() for line in sheet.figure.axes[0].lines] == [line_style(1)["color"]]
+    assert [text.get_text() for text in sheet.figure.legends[0].texts] == ["GCE"]
 
 
 def test_bad_requests_name_their_cause(tmp_path):

@@ -71,10 +71,10 @@ def _draw(table: Table, rows: list[Row], drawn: set[tuple[str, ...]]) -> Iterato
 
 
 def _curves(table: Table, name: str, title: str, curves: list[tuple[Row, Curve]], scale: float) -> Diagnostic | None:
-    curves = [(row, curve) for row, curve in curves if curve]
-    if not curves:
+    columns = {row.column for row, curve in curves if curve}
+    if not columns:
         return None
-    across = panels_across(len({row.column for row, _ in curves}))
+    across = panels_across(len(columns))
     sheet = _sheet(table, title, _PANEL_WIDTH * across)
     draw_curves(sheet, curves, f"{title.lower()} (%)", across, scale)
     what = title if name == "accuracy" else "The share of flipped labels that the method predicts"
@@ -109,7 +109,8 @@ def _confidences(table: Table, columns: list[list[Row]], drawn: set[tuple[str, .
             counts = np.histogram(np.clip(part[np.isfinite(part)], 0, 1), edges)[0]
             axes.stairs(100 * counts / max(1, counts.sum()), edges, fill=True, linewidth=0.8, **look)
         label_axes(axes, f"{column_title(row)}, {short(row.cell.method_label, 20)}", label, "share of its group (%)")
-    sheet.legend([Patch(label=name, **look) for name, look in looks.items()])
+    present = ("clean", *(flag for _, _, flag, _, _ in histograms))
+    sheet.legend([Patch(label=name, **look) for name, look in looks.items() if name.startswith(present)])
     caption = (
         "L-Con of samples with right and flipped labels, and M-Con of clean and corrupted images, after training. "
         "One method and one seed for each noise."

@@ -58,13 +58,18 @@ def line_style(index: int) -> dict[str, Any]:
     }
 
 
-def method_styles(rows: list[Row]) -> tuple[dict[int, dict[str, Any]], list[Line2D]]:
-    """The line style of each row, by its `id`, and the legend. Rows of one method and setting look alike."""
+def method_styles(curves: list[tuple[Row, Curve]]) -> tuple[dict[int, dict[str, Any]], list[Line2D]]:
+    """The line style of each row, by its `id`, and the legend. Rows of one method and setting look alike.
+
+    A method without a curve keeps its style unused, so that the others look the same in every figure of a table.
+    """
+    rows, drawn = [row for row, _ in curves], {id(row) for row, curve in curves if curve}
     styles: dict[int, dict[str, Any]] = {}
     legend = []
     for index, ((_, detail), members) in enumerate(group(rows, variant_names(rows)).items()):
         styles |= {id(row): line_style(index) for row in members}
-        legend.append(legend_entry(", ".join(filter(None, (method_heading(members), detail))), line_style(index)))
+        if any(id(row) in drawn for row in members):
+            legend.append(legend_entry(", ".join(filter(None, (method_heading(members), detail))), line_style(index)))
     return styles, legend
 
 
@@ -160,8 +165,10 @@ def draw_series(axes: Axes, points: Mapping[Any, Estimate], style: Mapping[str, 
 
 def draw_curves(sheet: Sheet, curves: list[tuple[Row, Curve]], label: str, across: int, scale: float = 1) -> None:
     """A panel for each dataset and noise, with a line for each method, and the legend."""
-    styles, legend = method_styles([row for row, _ in curves])
-    columns: Mapping[Hashable, list[tuple[Row, Curve]]] = group(curves, lambda pair: pair[0].column)
+    styles, legend = method_styles(curves)
+    columns: Mapping[Hashable, list[tuple[Row, Curve]]] = group(
+        (pair for pair in curves if pair[1]), lambda pair: pair[0].column
+    )
     for axes, members in zip(sheet.panels(len(columns), across), columns.values(), strict=True):
         for row, curve in members:
             draw_series(axes, {epoch + 1: value for epoch, value in curve.items()}, styles[id(row)], scale)
