@@ -21,6 +21,8 @@ from noisylab.jobs.hardware import prepare_process, usable_cores
 
 METHODS = ("ce", "confidence_lm", "ccr", "m_dyr", "dividemix")
 WITH_USUAL_SCRIPT = ("ce", "confidence_lm")
+WITH_CHANGING_EPOCHS = ("dividemix",)
+"""Their count of steps follows the losses, so the floor records each epoch anew."""
 TOLERANCE = 0.01
 """Between an epoch's loss on the GPU and on the CPU."""
 
@@ -70,11 +72,14 @@ def measure(workload: dict[str, Any], folder: Path, arguments: argparse.Namespac
 
     job = RealJob(folder, workload, threads=arguments.threads, compile=arguments.compile)
     trainer, floor = job.steady_trainer(), Floor(job)
-    contenders = {"ours": trainer.train_epoch, "floor": floor.epoch}
+    contenders = {"ours": trainer.train_epoch, "record": floor.record, "floor": floor.epoch}
+    if workload["method"] not in WITH_CHANGING_EPOCHS:
+        contenders.pop("record")()
     if workload["method"] in WITH_USUAL_SCRIPT:
         for workers in (8, 16) if gpu else (0, 1, 2):
             contenders[f"usual {workers}"] = UsualScript(job, workers).epoch
     seconds = median_seconds(contenders, arguments.repeats, gpu)
+    seconds.pop("record", None)
     usual = min((value for name, value in seconds.items() if name.startswith("usual")), default=None)
     images = workload["samples"] * job.members
     return {
@@ -95,7 +100,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--threads", type=int, default=min(usable_cores(), 4))
     parser.add_argument("--compile", action="store_const", const=True, default="auto", help="also on a CPU")
-    parser.add_argument("--only", default="", help="workloads whose line starts so, such as 'resnet18 ce'")
+    parser.add_argument("--only", default="", help="workloads whose name has this part, such as 'resnet18 ce'")
     arguments, started = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         prepare_process(arguments.threads, Path(scratch))
@@ -119,7 +124,7 @@ def main() -> None:
             print("50,000 images from shards: {ours:.2f} s, against {webdataset:.1f} s".format(**report["loading"]))
         for number, workload in enumerate(workloads(gpu)):
             name = f"{workload['network']} {workload['method']}"
-            if not name.startswith(arguments.only):
+            if arguments.only not in name:
                 continue
             if time.monotonic() - started > 60 * minutes:
                 report["not_reached"].append(name)
