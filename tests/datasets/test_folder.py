@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from miniatures import write, write_lines, write_photo
 
-from noisylab.datasets.folder import list_images
+from noisylab.datasets.folder import list_images, unused_folders
 from noisylab.datasets.source import UnreadableImage
 from noisylab.errors import NoisylabError
 
@@ -35,7 +35,8 @@ def test_class_folders(root):
     assert listing.paths == ["a/shoe 2.0 (red).jpg", "b/deep/er/1.JPG", "b/scraped"]
     assert (listing.labels, listing.classes) == (["a", "b", "b"], ["a", "b"])
     assert listing.rejected == [("a/notes.txt", "it is not an image"), ("loose.jpg", "it is not inside a class folder")]
-    assert listing.warnings == ["The class folder 'empty' holds no images."]
+    assert listing.warnings == []
+    assert unused_folders(root, listing.paths) == ["empty"]
 
 
 @linux_only
@@ -126,6 +127,13 @@ def test_training_numbers_the_classes_and_never_sees_a_test_image(root, reader):
     assert (test.origins, test.labels.tolist()) == (["a/2.jpg", "test/1.jpg"], [0, 2])
     assert ("test/2.jpg", "its class 'aa' occurs only in the test set") in dataset.rejected
     assert dataset.warnings == ["Classes that occur only in the test set are left out of it: 'aa'."]
+
+
+def test_training_names_class_folders_without_images(root, reader):
+    photos(root, "a/1.jpg", "b/1.jpg", "test/1.jpg")
+    write(root / "c/notes.txt", "text")
+    dataset = reader("mine", path=root, test_labels=label_list(root, "test/1.jpg,a")).read()
+    assert (dataset.classes, dataset.warnings) == (["a", "b"], ["Class folders that hold no images: 'c'."])
 
 
 def test_three_bad_files_have_three_reasons_and_the_rest_go_on(miniature):

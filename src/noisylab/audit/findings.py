@@ -116,9 +116,7 @@ def _score_images(
 def _warn(labels: label_scores.LabelScores, given: np.ndarray, classes: Sequence[str], reporter: Reporter) -> None:
     counts = Counter(given.tolist())
     if empty := [name for number, name in enumerate(classes) if not counts[number]]:
-        unnamed = [name for name in empty if not any(repr(name) in warning for warning in reporter.warnings)]
-        if unnamed:
-            reporter.warn(f"Classes with no usable image: {some(unnamed, 20)}.")
+        reporter.warn(f"Classes with no usable image: {some(empty, 20)}.")
     fewest = label_scores.FEWEST_EXAMPLES
     if labels.skill is None:
         reporter.warn(f"No label is judged: that takes two classes with at least {fewest} different images each.")

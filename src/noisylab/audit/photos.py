@@ -14,8 +14,7 @@ from noisylab.audit.reporter import Reporter
 from noisylab.audit.scan import Scanner
 from noisylab.audit.scores.duplicates import SIDE, group_duplicates
 from noisylab.audit.scores.embedding import Embedding, spread_sample
-from noisylab.datasets.folder import list_images
-from noisylab.datasets.walk import is_litter
+from noisylab.datasets.folder import list_images, unused_folders
 from noisylab.errors import NoisylabError, some
 
 DROPPED = "you decided to drop it"
@@ -64,15 +63,13 @@ def list_labelled(
     leave_out: Collection[str] = (),
 ) -> Labelled:
     listing = list_images(root, labels, leave_out=leave_out)
+    for warning in listing.warnings:
+        reporter.warn(warning)
     # The results of an earlier run may lie among the class folders.
     own = out.resolve().relative_to(root.resolve()).as_posix() if out.resolve().is_relative_to(root.resolve()) else ""
-    for warning in listing.warnings:
-        if not (own and f"folder {own.partition('/')[0]!r}" in warning):
-            reporter.warn(warning)
     rejected = [(path, reason) for path, reason in listing.rejected if not (own and path.startswith(f"{own}/"))]
-    folders = [] if labels else [path.name for path in root.iterdir() if path.is_dir() and not is_litter(path.name)]
-    taken = {path.partition("/")[0] for path in (own, *leave_out)}
-    empty = {unicodedata.normalize("NFC", name) for name in folders if name not in taken}
+    folders = [] if labels else unused_folders(root, [own, *leave_out, *listing.paths])
+    empty = {unicodedata.normalize("NFC", name) for name in folders}
     classes = [*listing.classes, *sorted(name for name in empty - set(listing.classes) if name.isprintable())]
     given = dict(zip(listing.paths, listing.labels, strict=True))
     decided = read_decisions(decisions, root, classes) if decisions else {}

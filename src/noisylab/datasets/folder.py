@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,13 @@ def list_images(
     return listing
 
 
+def unused_folders(root: Path, paths: Iterable[str]) -> list[str]:
+    """The top folders under `root` in which none of `paths` lies."""
+    used = {path.partition("/")[0] for path in paths}
+    folders = (path.name for path in root.iterdir() if path.is_dir() and not is_litter(path.name))
+    return sorted(name for name in folders if name not in used)
+
+
 def downloads(name: str, location: Location) -> list[Download]:
     return []
 
@@ -61,6 +68,8 @@ def read(name: str, location: Location) -> Dataset:
     root, labels, test = _open(name, location)
     train = list_images(root, labels, leave_out=_mentioned(test))
     rejected, warnings = [*train.rejected, *test.rejected], [*train.warnings, *test.warnings]
+    if labels is None and (empty := unused_folders(root, [*train.paths, *test.paths])):
+        warnings.append(f"Class folders that hold no images: {some(empty)}.")
     if unseen := set(test.classes) - set(train.classes):
         warnings.append(f"Classes that occur only in the test set are left out of it: {some(sorted(unseen))}.")
         rejected += [
@@ -139,12 +148,8 @@ def _by_folder(root: Path) -> tuple[dict[str, str], list[tuple[str, str]], list[
             found[path] = label
         else:
             rejected.append((path, "it is not an image"))
-    if not found:
-        return found, rejected, []
-    filled = set(found.values())
-    folders = sorted(path.name for path in root.iterdir() if path.is_dir() and not is_litter(path.name))
-    warnings = [f"The class folder {folder!r} holds no images." for folder in folders if folder not in filled]
-    if {label.lower() for label in filled} <= _SPLIT_NAMES:
+    filled, warnings = set(found.values()), []
+    if filled and {label.lower() for label in filled} <= _SPLIT_NAMES:
         warnings.append(f"The folders {some(sorted(filled))} are taken as classes. If they are splits, give just one.")
     return found, rejected, warnings
 
