@@ -9,6 +9,7 @@ from methods.fixed import epoch_of, gradients, loss_of
 from toy import METHODS, trainer_for, with_logits
 
 from noisylab.methods.contract import Batch
+from noisylab.testing.toy import toy_trainer
 
 MIXING = {"m_dyr", *(name for name in METHODS if name.startswith("dividemix"))}
 WHOLE_SHARES = {"noise_rate": 0.25, "image_fraction": 0.25}
@@ -71,6 +72,18 @@ def test_a_threshold_that_nothing_passes_warns_with_the_kept_fraction(name, sett
     (trainer := trainer_for(name, settings=settings, epochs=2)).run()
     assert math.isfinite(trainer.progress.history[1]["loss"])
     assert "the method kept only 0% of the labels in an epoch" in trainer.progress.warnings
+
+
+@pytest.mark.parametrize("ignored", [(), (1,), (0, 2)])
+def test_a_run_warns_of_classes_that_lose_every_label(ignored):
+    class Picky(METHODS["ce"]):
+        def loss(self, batch):
+            self.keep(batch.index, ~torch.isin(batch.labels, torch.tensor(ignored)))
+            return super().loss(batch)
+
+    (trainer := toy_trainer(Picky, epochs=1)).run()
+    warning = f"the method kept no label of {len(ignored)} of the {trainer.data.classes} classes in the last epoch"
+    assert trainer.results()[0]["warnings"] == ([warning] if ignored else [])
 
 
 @pytest.mark.parametrize("name", METHODS)

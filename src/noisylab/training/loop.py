@@ -145,6 +145,8 @@ class Trainer:
         self._seed(EVALUATION, 0, len(history))
         scores = {} if diverged else score_samples(self.methods, self.data.train, self.data.truth)
         tests, selected_epoch = ({}, None) if diverged else summarise_tests(history)
+        if not diverged and (lost := (history[-1]["kept_by_class"] or []).count(0)):
+            self.warn(f"the method kept no label of {lost} of the {self.data.classes} classes in the last epoch")
         final = ("matrix_error", "kept", "flipped_kept", "corrupted_kept")
         summary = {
             "status": "diverged" if diverged else "done",
