@@ -3,19 +3,23 @@ members: 3
 datasets:
   fashion_mnist: {train_size: 25000}
   cifar10: {train_size: 25000}
-  cifar100: {train_size: 25000}
+  cifar100: {train_size: 35000}
   tiny_imagenet: {train_size: 25000, image_size: 32}
   webvision50: {train_size: 25000}
   clothing1m: {train_size: 25000}
   food101n: {train_size: 25000, test_size: 10000}
 large_images: {image_size: 48}
+# With augmentation, so short a run would never overfit wrong labels. Strong weight decay wins the accuracy back.
 recipes:
-  dual: {widths: [32, 64, 128], epochs: 12, batch_size: 128, lr: 0.05, milestones: [0.65, 0.85], warmup: 0.35}
-  cycle:
-    {widths: [32, 64, 128], epochs: 14, batch_size: 128, lr: 0.05, milestones: [0.65, 0.85], warmup: 0.2,
-     validation: 0.1}
-# The published optimiser of the matrices assumes ten times as many steps.
+  dual: &short
+    {widths: [16, 32, 128], epochs: 12, batch_size: 128, lr: 0.05, weight_decay: 2.0e-3, milestones: [0.4],
+     augment: none, warmup: 0.4}
+  cycle: {<<: *short, warmup: 0.25, validation: 0.1}
 methods:
+  # As in the authors' schedules, bootstrapping starts when the learning rate drops.
+  dyr: {warmup: 0.4}
+  m_dyr: {warmup: 0.4}
+  # The published optimiser of the matrices assumes ten times as many steps.
   ccr: &quick_matrix {matrix_optimizer: adam, matrix_lr: 0.03}
   t_for: *quick_matrix
   volminnet: *quick_matrix
@@ -23,7 +27,9 @@ methods:
   # With soft targets, a backward matrix that moves quickly collapses onto one class.
   t_both: {<<: *quick_matrix, backward_lr: 1.0e-4}
   t_back: &still_matrix {matrix_lr: 1.0e-4}
-  dividemix_ccr: *quick_matrix
-  dividemix_t_for: *quick_matrix
-  dividemix_volminnet: *quick_matrix
-  dividemix_t_back: *still_matrix
+  # The authors' values for Clothing1M. Those for CIFAR assume 300 epochs.
+  dividemix: &light_mixing {unlabelled_weight: 0, alpha: 0.5, confidence_penalty: true}
+  dividemix_ccr: {<<: [*light_mixing, *quick_matrix]}
+  dividemix_t_for: {<<: [*light_mixing, *quick_matrix]}
+  dividemix_volminnet: {<<: [*light_mixing, *quick_matrix]}
+  dividemix_t_back: {<<: [*light_mixing, *still_matrix]}
