@@ -13,8 +13,8 @@ large_images: {image_size: 48}
 recipes:
   dual: &short
     {widths: [16, 32, 128], epochs: 12, batch_size: 128, lr: 0.05, weight_decay: 2.0e-3, milestones: [0.4],
-     augment: none, warmup: 0.4}
-  cycle: {<<: *short, warmup: 0.25, validation: 0.1}
+     augment: none, warmup: 0.25}
+  cycle: {<<: *short, validation: 0.1}
 methods:
   # As in the authors' schedules, bootstrapping starts when the learning rate drops.
   dyr: {warmup: 0.4}
