@@ -7,7 +7,8 @@ from noisylab.audit.backbone import find_backbone
 from noisylab.audit.cache import open_cache
 from noisylab.audit.findings import Finding, judge
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.photos import holding, list_labelled, require_some
+from noisylab.audit.output import holding
+from noisylab.audit.photos import list_labelled, require_some
 from noisylab.audit.reporter import Reporter
 from noisylab.audit.review.page import write_page
 from noisylab.audit.scan import Scanner

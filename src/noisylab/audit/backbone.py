@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
 from noisylab.audit.reporter import Reporter
@@ -15,6 +14,7 @@ from noisylab.datasets.digests import file_digest
 from noisylab.errors import NoisylabError
 
 SIZES = range(16, 1025)
+_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 2**19, 2**23
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,8 @@ def find_backbone(name: str, weights: Path | None, size: int | None, cache: Path
     return Backbone(name, path, file_digest(path, cache), size)
 
 
-def square(pixels: np.ndarray, size: int) -> np.ndarray:
-    """The largest centred square of an image, resized."""
-    height, width = pixels.shape[:2]
-    side = min(height, width)
-    top, left = (height - side) // 2, (width - side) // 2
-    image = Image.fromarray(pixels[top : top + side, left : left + side])
-    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
+def batch_size(side: int, device: torch.device) -> int:
+    return max(4, min(256, (_GPU_BATCH_PIXELS if device.type == "cuda" else _CPU_BATCH_PIXELS) // side**2))
 
 
 def normalise(images: Sequence[np.ndarray], mean: Sequence[float], std: Sequence[float], on: torch.device) -> Tensor:

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisylab.audit.photos import Labelled, embed, find_groups, fit_embedding
+from noisylab.audit.groups import find_groups
+from noisylab.audit.photos import Labelled
 from noisylab.audit.reporter import Reporter
 from noisylab.audit.scan import Scanner
 from noisylab.audit.scores import images as image_scores
 from noisylab.audit.scores import labels as label_scores
 from noisylab.audit.scores.measures import DAMAGES, measure_damaged
+from noisylab.audit.vectors import embed, fit_embedding
 from noisylab.errors import some
 
 LARGEST_FAMILY = 8

@@ -2,18 +2,17 @@
 
 import hashlib
 import os
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
 
-from noisylab.audit.backbone import Backbone, Extractor, normalise, square
+from noisylab.audit.backbone import Backbone, Extractor, batch_size, normalise
 from noisylab.audit.cache import Cache
+from noisylab.audit.pixels import WORKING_SIDE, square, working_image
+from noisylab.audit.pool import attempt_each
 from noisylab.audit.reporter import Reporter
 from noisylab.audit.scores.duplicates import miniature
 from noisylab.audit.scores.measures import measure
@@ -22,53 +21,8 @@ from noisylab.datasets.images import MAX_BYTES, decode
 from noisylab.datasets.source import UnreadableImage
 from noisylab.training.device import find_device
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-WORKING_SIDE = 224
-"""Larger images are shrunk to this, or to the network's input if that is larger, before they are looked at."""
 _WIDTHS = "widths"
 _SAVE_EVERY = 256
-_CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 2**19, 2**23
-
-
-def threads() -> int:
-    """As many as PyTorch uses, so that OMP_NUM_THREADS limits both."""
-    return max(1, min(torch.get_num_threads(), os.cpu_count() or 1, 8))
-
-
-def batch_size(side: int, device: torch.device) -> int:
-    return max(4, min(256, (_GPU_BATCH_PIXELS if device.type == "cuda" else _CPU_BATCH_PIXELS) // side**2))
-
-
-def attempt_each(
-    work: Callable[[Item], Result], items: Sequence[Item], ahead: int = 64
-) -> Iterator[tuple[Item, Result | UnreadableImage]]:
-    """In order, from threads that work at most `ahead` items in advance."""
-
-    def attempt(item: Item) -> Result | UnreadableImage:
-        try:
-            return work(item)
-        except UnreadableImage as error:
-            return UnreadableImage(error.origin, error.reason)  # Without the traceback, which holds the file's bytes.
-        except MemoryError:
-            return UnreadableImage(str(item), "there is not enough memory to decode it")
-
-    pool, waiting = ThreadPoolExecutor(threads()), iter(items)
-    try:
-        running: deque[Future] = deque(pool.submit(attempt, item) for item in islice(waiting, ahead))
-        for item in items:
-            running.extend(pool.submit(attempt, later) for later in islice(waiting, 1))
-            yield item, running.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def working_image(source: Path | bytes, size: int) -> np.ndarray:
-    """At the working size for a network input of `size`. A banner keeps its middle, three times as long as wide."""
-    pixels = decode(source, short_side=max(WORKING_SIDE, size))
-    top, left = (max(0, side - 3 * min(pixels.shape[:2])) // 2 for side in pixels.shape[:2])
-    return np.ascontiguousarray(pixels[top : pixels.shape[0] - top, left : pixels.shape[1] - left])
 
 
 class Scanner:

@@ -13,7 +13,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from noisylab.audit.backbone import Extractor, normalise, square
+from noisylab.audit.backbone import Extractor, normalise
+from noisylab.audit.pixels import square
 from noisylab.audit.scores.embedding import Embedding
 from noisylab.datasets.images import BACKGROUND
 from noisylab.errors import DamagedError, NoisylabError

@@ -13,11 +13,13 @@ import torch
 from torch import Tensor, nn
 
 from noisylab.audit.model.classifier import HEAD_SCALE, Card, Classifier, Preprocessing
-from noisylab.audit.photos import embed, fit_embedding
-from noisylab.audit.scan import Scanner, threads, working_image
+from noisylab.audit.model.samples import Samples
+from noisylab.audit.pixels import working_image
+from noisylab.audit.pool import threads
+from noisylab.audit.scan import Scanner
 from noisylab.audit.scores.embedding import FITTED_ON
+from noisylab.audit.vectors import embed, fit_embedding
 from noisylab.datasets.source import UnreadableImage
-from noisylab.files import digest_value
 from noisylab.models import pretrained
 from noisylab.recipe import Recipe
 from noisylab.results.escaping import one_line
@@ -32,25 +34,6 @@ ENSEMBLE = 3
 _FEWEST_HEAD_STEPS = 600
 _SMALLEST_BATCH = 20
 """The confidence filter drops a twentieth of each batch."""
-
-
-@dataclass(frozen=True)
-class Samples:
-    paths: Sequence[str]
-    digests: Sequence[str]
-    labels: np.ndarray
-
-    @property
-    def content(self) -> str:
-        return digest_value([list(self.digests), self.labels.tolist()])
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    def __getitem__(self, rows: np.ndarray) -> "Samples":
-        """By a mask or by row numbers."""
-        rows = np.arange(len(self))[rows]
-        return Samples([self.paths[row] for row in rows], [self.digests[row] for row in rows], self.labels[rows])
 
 
 class Learner:

@@ -6,10 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from noisylab.audit.backbone import batch_size
 from noisylab.audit.model.classifier import CARD, WEIGHTS, load_classifier
 from noisylab.audit.photos import require_some
+from noisylab.audit.pixels import working_image
+from noisylab.audit.pool import attempt_each
 from noisylab.audit.reporter import Reporter
-from noisylab.audit.scan import attempt_each, batch_size, working_image
 from noisylab.audit.sheets import path_cell, text_cell, write_csv, write_rejected
 from noisylab.datasets.images import looks_like_image
 from noisylab.datasets.source import UnreadableImage

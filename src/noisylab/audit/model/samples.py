@@ -1,20 +1,40 @@
 """From a user's lists to the training, validation and test samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from noisylab.audit.findings import judge
+from noisylab.audit.groups import find_groups
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.model.learners import Samples
 from noisylab.audit.model.split import hold_out, set_aside
-from noisylab.audit.photos import Labelled, find_groups, list_labelled, require_some
+from noisylab.audit.photos import Labelled, list_labelled, require_some
 from noisylab.audit.reporter import Reporter
 from noisylab.audit.scan import Scanner
 from noisylab.datasets.folder import list_images
 from noisylab.errors import DamagedError, NoisylabError, some
 from noisylab.files import digest_value, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Samples:
+    paths: Sequence[str]
+    digests: Sequence[str]
+    labels: np.ndarray
+
+    @property
+    def content(self) -> str:
+        return digest_value([list(self.digests), self.labels.tolist()])
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, rows: np.ndarray) -> "Samples":
+        """By a mask or by row numbers."""
+        rows = np.arange(len(self))[rows]
+        return Samples([self.paths[row] for row in rows], [self.digests[row] for row in rows], self.labels[rows])
 
 
 @dataclass(frozen=True)

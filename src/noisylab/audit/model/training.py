@@ -15,10 +15,10 @@ from noisylab.audit.backbone import find_backbone
 from noisylab.audit.cache import open_cache
 from noisylab.audit.inputs import METHOD, Inputs
 from noisylab.audit.model.classifier import CARD, WEIGHTS, read_card, vote
-from noisylab.audit.model.learners import ENSEMBLE, HeadLearner, Learner, NetworkLearner, Samples
-from noisylab.audit.model.samples import Splits, find_suspects, read_lists, split_samples
+from noisylab.audit.model.learners import ENSEMBLE, HeadLearner, Learner, NetworkLearner
+from noisylab.audit.model.samples import Samples, Splits, find_suspects, read_lists, split_samples
 from noisylab.audit.model.split import repeat_rare
-from noisylab.audit.photos import holding
+from noisylab.audit.output import holding
 from noisylab.audit.reporter import Reporter, duration
 from noisylab.audit.scan import Scanner
 from noisylab.audit.sheets import path_cell, text_cell, write_csv, write_rejected
