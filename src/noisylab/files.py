@@ -12,9 +12,9 @@ from typing import Any
 from noisylab.errors import DamagedError, NoisylabError
 
 
-def digest_file(path: Path, algorithm: str = "sha256") -> str:
+def digest_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def digest_value(value: Any) -> str:
