@@ -10,6 +10,10 @@ from noisylab.settings import Count, Fraction, Number, Positive, Settings, Weigh
 OWN_NETWORKS = ("small_cnn", "resnet18", "resnet34")
 
 
+def scaled_epochs(epochs: int, factor: float) -> int:
+    return max(1, round(factor * epochs))
+
+
 class Recipe(Settings):
     network: str = "small_cnn"
     """small_cnn, resnet18, resnet34, or a pretrained timm model with its tag, such as resnet50.a1_in1k."""
@@ -49,4 +53,4 @@ class Recipe(Settings):
         """The factor on the learning rate in `epoch` (from 0) of `epochs`."""
         if self.schedule == "cosine":
             return (1 + math.cos(math.pi * epoch / epochs)) / 2
-        return 0.1 ** sum(epoch >= max(1, round(milestone * epochs)) for milestone in self.milestones)
+        return 0.1 ** sum(epoch >= scaled_epochs(epochs, milestone) for milestone in self.milestones)

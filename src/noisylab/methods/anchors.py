@@ -6,6 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from noisylab.methods.auto import MANY_CLASSES, fill_auto
 from noisylab.methods.contract import Epoch, Method, Task
 from noisylab.methods.predictions import pool_predictions
 from noisylab.methods.staged import Staged
@@ -40,11 +41,12 @@ class Anchored(Staged):
         super().__init__(settings, task)
         self.register_buffer("matrix", torch.zeros(task.classes, task.classes))
 
+    @classmethod
+    def resolve(cls, settings: Any, classes: int) -> Any:
+        return fill_auto(settings, anchor_quantile=1.0 if classes >= MANY_CLASSES else 0.97)
+
     def estimate(self, probabilities: Tensor, labels: Tensor) -> Tensor:
-        quantile = self.settings.anchor_quantile
-        if quantile == "auto":
-            quantile = 1.0 if self.task.classes >= 100 else 0.97
-        return anchor_matrix(probabilities, labels, quantile)
+        return anchor_matrix(probabilities, labels, self.settings.anchor_quantile)
 
     def begin(self, epoch: Epoch) -> None:
         if not self.matrix.any():

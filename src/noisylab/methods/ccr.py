@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from noisylab.methods.contract import Batch, Epoch, Group, Method, Task
+from noisylab.methods.contract import Batch, Epoch, Group, Task
 from noisylab.methods.cycle import (
     BackwardOnlySettings,
     BothSettings,
@@ -13,10 +13,10 @@ from noisylab.methods.cycle import (
     target_form,
     warmup_loss,
 )
-from noisylab.methods.matrices import ForwardSettings, MatrixSettings
+from noisylab.methods.matrices import ForwardSettings, LearnsMatrices, MatrixSettings
 
 
-class CycleMethod(Method):
+class CycleMethod(LearnsMatrices):
     citation = "Cheng et al., Class-Dependent Label-Noise Learning with Cycle-Consistency Regularization, NeurIPS 2022"
     correcting = False
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from noisylab.methods.contract import Batch, Epoch
-from noisylab.methods.objectives import masked_mean
-from noisylab.methods.small_loss import SmallLoss, smallest
+from noisylab.methods.objectives import masked_mean, pick, smallest
+from noisylab.methods.small_loss import SmallLoss
 from noisylab.settings import Fraction
 
 
@@ -20,7 +20,7 @@ class CoTeaching(SmallLoss):
 
     def loss(self, batch: Batch) -> Tensor:
         log_probs = self.both(batch.images)
-        losses = self.surprise(log_probs, batch.labels)
+        losses = -pick(log_probs, batch.labels)
         chosen = self.choose(losses, log_probs)
         self.keep(batch.index, chosen.float().mean(0))
         return masked_mean(losses[0], chosen[1]) + masked_mean(losses[1], chosen[0])

@@ -6,7 +6,9 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
+from noisylab.methods.auto import fill_auto
 from noisylab.methods.contract import Batch, Epoch, Method
+from noisylab.methods.objectives import pick, smallest
 from noisylab.models.shared_ensembles import with_dropout, with_rank_one_members
 from noisylab.settings import Fraction
 
@@ -23,8 +25,7 @@ def disagreement(log_probs: Tensor, log_consensus: Tensor) -> Tensor:
 
 def without_lowest(scores: Tensor, fraction: float) -> Tensor:
     """A mask that drops the floor(fraction × B) lowest scores; of equal ones, the first."""
-    dropped = math.floor(fraction * len(scores) + 1e-9)
-    return scores.argsort(stable=True).argsort() >= dropped
+    return ~smallest(scores, math.floor(fraction * len(scores) + 1e-9))
 
 
 def default_label_threshold(classes: int) -> float:
@@ -66,9 +67,7 @@ class ConfidenceFilter(Method):
 
     @classmethod
     def resolve(cls, settings: Any, classes: int) -> Any:
-        if not cls.filters_labels or settings.label_threshold != "auto":
-            return settings
-        return settings.model_copy(update={"label_threshold": default_label_threshold(classes)})
+        return fill_auto(settings, label_threshold=default_label_threshold(classes))
 
     @property
     def shares_weights(self) -> bool:
@@ -100,7 +99,7 @@ class ConfidenceFilter(Method):
         """(B,) which samples pass the filters, given the (B, C) mean probabilities."""
         mask = torch.ones_like(labels, dtype=torch.bool)
         if self.filters_labels:
-            mask = mask & (consensus.gather(1, labels[:, None])[:, 0] > self.settings.label_threshold)
+            mask = mask & (pick(consensus, labels) > self.settings.label_threshold)
         if self.filters_images:
             top = consensus.amax(1)
             if self.settings.image_threshold is None:
@@ -111,7 +110,7 @@ class ConfidenceFilter(Method):
 
     def fit(self, log_probs: Tensor, labels: Tensor) -> Tensor:
         """(M, B) each member's loss on a sample that is trusted."""
-        return -log_probs.gather(2, labels.expand(len(log_probs), -1)[..., None])[..., 0]
+        return -pick(log_probs, labels)
 
     def loss(self, batch: Batch) -> Tensor:
         # With shared weights each sample trains one member, and the others only vote. That is what makes them cheap.

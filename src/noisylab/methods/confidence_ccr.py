@@ -7,9 +7,10 @@ from torch import Tensor
 from noisylab.methods.confidence import ConfidenceFilter, ImageFilterSettings
 from noisylab.methods.contract import Group, Task
 from noisylab.methods.cycle import CycleCorrection, CycleSettings, target_form, warmup_loss
+from noisylab.methods.matrices import LearnsMatrices
 
 
-class ConfidenceCcr(ConfidenceFilter):
+class ConfidenceCcr(LearnsMatrices, ConfidenceFilter):
     name = "confidence_ccr"
     label = "Confidence+CCR"
     citation = "This package: the image filter of Cui et al. with the loss of Cheng et al., both NeurIPS 2022"

@@ -1,12 +1,13 @@
 """CORES²: a confidence regulariser, and a sieve that drops samples whose loss is above the mean over all labels."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
+from noisylab.methods.auto import MANY_CLASSES, fill_auto
 from noisylab.methods.contract import Batch, Epoch, Method, Task
-from noisylab.methods.objectives import masked_mean
+from noisylab.methods.objectives import masked_mean, pick
 from noisylab.settings import Fraction, Weight
 
 FLOOR = 1e-8  # This is what bounds the regulariser; with a plain log-softmax the loss runs off to minus infinity.
@@ -15,7 +16,7 @@ FLOOR = 1e-8  # This is what bounds the regulariser; with a plain log-softmax th
 def sieved_losses(logits: Tensor, labels: Tensor, prior: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
     """Each sample's regularised loss, and whether it passes the sieve."""
     surprise = -(logits.softmax(1) + FLOOR).log()
-    fit = -logits.log_softmax(1).gather(1, labels[:, None])[:, 0]
+    fit = -pick(logits.log_softmax(1), labels)
     return fit - beta * (surprise @ prior), fit <= surprise.mean(1)
 
 
@@ -38,18 +39,21 @@ class Cores2(Method):
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
-        self.final_beta = (10.0 if task.classes >= 100 else 2.0) if settings.beta == "auto" else settings.beta
         self.register_buffer("prior", task.labels.bincount(minlength=task.classes) / len(task.labels))
         self.register_buffer("beta", torch.zeros(()))
 
+    @classmethod
+    def resolve(cls, settings: Any, classes: int) -> Any:
+        return fill_auto(settings, beta=10.0 if classes >= MANY_CLASSES else 2.0)
+
     def start_epoch(self, epoch: Epoch) -> None:
         start, end = (epoch.at(fraction) for fraction in self.settings.ramp)
-        self.beta.fill_(self.final_beta * min(max((epoch.index - start) / max(end - 1 - start, 1), 0), 1))
+        self.beta.fill_(self.settings.beta * min(max((epoch.index - start) / max(end - 1 - start, 1), 0), 1))
         self.sieving = epoch.index > epoch.at(self.settings.sieve_after)
 
     def decay(self, epoch: Epoch) -> float:
         # The authors divide the rate by 1 + β at β = 2, and by 1 + β / 10 at β = 10.
-        return super().decay(epoch) / (1 + float(self.beta) / (10 if self.final_beta >= 10 else 1))
+        return super().decay(epoch) / (1 + float(self.beta) / (10 if self.settings.beta >= 10 else 1))
 
     def loss(self, batch: Batch) -> Tensor:
         losses, passed = sieved_losses(self.network(batch.images), batch.labels, self.prior, self.beta)

@@ -12,10 +12,9 @@ from noisylab.methods.matrices import (
     LearntMatrix,
     MatrixSettings,
     forward_loss,
-    pick,
     safe_log,
 )
-from noisylab.methods.objectives import one_hot
+from noisylab.methods.objectives import one_hot, pick
 from noisylab.settings import Number, Positive, Weight
 
 

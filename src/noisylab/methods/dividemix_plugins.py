@@ -10,7 +10,7 @@ from torch.func import functional_call
 from noisylab.methods.contract import Batch, Epoch, Group, Task
 from noisylab.methods.cycle import BackwardOnlySettings, CycleCorrection, CycleSettings, target_form
 from noisylab.methods.dividemix import DivideMix, cycled
-from noisylab.methods.matrices import Correction, ForwardSettings
+from noisylab.methods.matrices import Correction, ForwardSettings, LearnsMatrices
 from noisylab.methods.volminnet import VolumeCorrection, VolumeSettings
 from noisylab.settings import Weight
 
@@ -20,7 +20,7 @@ class PluginSettings(DivideMix.Settings):
     """γ: the weight of the plug-in's loss. At 0 the networks train exactly as in DivideMix."""
 
 
-class PluggedDivideMix(DivideMix):
+class PluggedDivideMix(LearnsMatrices, DivideMix):
     """Each step ends in B more rows from the whole pool, with their given labels and no mixing."""
 
     citation = "DivideMix (Li, Socher and Hoi, ICLR 2020) with a plug-in, after Cheng et al., NeurIPS 2022"

@@ -3,8 +3,8 @@
 from torch import Tensor
 
 from noisylab.methods.contract import Batch
-from noisylab.methods.objectives import masked_mean
-from noisylab.methods.small_loss import SmallLoss, smallest
+from noisylab.methods.objectives import masked_mean, pick, smallest
+from noisylab.methods.small_loss import SmallLoss
 from noisylab.settings import Fraction
 
 
@@ -21,7 +21,7 @@ class Jocor(SmallLoss):
         log_probs, weight = self.both(batch.images), self.settings.agreement_weight
         first, second = log_probs[0], log_probs[1]
         divergence = ((first.exp() - second.exp()) * (first - second)).sum(1)  # KL in both directions
-        losses = (1 - weight) * self.surprise(log_probs, batch.labels).sum(0) + weight * divergence
+        losses = (1 - weight) * -pick(log_probs, batch.labels).sum(0) + weight * divergence
         chosen = smallest(losses, self.remembered(len(losses)))
         self.keep(batch.index, chosen)
         return masked_mean(losses, chosen)

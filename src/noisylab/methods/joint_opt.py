@@ -6,6 +6,7 @@ from torch import Tensor
 from noisylab.methods.contract import Batch, Epoch, Method, Stage, Task
 from noisylab.methods.objectives import one_hot, prior_penalty, soft_cross_entropy
 from noisylab.methods.sample_table import SampleTable
+from noisylab.recipe import scaled_epochs
 from noisylab.settings import Fraction, Positive, Weight
 
 RELABEL = "relabel"
@@ -32,7 +33,7 @@ class JointOptimization(Method):
 
     def __init__(self, settings: Settings, task: Task) -> None:
         super().__init__(settings, task)
-        self.first_epochs = max(1, round(settings.first_stage * task.recipe.epochs))
+        self.first_epochs = scaled_epochs(task.recipe.epochs, settings.first_stage)
         # An exponential mean with the window's mean age needs no table for each epoch of the window.
         self.momentum = 1 - 2 / (max(settings.window * self.first_epochs, 1) + 1)
         self.remembered = SampleTable(len(task.labels), task.classes)

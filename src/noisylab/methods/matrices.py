@@ -1,12 +1,14 @@
 """Transition matrices. T[i, j] = P(given label j | true class i), so rows sum to 1 and the noisy posterior is p @ T."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
+from noisylab.methods.auto import MANY_CLASSES, fill_auto
 from noisylab.methods.contract import Group, Method
+from noisylab.methods.objectives import pick
 from noisylab.settings import Number, Positive
 
 FLOOR = 1e-12
@@ -14,11 +16,6 @@ FLOOR = 1e-12
 
 def safe_log(probabilities: Tensor) -> Tensor:
     return probabilities.clamp(min=FLOOR).log()
-
-
-def pick(values: Tensor, classes: Tensor) -> Tensor:
-    """From (..., B, C) values, the (..., B) at each row's class."""
-    return values.gather(-1, classes.expand(values.shape[:-1])[..., None])[..., 0]
 
 
 def forward_loss(probabilities: Tensor, matrix: Tensor, labels: Tensor) -> Tensor:
@@ -43,6 +40,20 @@ class MatrixSettings(Method.Settings):
 class ForwardSettings(MatrixSettings):
     matrix_start: Number | Literal["auto"] = "auto"
     """The forward matrix's initial weights. auto is -2 up to 10 classes, -4.5 at 100, and else -ln(classes - 2)."""
+
+
+def resolve_matrices(settings: Any, classes: int) -> Any:
+    """The optimiser stays auto where it is Adam for the forward matrix and SGD for a backward one."""
+    optimizer = "sgd"
+    if classes >= MANY_CLASSES and isinstance(settings, ForwardSettings):
+        optimizer = "auto" if hasattr(settings, "backward_start") else "adam"
+    return fill_auto(settings, matrix_start=default_start(classes), matrix_optimizer=optimizer)
+
+
+class LearnsMatrices(Method):
+    @classmethod
+    def resolve(cls, settings: Any, classes: int) -> Any:
+        return resolve_matrices(super().resolve(settings, classes), classes)
 
 
 class LearntMatrix(nn.Module):
@@ -70,11 +81,9 @@ class Correction(nn.Module):
         super().__init__()
         self.forward_matrix: LearntMatrix | None = None
         if isinstance(settings, ForwardSettings):
-            start = default_start(classes) if settings.matrix_start == "auto" else settings.matrix_start
-            optimizer = settings.matrix_optimizer
-            if optimizer == "auto":
-                optimizer = "adam" if classes >= 100 else "sgd"
-            self.forward_matrix = LearntMatrix(classes, start, optimizer, settings.matrix_lr)
+            resolved = resolve_matrices(settings, classes)
+            optimizer = "adam" if resolved.matrix_optimizer == "auto" else resolved.matrix_optimizer
+            self.forward_matrix = LearntMatrix(classes, resolved.matrix_start, optimizer, settings.matrix_lr)
 
     def groups(self) -> list[Group]:
         return [matrix.group() for matrix in self.children() if isinstance(matrix, LearntMatrix)]

@@ -6,6 +6,16 @@ import torch
 from torch import Tensor
 
 
+def pick(values: Tensor, classes: Tensor) -> Tensor:
+    """From (..., B, C) values, the (..., B) at each row's class."""
+    return values.gather(-1, classes.expand(values.shape[:-1])[..., None])[..., 0]
+
+
+def smallest(values: Tensor, count: Tensor | int) -> Tensor:
+    """A mask of the `count` smallest values along the last axis; of equal ones, the first."""
+    return values.detach().argsort(stable=True).argsort() < count
+
+
 def soft_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return -(targets * logits.log_softmax(1)).sum(1)
 

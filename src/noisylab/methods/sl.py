@@ -1,13 +1,14 @@
 """Symmetric cross-entropy: cross-entropy plus its reverse, in which label and prediction change places."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from noisylab.methods.contract import Batch, Method, Task
+from noisylab.methods.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.contract import Batch, Method
 from noisylab.settings import Number, Weight
 
 LARGEST_SURPRISE = -math.log(1e-7)
@@ -26,13 +27,13 @@ class SymmetricLearning(Method):
         log_zero: Annotated[Number, Field(lt=0)] = -9.21
         """What the reverse term takes for the logarithm of 0."""
 
-    def __init__(self, settings: Settings, task: Task) -> None:
-        super().__init__(settings, task)
-        ce_weight, reverse_weight = (6.0, 0.1) if task.classes >= 100 else (0.1, 1.0)
-        self.ce_weight = ce_weight if settings.ce_weight == "auto" else settings.ce_weight
-        self.reverse_weight = reverse_weight if settings.reverse_weight == "auto" else settings.reverse_weight
+    @classmethod
+    def resolve(cls, settings: Any, classes: int) -> Any:
+        ce_weight, reverse_weight = (6.0, 0.1) if classes >= MANY_CLASSES else (0.1, 1.0)
+        return fill_auto(settings, ce_weight=ce_weight, reverse_weight=reverse_weight)
 
     def loss(self, batch: Batch) -> Tensor:
         surprise = functional.cross_entropy(self.network(batch.images), batch.labels, reduction="none")
         reverse = self.settings.log_zero * (-surprise).expm1()
-        return (self.ce_weight * surprise.clamp(max=LARGEST_SURPRISE) + self.reverse_weight * reverse).mean()
+        fit = surprise.clamp(max=LARGEST_SURPRISE)
+        return (self.settings.ce_weight * fit + self.settings.reverse_weight * reverse).mean()

@@ -6,13 +6,9 @@ import torch
 from torch import Tensor
 
 from noisylab.methods.contract import Epoch, Method, Task
+from noisylab.methods.objectives import pick
 from noisylab.methods.predictions import pool_predictions
 from noisylab.settings import Fraction
-
-
-def smallest(losses: Tensor, count: Tensor) -> Tensor:
-    """A mask of the `count` smallest losses along the last axis; of equal ones, the first."""
-    return losses.detach().argsort(stable=True).argsort() < count
 
 
 def estimate_noise_rate(probabilities: Tensor, labels: Tensor) -> float:
@@ -20,7 +16,7 @@ def estimate_noise_rate(probabilities: Tensor, labels: Tensor) -> float:
 
     A probability is confident if it reaches the mean that its class gets on the samples with that label.
     """
-    classes, own = probabilities.shape[1], probabilities.gather(1, labels[:, None])[:, 0]
+    classes, own = probabilities.shape[1], pick(probabilities, labels)
     bars = (labels.bincount(own, classes) / labels.bincount(minlength=classes)).nan_to_num(torch.inf)
     confidence, guess = torch.where(probabilities >= bars, probabilities, 0).max(1)
     confident = confidence > 0
@@ -67,10 +63,6 @@ class SmallLoss(Method):
     def both(self, images: Tensor) -> Tensor:
         """(2, B, C) log-probabilities."""
         return torch.stack([network(images) for network in self.networks]).log_softmax(-1)
-
-    def surprise(self, log_probs: Tensor, labels: Tensor) -> Tensor:
-        """(2, B) cross-entropies."""
-        return -log_probs.gather(2, labels.expand(2, -1)[..., None])[..., 0]
 
     def predict(self, images: Tensor) -> Tensor:
         return self.both(images).exp()

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from noisylab.methods.contract import Batch, Epoch, Method, Stage, Task
+from noisylab.recipe import scaled_epochs
 
 PREPARE = "prepare"
 
@@ -24,7 +25,7 @@ class Staged(Method):
         self.register_buffer("best_accuracy", torch.zeros((), dtype=torch.float64))
 
     def epochs(self, length: float) -> int:
-        return max(1, round(length * self.task.recipe.epochs))
+        return scaled_epochs(self.task.recipe.epochs, length)
 
     def later_stages(self) -> list[Stage]:
         return super().stages()

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from noisylab.methods.anchors import Anchored
 from noisylab.methods.contract import Epoch, Group, Stage, Task
-from noisylab.methods.matrices import pick
+from noisylab.methods.objectives import pick
 from noisylab.settings import Positive
 
 REWEIGHT, REVISE = "reweight", "revise"

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from noisylab.methods.contract import Batch, Group, Method, Task
-from noisylab.methods.matrices import Correction, ForwardSettings, forward_loss
+from noisylab.methods.contract import Batch, Group, Task
+from noisylab.methods.matrices import Correction, ForwardSettings, LearnsMatrices, forward_loss
 from noisylab.settings import Weight
 
 
@@ -24,7 +24,7 @@ class VolumeCorrection(Correction):
         return forward_loss(probabilities, matrix, labels) + self.volume_weight * torch.linalg.slogdet(matrix)[1]
 
 
-class VolMinNet(Method):
+class VolMinNet(LearnsMatrices):
     name = "volminnet"
     label = "VolMinNet"
     citation = "Li, Liu, Han, Niu and Sugiyama, Provably End-to-end Label-noise Learning, ICML 2021"
