@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -57,9 +57,8 @@ def status(targets: Targets = None) -> None:
     from noisylab.workflow.status import describe
 
     plan, names = _plan(targets)
-    built = [name for name in plan.target_names if (plan.workspace.root / plan.target_file(name)).exists()]
     print(f"Preset {plan.params.preset}")
-    for name in names if targets else dict.fromkeys([*names, *built]):
+    for name in names if targets else dict.fromkeys([*names, *plan.built()]):
         try:
             print(*describe(plan, name, every_run=bool(targets)), sep="\n")
         except NoisylabError as error:
@@ -91,7 +90,7 @@ def job(
         typer.Option(min=0, help=f"Pause after the epoch in which this time runs out, with exit status {PAUSED}."),
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Write each epoch's line only to the log.")] = False,
-    keep_weights: Annotated[bool, typer.Option("--keep-weights", help="Store the run's final weights.")] = False,
+    keep_weights: Annotated[bool, typer.Option("--keep-weights", hidden=True)] = False,
 ) -> None:
     """Run one planned job in the foreground, or carry on with it."""
     from noisylab.jobs.context import Paused
@@ -111,13 +110,19 @@ def job(
 
 
 @app.command()
-def table(name: str) -> None:
+def table(
+    name: str,
+    form: Annotated[
+        Literal["text", "md", "tex", "csv", "runs.csv"], typer.Option("--format", help="As which of the table's files.")
+    ] = "text",
+) -> None:
     """Print a table from the runs that are finished so far, with the missing cells marked."""
     from noisylab.results.tables import render_table
 
     plan, targets = _plan([name])
     for one in plan.tables_of(targets):
-        print(render_table(plan.table(one), plan.workspace.root).text)
+        rendered = render_table(plan.table(one), plan.workspace.root)
+        print(rendered.text if form == "text" else rendered.files[f"{one}.{form}"], end="")
 
 
 @app.command()

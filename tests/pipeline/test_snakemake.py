@@ -90,6 +90,7 @@ def test_a_changed_setting_trains_one_method_and_status_says_why(lab, built):
     assert "gce seed 0: q changed from 0.7 to 0.3" in status
     assert "time left: about" in status
     assert "GCE" in lab.run("noisylab", "table", "t")
+    assert lab.run("noisylab", "table", "t", "--format", "tex").startswith("% Needs")
     shutil.rmtree(lab.root / ".snakemake")
     lab.run("snakemake", "--cores", "1")
     assert lab.newly_trained() == ["gce/seed0"]

@@ -28,7 +28,8 @@ def test_the_demo_has_the_papers_38_cells_at_the_promised_scale(plan_of):
     assert len({json.dumps(run.settings["recipe"]) for run in runs}) == 1
     assert runs[0].settings["recipe"]["epochs"] >= 15 and plan.graph.data("fashion_sample").samples >= 4000
     assert [len(plan.table(f"cycle_table{number}").cells) for number in (1, 2, 3)] == [36] * 3
-    assert "instance-0.3 noise for its real-world noise" in plan.table("cycle_table4").notes[0]
+    assert "instance-0.3 noise stands in for real-world noise" in plan.table("cycle_table4").notes[1]
+    assert len(plan_of("tables: {cycle_table4: {noises: [0.4y]}}").table("cycle_table4").notes) == 1
 
 
 def test_a_setting_changes_the_keys_of_its_method_alone(plan_of):
@@ -77,13 +78,12 @@ def test_variants_inherit_and_vary_takes_one_setting_at_a_time(plan_of):
     cells = plan.table("t").cells
     assert [(cell.method, cell.varied, cell.setting, cell.members) for cell in cells] == [
         ("ce", "recipe.warmup", "0.5", 1),
-        ("ce", "members", "2", 1),
         ("soft", "warmup", "0.1", 1),
         ("soft", "recipe.warmup", "0.5", 1),
         ("soft", "members", "2", 2),
     ]
-    assert cells[2].settings == {"targets": "soft", "prior_weight": 2.0, "warmup": 0.1}
-    recipe = plan.graph.jobs[cells[3].runs[0].path].settings["recipe"]
+    assert cells[1].settings == {"targets": "soft", "prior_weight": 2.0, "warmup": 0.1}
+    recipe = plan.graph.jobs[cells[2].runs[0].path].settings["recipe"]
     assert (recipe["lr"], recipe["epochs"], recipe["warmup"]) == (0.3, 5, 0.5)
 
 

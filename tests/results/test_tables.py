@@ -6,7 +6,7 @@ import sys
 import pytest
 from results.synthetic import DIVERGED, PENDING, cell, markdown_rows, records, table
 
-from noisylab.errors import DamagedError, NoisylabError
+from noisylab.errors import DamagedError
 from noisylab.results.tables import render_table
 
 
@@ -59,9 +59,27 @@ def test_each_test_set_has_its_row_and_columns(tmp_path):
     ]
 
 
-def test_cells_that_differ_only_in_recipe_both_show(tmp_path):
-    layout = table([cell(tmp_path, "ce", [50], recipe="a"), cell(tmp_path, "ce", [60], recipe="b")], show=["last"])
-    assert markdown_rows(tmp_path, layout)[1:] == [["CE", "recipe = a", "50.00"], ["CE", "recipe = b", "60.00"]]
+def test_differences_are_in_a_figure_that_the_runs_have(tmp_path):
+    cells = [cell(tmp_path, "ce", [50]), cell(tmp_path, "gce", [53])]
+    text = render_table(table(cells, show=["matrix_error", "best", "last"], baseline="ce"), tmp_path).text
+    assert "Difference to CE in last" in text and "+3.00" in text
+
+
+def test_rows_that_no_row_of_a_varied_baseline_matches_are_named(tmp_path):
+    cells = [cell(tmp_path, "gce", [53], varied="q", setting=q) for q in ("0.3", "0.7")] + [cell(tmp_path, "ce", [50])]
+    assert "Differences are missing for ce," in render_table(table(cells, baseline="gce"), tmp_path).text
+    assert "missing" not in render_table(table(cells, baseline="ce"), tmp_path).text
+
+
+def test_a_gap_is_pending_while_its_runs_are(tmp_path):
+    both = {"true": [53], "false": [PENDING]}
+    cells = [cell(tmp_path, "ce", lasts, varied="penalty", setting=setting) for setting, lasts in both.items()]
+    assert markdown_rows(tmp_path, table(cells))[-1] == ["CE", "gap: penalty true - false", "pending"]
+
+
+def test_a_tall_table_is_spread_over_floats(tmp_path):
+    tex = render_table(table([cell(tmp_path, f"m{i}", [50]) for i in range(80)]), tmp_path).files["mine.tex"]
+    assert [part.count("52.00/50.00") for part in tex.split(r"\begin{table}")[1:]] == [36, 36, 8]
 
 
 @pytest.mark.parametrize(
@@ -213,11 +231,6 @@ def test_a_damaged_run_is_named(tmp_path, name, content):
     (tmp_path / layout.cells[0].runs[0].path / name).write_text(content)
     with pytest.raises(DamagedError, match=name):
         render_table(layout, tmp_path)
-
-
-def test_an_unknown_column_is_refused(tmp_path):
-    with pytest.raises(NoisylabError, match="Did you mean 'selected'"):
-        render_table(table([], show=["selcted"]), tmp_path)
 
 
 def test_tables_import_nothing_heavy():

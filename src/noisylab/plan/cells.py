@@ -10,7 +10,7 @@ from noisylab.noise.names import parse_noise
 from noisylab.plan.params import TableParams
 from noisylab.plan.reading import mistake, validate
 from noisylab.plan.resolve import Resolver, Written
-from noisylab.recipe import Recipe
+from noisylab.recipe import Recipe, scaled_epochs
 
 MEMBERS = "members"
 RECIPE_PREFIX = "recipe."
@@ -30,6 +30,8 @@ class Expander:
         self.resolver, self.table, self.where = resolver, table, f"tables.{name}"
         self.datasets, self.noises, self.methods = table.datasets or [], table.noises or [], table.methods or []
         self.modified: list[str] = []
+        self.holds_out = False
+        """Whether tuning has given some cell validation data that its recipe lacks."""
 
     def cells(self) -> list[dict[str, Any]]:
         self._check()
@@ -90,9 +92,17 @@ class Expander:
         """A name that a method of the table has is the method's, unless it is written `recipe.NAME`."""
         return setting != MEMBERS and not any(setting in self._fields(method) for method in self.methods)
 
+    def _varies(self, setting: str, name: str) -> bool:
+        if setting != MEMBERS:
+            return self._varies_recipe(setting) or setting in self._fields(name)
+        base, given = self.resolver.method_chain(name)
+        method = self.resolver.methods[base]
+        settings = self.resolver.typed(method.Settings, self.resolver.preset_settings(base), given, f"methods.{name}")
+        return method.members(settings, 1, 1) != method.members(settings, 3, 1)
+
     def _variations(self, method: str) -> Iterator[tuple[str, Any]]:
         """Settings are varied one at a time. A method that has none of them gives one plain row."""
-        own = [s for s in self.table.vary if s == MEMBERS or self._varies_recipe(s) or s in self._fields(method)]
+        own = [s for s in self.table.vary if self._varies(s, method)]
         yield from [(setting, value) for setting in own for value in self.table.vary[setting]] or [("", None)]
 
     def _cell(self, dataset: str, noise: str, name: str, varied: str, value: Any) -> dict[str, Any]:
@@ -115,7 +125,7 @@ class Expander:
 
         asked, where, setting = self.table.members, f"{self.where}.vary", varied.removeprefix(RECIPE_PREFIX)
         if varied == MEMBERS:
-            value = asked = validate(TableParams, {MEMBERS: value}, where).members
+            asked = validate(TableParams, {MEMBERS: value}, where).members
         elif varied and self._varies_recipe(varied):
             recipe = resolver.typed(Recipe, usual_recipe, given_recipe | {setting: (where, value)}, where)
             value = recipe.model_dump(mode="json")[setting]
@@ -129,8 +139,10 @@ class Expander:
             ]
         if self.table.tune and not recipe.validation and not source.has_validation:
             recipe = recipe.model_copy(update={"validation": TUNING_HOLD_OUT})
+            self.holds_out = True
         usual_members = resolver.preset.members
-        epochs = max(1, round(recipe.epochs * resolver.params.epoch_scale))
+        members = method.members(settings, usual_members if asked == "ensemble" else asked, usual_members)
+        epochs = scaled_epochs(recipe.epochs, resolver.params.epoch_scale)
         noise_is_known = source.true_labels or parse_noise(noise).label_kind is not None
         return {
             "dataset": dataset,
@@ -143,9 +155,9 @@ class Expander:
             "recipe_values": recipe.model_copy(update={"epochs": epochs}).keyed(),
             "pretrained": recipe.pretrained,
             "settings": settings.keyed(),
-            "members": method.members(settings, usual_members if asked == "ensemble" else asked, usual_members),
+            "members": members,
             "varied": varied,
-            "setting": _as_text(value) if varied else "",
+            "setting": _as_text(members if varied == MEMBERS else value) if varied else "",
             "privileged": method.privileged(settings) and noise_is_known,
             "form": method.form(settings),
         }

@@ -5,7 +5,7 @@ from typing import Any
 from noisylab.errors import suggest
 from noisylab.files import digest_file
 from noisylab.methods.registry import find_methods
-from noisylab.plan.cells import Expander
+from noisylab.plan.cells import TUNING_HOLD_OUT, Expander
 from noisylab.plan.fingerprint import PACKAGE, Code
 from noisylab.plan.job import HUMAN_LABELS, WORKERS
 from noisylab.plan.params import Params, TableParams
@@ -16,8 +16,8 @@ from noisylab.plan.resolve import Resolver
 from noisylab.plan.workspace import Workspace
 
 
-def _table(resolver: Resolver, name: str, paper: tuple[TableParams, list[str]] | None) -> dict[str, Any]:
-    usual, notes = paper or (TableParams(), [])
+def _table(resolver: Resolver, name: str, paper: tuple[TableParams, dict[str, str]] | None) -> dict[str, Any]:
+    usual, stand_ins = paper or (TableParams(), {})
     given = resolver.params.tables.get(name, TableParams())
     table = usual.model_copy(update={key: getattr(given, key) for key in given.model_fields_set})
     expander = Expander(resolver, name, table)
@@ -26,13 +26,16 @@ def _table(resolver: Resolver, name: str, paper: tuple[TableParams, list[str]] |
         if skip.method not in expander.methods or skip.noise not in expander.noises:
             raise mistake(f"tables.{name}.skip", f"the table has no cell of {skip.method} at {skip.noise}")
     changed = [key for key in ("recipe", "members", "tune") if paper and getattr(table, key) != getattr(usual, key)]
+    notes = [note for key, note in stand_ins.items() if getattr(table, key) == getattr(usual, key)]
+    if expander.holds_out:
+        notes.append(f"For tuning, {100 * TUNING_HOLD_OUT:g} % of the training set is held out from every method.")
     return {
         "title": table.title or name,
         "seeds": sorted(table.seeds),
         "show": table.show,
         "baseline": table.baseline,
         "tune": table.tune,
-        "notes": notes if table.datasets == usual.datasets else [],
+        "notes": notes,
         "modified": sorted({*expander.modified, *(f"tables.{name}.{key}" for key in changed)}),
         "from_paper": paper is not None,
         "cells": cells,

@@ -1,18 +1,17 @@
 """The schema of params.yaml. Recipes and methods are checked later, against their own settings."""
 
-from typing import Annotated, Any, Literal
+from collections.abc import Collection
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from noisylab.errors import NoisylabError, suggest
 from noisylab.noise.names import CORRUPTIONS, parse_noise
+from noisylab.results.measures import MEASURES
 from noisylab.settings import Count, Positive, Settings, Whole
 
-PRESETS = ("demo", "small", "paper")
-Metric = Literal[
-    "last", "selected", "best", "last_top5", "best_top5", "label_auroc", "image_auroc", "matrix_error", "kept",
-    "flipped_kept",
-]  # fmt: skip
+PresetName = Literal["demo", "small", "paper"]
+PRESETS = get_args(PresetName)
 
 
 def _noise(text: Any) -> str:
@@ -22,10 +21,13 @@ def _noise(text: Any) -> str:
         raise ValueError(str(error)) from None
 
 
-def _corruption(name: str) -> str:
-    if name not in CORRUPTIONS:
-        raise ValueError(f"unknown corruption '{name}'. {suggest(name, CORRUPTIONS)}")
-    return name
+def _one_of(kind: str, known: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in known:
+            raise ValueError(f"unknown {kind} '{name}'. {suggest(name, known)}")
+        return name
+
+    return AfterValidator(check)
 
 
 def _as_list(value: Any) -> Any:
@@ -80,7 +82,7 @@ class DatasetParams(Section):
 
 
 class CorruptionParams(Section):
-    names: Annotated[list[Annotated[str, AfterValidator(_corruption)]], *Several] = list(CORRUPTIONS[:3])
+    names: Annotated[list[Annotated[str, _one_of("corruption", CORRUPTIONS)]], *Several] = list(CORRUPTIONS[:3])
     severity: Annotated[Whole, Field(ge=1, le=5)] = 5
     constants: Annotated[Literal["auto", 32, 64, 224], BeforeValidator(_whole_if_digits)] = "auto"
     disjoint: bool = False
@@ -103,7 +105,7 @@ class TableParams(Section):
     vary: dict[str, Annotated[list[Any], *Several]] = {}
     tune: Literal["selected", "last"] | None = None
     skip: list[Skip] = []
-    show: Annotated[list[Metric], *Several] = ["selected", "last"]
+    show: Annotated[list[Annotated[str, _one_of("column", MEASURES)]], *Several] = ["selected", "last"]
     baseline: str | None = None
     title: str | None = None
 
@@ -124,7 +126,7 @@ Overrides = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value 
 
 
 class Params(Execution):
-    preset: Literal["demo", "small", "paper"] = "demo"
+    preset: PresetName = "demo"
     epoch_scale: Positive = 1.0
     targets: Annotated[list[str], BeforeValidator(_as_list)] = ["table1"]
     plugins: Annotated[list[str], BeforeValidator(_as_list)] = []

@@ -69,6 +69,10 @@ class Plan:
     def target_file(self, name: str) -> str:
         return self.target_files(name)[0]
 
+    def built(self) -> list[str]:
+        """The targets whose files exist, fresh or stale."""
+        return [name for name in self.target_names if (self.workspace.root / self.target_file(name)).exists()]
+
     def tables_of(self, targets: Iterable[str]) -> list[str]:
         """The tables whose runs the targets need. The report needs none: it shows what is finished."""
         names = (table for name in targets if name != REPORT for table in FIGURES.get(name, [name]))

@@ -45,20 +45,21 @@ class Preset(Settings):
     tables: dict[str, dict[str, Any]] = {}
     stand_in: StandIn | None = None
 
-    def paper_tables(self) -> dict[str, tuple[TableParams, list[str]]]:
-        """Each table, with the notes that its readers need."""
+    def paper_tables(self) -> dict[str, tuple[TableParams, dict[str, str]]]:
+        """Each table, with a note for its readers on each key whose values are stand-ins."""
         return {name: self._adapt(table) for name, table in merge(_read("tables"), self.tables).items()}
 
-    def _adapt(self, table: dict[str, Any]) -> tuple[TableParams, list[str]]:
+    def _adapt(self, table: dict[str, Any]) -> tuple[TableParams, dict[str, str]]:
         if self.stand_in is None:
-            return TableParams(**table), []
+            return TableParams(**table), {}
         sources = [SOURCES[name] for name in table["datasets"]]
-        note = f"{SOURCES[self.stand_in.dataset].label} stands in for {' and '.join(one.label for one in sources)}"
+        labels = " and ".join(one.label for one in sources)
+        notes = {"datasets": f"{SOURCES[self.stand_in.dataset].label} stands in for {labels}."}
         table = table | {"datasets": [self.stand_in.dataset]}
         if not all(source.true_labels for source in sources):
             table["noises"] = [self.stand_in.real_noise]
-            note += f", and synthetic {self.stand_in.real_noise} noise for its real-world noise"
-        return TableParams(**table), [f"{note}."]
+            notes["noises"] = f"Synthetic {self.stand_in.real_noise} noise stands in for real-world noise."
+        return TableParams(**table), notes
 
 
 @cache

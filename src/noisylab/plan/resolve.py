@@ -51,6 +51,10 @@ def _values(written: Written) -> dict[str, Any]:
     return {setting: value for setting, (_, value) in written.items()}
 
 
+def _in_library(method: type[Method]) -> bool:
+    return method.__module__.startswith("noisylab.")
+
+
 class Resolver:
     def __init__(self, params: Params, methods: Mapping[str, type[Method]]) -> None:
         self.params, self.methods, self.preset = params, methods, load_preset(params.preset)
@@ -71,7 +75,7 @@ class Resolver:
             self.check_network(self.typed(Recipe, self.preset.recipes[root], written, f"recipes.{name}"), name)
         for name in sorted(self.params.methods, key=lambda name: name not in self.methods):
             root, written = self.method_chain(name)
-            self.typed(self.methods[root].Settings, self.preset.methods.get(root, {}), written, f"methods.{name}")
+            self.typed(self.methods[root].Settings, self.preset_settings(root), written, f"methods.{name}")
 
     @staticmethod
     def check_network(recipe: Any, name: str) -> None:
@@ -90,16 +94,30 @@ class Resolver:
     def method_chain(self, name: str) -> tuple[str, Written]:
         return _chain("methods", name, self.params.methods, self.methods)
 
+    def _library_method(self, name: str) -> str:
+        """The nearest of the library's methods that this one is or derives from; failing that, itself."""
+        library = {method: own for own, method in self.methods.items() if _in_library(method)}
+        return next((library[base] for base in self.methods[name].__mro__ if base in library), name)
+
+    def _inherited(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Of the preset's values, a plug-in gets those for the settings that it has and whose defaults it kept."""
+        parent = self.methods[self._library_method(name)]
+        own, usual = self.methods[name].Settings.model_fields, parent.Settings.model_fields
+        kept = {key for key in own.keys() & usual.keys() if own[key].default == usual[key].default}
+        return {key: value for key, value in values.items() if key in kept and _in_library(parent)}
+
+    def preset_settings(self, method: str) -> dict[str, Any]:
+        return self._inherited(method, self.preset.methods.get(self._library_method(method), {}))
+
     def preset_values(
         self, dataset: str, noise: str, method: str, recipe: str
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """What the preset gives a cell's recipe and method."""
-        recipe_values, settings = dict(self.preset.recipes[recipe]), dict(self.preset.methods.get(method, {}))
+        recipe_values, settings = dict(self.preset.recipes[recipe]), self.preset_settings(method)
         for rule in self.preset.rules:
-            if rule.matches(datasets=dataset, noises=noise, methods=method, recipes=recipe):
+            if rule.matches(datasets=dataset, noises=noise, methods=self._library_method(method), recipes=recipe):
                 recipe_values |= rule.recipe
-                # A pattern may also match a plug-in, which need not have these settings.
-                settings |= rule.settings if self.methods[method].__module__.startswith("noisylab.") else {}
+                settings |= self._inherited(method, rule.settings)
         return recipe_values, settings
 
     @staticmethod

@@ -3,8 +3,9 @@
 import re
 
 from noisylab.results.layout import Table
+from noisylab.results.measures import MEASURES
 from noisylab.results.published import source_note
-from noisylab.results.rows import MEASURES, Row, before_tuning, group
+from noisylab.results.rows import Row, before_tuning, group, with_baselines
 
 PRIVILEGED = "†"
 PARTIAL_DATA = "‡"
@@ -12,9 +13,7 @@ _WARNINGS_SHOWN = 5
 
 
 def preset_label(table: Table) -> str:
-    changes = list(table.modified)
-    if table.epoch_scale != 1:
-        changes = [*(key for key in changes if key != "epoch_scale"), f"epoch_scale = {table.epoch_scale:g}"]
+    changes = table.modified + [f"epoch_scale = {table.epoch_scale:g}"] * (table.epoch_scale != 1)
     return f"{table.preset} (modified: {', '.join(changes)})" if changes else table.preset
 
 
@@ -70,9 +69,19 @@ def table_notes(table: Table, rows: list[Row]) -> list[str]:
         notes.append(source_note(table))
     if any(row.quoted for row in rows):
         notes.append("Quoted rows were not run here; the paper takes them from other work.")
-    if table.baseline and all(row.cell.method != table.baseline for row in rows):
-        notes.append(f"No differences are given, as the baseline {table.baseline} has no cell in this table.")
-    return notes + _mixtures(before_tuning(rows)) + _warnings(rows)
+    return notes + _unmatched(table, rows) + _mixtures(before_tuning(rows)) + _warnings(rows)
+
+
+def _unmatched(table: Table, rows: list[Row]) -> list[str]:
+    """Why some rows have no difference to the baseline."""
+    if not table.baseline:
+        return []
+    if all(row.cell.method != table.baseline for row in rows):
+        return [f"No differences are given, as the baseline {table.baseline} has no cell in this table."]
+    alone = [row for row, baseline in with_baselines(table, rows) if baseline is None and not row.quoted]
+    names = ", ".join(dict.fromkeys(row.cell.method for row in alone if row.cell.method != table.baseline))
+    why = f"the baseline {table.baseline} has no row with the same noise and varied value"
+    return [f"Differences are missing for {names}, where {why}."] if names else []
 
 
 def _tuning(table: Table, rows: list[Row]) -> list[str]:

@@ -19,7 +19,7 @@ from noisylab.results.plotting import (
     panels_across,
     short,
 )
-from noisylab.results.rows import Row, group, variant_names
+from noisylab.results.rows import Row, group, variant_name
 from noisylab.results.run import Run
 
 # Bounds that keep the report of a large grid small enough to open and to send.
@@ -42,10 +42,9 @@ class Diagnostic:
 def draw_diagnostics(table: Table, rows: list[Row], drawn: set[tuple[str, ...]]) -> Iterator[Diagnostic]:
     """The figures for which there is data. `drawn` remembers the runs' scores that earlier tables have pictured."""
     ready = [row for row in rows if row.done]
-    name_of = variant_names(ready)
     columns = set(list(group(ready, lambda row: row.column))[:_MAX_COLUMNS])
-    variants = set(list(group(ready, name_of))[:LINE_STYLES])
-    shown = [row for row in ready if row.column in columns and name_of(row) in variants]
+    variants = set(list(group(ready, variant_name))[:LINE_STYLES])
+    shown = [row for row in ready if row.column in columns and variant_name(row) in variants]
     notes = caveats(rows)
     if len(shown) < len(ready):
         notes.append(f"Only {len(shown)} of {len(ready)} cells are drawn; the table has them all.")
@@ -121,7 +120,6 @@ def _confidences(table: Table, columns: list[list[Row]], drawn: set[tuple[str, .
 def _matrices(table: Table, columns: list[list[Row]], drawn: set[tuple[str, ...]]) -> Diagnostic | None:
     strips = []
     for rows in columns:
-        name_of = variant_names(rows)
         scored = [(row, _scores(row, ["estimated_matrix", "true_matrix"])) for row in rows]
         scored = [(row, scores) for row, scores in scored if "estimated_matrix" in scores][-_MAX_ESTIMATES:]
         if not scored or not _first_time(drawn, "matrices", [row for row, _ in scored]):
@@ -130,7 +128,7 @@ def _matrices(table: Table, columns: list[list[Row]], drawn: set[tuple[str, ...]
         strip = [("true", scored[0][1]["true_matrix"])] if "true_matrix" in scored[0][1] else []
         for row, scores in scored:
             # Another seed may have drawn another true matrix, so the title says when the seeds differ.
-            detail = [name_of(row)[1], "" if min(row.done) == seed else f"seed {min(row.done)}"]
+            detail = [variant_name(row)[1], "" if min(row.done) == seed else f"seed {min(row.done)}"]
             if (error := row.values["matrix_error"].get(min(row.done))) is not None:
                 detail.append(f"error {error:.2f}")
             title = f"{short(method_heading([row]), 26)}\n{short(', '.join(filter(None, detail)), 32)}"

@@ -7,6 +7,7 @@ from noisylab.errors import NoisylabError, suggest
 from noisylab.results.captions import caveats, dataset_heading, method_heading, preset_sentence
 from noisylab.results.curves import read_curves
 from noisylab.results.layout import Table
+from noisylab.results.measures import MEASURES
 from noisylab.results.plotting import (
     Sheet,
     draw_curves,
@@ -18,7 +19,7 @@ from noisylab.results.plotting import (
     panels_across,
     short,
 )
-from noisylab.results.rows import MEASURES, Row, before_tuning, collect_rows, group
+from noisylab.results.rows import Row, before_tuning, collect_rows, group
 
 _PANEL_WIDTH = 3.0
 

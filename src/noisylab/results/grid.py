@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from noisylab.results.captions import dataset_heading, entry_sentence, method_heading, preset_sentence, table_notes
 from noisylab.results.layout import Table
-from noisylab.results.rows import MEASURES, Row, group, headline, variant_names, with_baselines
+from noisylab.results.measures import MEASURES
+from noisylab.results.rows import Row, group, headline, variant_name, with_baselines
 from noisylab.results.statistics import CONFIDENCE, Estimate, beats_all
 
 _WIDTH = 110
 """Characters of figures across a grid, beyond which the next dataset starts a grid of its own."""
-_BOLD_NOTE = f"Bold: ahead of every other row of its column, by paired {100 * CONFIDENCE:g} % confidence intervals."
+_BOLD_NOTE = f"Bold: ahead of every other row run in its column, by paired {100 * CONFIDENCE:g} % confidence intervals."
 
 Column = tuple[str, str, str]
 Variant = tuple[str, str]
@@ -59,8 +60,7 @@ class Page:
 
 
 def lay_out(table: Table, rows: list[Row]) -> Page:
-    name_of = variant_names(rows)
-    variants = group(rows, name_of)
+    variants = group(rows, variant_name)
     headings, labels = _labels(variants)
     columns = group(rows, lambda row: row.column)
     leaders = {(column, name): _leader(rivals, name) for column, rivals in columns.items() for name in table.show}
@@ -80,8 +80,8 @@ def lay_out(table: Table, rows: list[Row]) -> Page:
     lines += _gap_lines(table, rows, headings)
     grids = _split(entry_sentence(table, rows), headings, rows, lines)
 
-    measure = headline(table)
-    pairs = group(with_baselines(table, rows), lambda pair: name_of(pair[0]))
+    measure = headline(table, rows)
+    pairs = group(with_baselines(table, rows), lambda pair: variant_name(pair[0]))
     differences = []
     for variant, compared in pairs.items():
         entries = {row.column: _difference(row, baseline, measure) for row, baseline in compared if baseline}
@@ -178,6 +178,8 @@ def _gap_lines(table: Table, rows: list[Row], headings: list[str]) -> list[Line]
             on, off = by_setting["true"], by_setting["false"]
             gaps = [on.minus(off, name) for name in table.show]
             ours[column] = _entry(table, gaps, sign="+") + _shortfall(on, next(filter(None, gaps), None))
+            if not any(gaps) and (on.pending or off.pending):
+                ours[column] = [Span("pending")]
             both = on.published.keys() & off.published.keys() & set(table.show)
             if both:
                 theirs = {name: Estimate(on.published[name].mean - off.published[name].mean) for name in both}

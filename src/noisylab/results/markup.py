@@ -3,9 +3,10 @@
 import re
 import textwrap
 from collections.abc import Callable
+from dataclasses import replace
 
 from noisylab.results.escaping import latex, markdown, markdown_block, one_line
-from noisylab.results.grid import Entry, Grid, Page
+from noisylab.results.grid import Entry, Grid, Line, Page
 
 _TEXT_WIDTH = 110
 _LINES_PER_FLOAT = 40
@@ -50,7 +51,7 @@ def to_markdown(page: Page) -> str:
 def to_latex(page: Page) -> str:
     """One `table` float, or several if one would overrun the page. Each names the preset."""
     floats: list[list[Grid]] = [[]]
-    for grid in page.grids:
+    for grid in (part for whole in page.grids for part in _short_grids(whole)):
         if floats[-1] and sum(len(other.lines) + 4 for other in (*floats[-1], grid)) > _LINES_PER_FLOAT:
             floats.append([])
         floats[-1].append(grid)
@@ -68,6 +69,16 @@ def to_latex(page: Page) -> str:
             lines += [*(rf"{latex(note)}\par" for note in page.notes), r"\end{minipage}"]
         lines.append(r"\end{table}")
     return "\n".join(lines) + "\n"
+
+
+def _short_grids(grid: Grid) -> list[Grid]:
+    """In parts that fit a float. A published line stays with the line above it."""
+    parts: list[list[Line]] = [[]]
+    for line in grid.lines:
+        if len(parts[-1]) >= _LINES_PER_FLOAT - 4 and not line.minor:
+            parts.append([])
+        parts[-1].append(line)
+    return [replace(grid, lines=lines) for lines in parts]
 
 
 def _tabular(grid: Grid) -> list[str]:

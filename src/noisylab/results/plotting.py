@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from noisylab.results.captions import dataset_heading, method_heading
 from noisylab.results.curves import Curve
 from noisylab.results.escaping import one_line
-from noisylab.results.rows import Row, group, variant_names
+from noisylab.results.rows import Row, group, variant_name
 from noisylab.results.statistics import Estimate
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is too pale for a thin line.
@@ -66,7 +66,7 @@ def method_styles(curves: list[tuple[Row, Curve]]) -> tuple[dict[int, dict[str, 
     rows, drawn = [row for row, _ in curves], {id(row) for row, curve in curves if curve}
     styles: dict[int, dict[str, Any]] = {}
     legend = []
-    for index, ((_, detail), members) in enumerate(group(rows, variant_names(rows)).items()):
+    for index, ((_, detail), members) in enumerate(group(rows, variant_name).items()):
         styles |= {id(row): line_style(index) for row in members}
         if any(id(row) in drawn for row in members):
             legend.append(legend_entry(", ".join(filter(None, (method_heading(members), detail))), line_style(index)))

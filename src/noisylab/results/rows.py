@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from noisylab.errors import DamagedError, NoisylabError, suggest
+from noisylab.errors import DamagedError
 from noisylab.results.layout import Cell, Table
+from noisylab.results.measures import MEASURES
 from noisylab.results.published import Published, published_for
 from noisylab.results.run import Run
 from noisylab.results.statistics import Estimate, estimate, paired_difference
@@ -15,31 +16,6 @@ from noisylab.results.tuning import choose
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
-
-
-@dataclass(frozen=True)
-class Measure:
-    label: str
-    digits: int
-    higher_is_better: bool | None = True
-    """None if neither way is better."""
-    per_test_set: bool = False
-    oracle: bool = False
-
-
-MEASURES = {
-    "last": Measure("last", 2, per_test_set=True),
-    "selected": Measure("selected", 2, per_test_set=True),
-    "best": Measure("best (oracle)", 2, per_test_set=True, oracle=True),
-    "last_top5": Measure("last top-5", 2, per_test_set=True),
-    "best_top5": Measure("best top-5 (oracle)", 2, per_test_set=True, oracle=True),
-    "label_auroc": Measure("label AUROC", 3),
-    "image_auroc": Measure("image AUROC", 3),
-    "matrix_error": Measure("matrix error", 3, higher_is_better=False),
-    "kept": Measure("share kept", 3, higher_is_better=None),
-    "flipped_kept": Measure("share of flipped labels kept", 3, higher_is_better=False),
-    "corrupted_kept": Measure("share of corrupted images kept", 3, higher_is_better=False),
-}
 
 
 @dataclass(frozen=True)
@@ -84,11 +60,6 @@ class Row:
 
 def collect_rows(table: Table, root: Path) -> list[Row]:
     """The rows in the order of the cells, then those that the paper only quotes."""
-    if not table.show:
-        raise NoisylabError(f"table {table.name} shows no column. {suggest('', MEASURES)}")
-    for name in table.show:
-        if name not in MEASURES:
-            raise NoisylabError(f"table {table.name} cannot show '{name}'. {suggest(name, MEASURES)}")
     rows = []
     quoted: dict[tuple[str, ...], Row] = {}
     for cell in table.cells:
@@ -128,33 +99,21 @@ def with_baselines(table: Table, rows: list[Row]) -> list[tuple[Row, Row | None]
     pairs: list[tuple[Row, Row | None]] = []
     for row in rows:
         found = [] if row.quoted or row.cell.method == table.baseline else baselines.get(row.column, [])
-        for attribute in ("varied", "setting", "recipe", "members"):
+        for attribute in ("varied", "setting"):
             if len(found) > 1:
                 found = [other for other in found if getattr(other.cell, attribute) == getattr(row.cell, attribute)]
         pairs.append((row, found[0] if found else None))
     return pairs
 
 
-def variant_names(rows: list[Row]) -> Callable[[Row], tuple[str, str]]:
-    """Gives a row's method and what else tells it from the other rows of its column, such as `q = 0.5`."""
-    twins = group(rows, lambda row: (row.column, row.cell.method, row.cell.varied, row.cell.setting)).values()
-    differing = [
-        attribute
-        for attribute in ("recipe", "members")
-        if any(len({getattr(row.cell, attribute) for row in same}) > 1 for same in twins)
-    ]
-
-    def name(row: Row) -> tuple[str, str]:
-        pairs = [(row.cell.varied, row.cell.setting)] if row.cell.varied and not row.candidates else []
-        pairs += [(attribute, getattr(row.cell, attribute)) for attribute in differing]
-        return row.cell.method, ", ".join(f"{key} = {value}" for key, value in pairs)
-
-    return name
+def variant_name(row: Row) -> tuple[str, str]:
+    """A row's method and what else tells it from the other rows of its column, such as `q = 0.5`."""
+    return row.cell.method, f"{row.cell.varied} = {row.cell.setting}" if row.cell.varied and not row.candidates else ""
 
 
-def headline(table: Table) -> str:
-    """The measure on which methods are compared: the first shown that is not an oracle, if there is one."""
-    return min(table.show, key=lambda name: MEASURES[name].oracle)
+def headline(table: Table, rows: list[Row]) -> str:
+    """The measure on which methods are compared: the first shown that has figures and is no oracle, if there is one."""
+    return min(table.show, key=lambda name: (not any(row.values.get(name) for row in rows), MEASURES[name].oracle))
 
 
 def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -1,22 +1,20 @@
 """The files that programs read: a table's CSV, its runs, and the metrics and curves for DVC."""
 
-import csv
 import io
 import json
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from noisylab.results.captions import preset_label
 from noisylab.results.curves import read_curves
 from noisylab.results.layout import Table
-from noisylab.results.rows import MEASURES, Row, before_tuning, variant_names, with_baselines
+from noisylab.results.measures import MEASURES
+from noisylab.results.rows import Row, before_tuning, variant_name, with_baselines
 from noisylab.results.tuning import validation_accuracy
+from noisylab.spreadsheets import text_cell, write_rows
 
 _CELL = ["preset", "epoch_scale", "dataset", "test_set", "noise", "method", "recipe", "members", "setting"]
 _EXTRA = ["varied", "form", "partial_data"]
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
 
 
 def table_csv(table: Table, rows: list[Row]) -> str:
@@ -66,22 +64,20 @@ def runs_csv(table: Table, rows: list[Row]) -> str:
 
 
 def metrics_json(table: Table, rows: list[Row]) -> str:
-    name_of = variant_names(rows)
     cells: dict[str, Any] = {}
     for row in rows:
         if figures := {name: _round(ours.mean) for name in table.show if (ours := row.estimate(name))}:
             level = cells
-            for part in (*row.column, " ".join(filter(None, name_of(row)))):
+            for part in (*row.column, " ".join(filter(None, variant_name(row)))):
                 level = level.setdefault(part, {})
             level.update(figures, seeds=len(row.done))
     return json.dumps({"preset": preset_label(table), "cells": cells}, indent=1) + "\n"
 
 
 def curves_csv(table: Table, rows: list[Row]) -> str:
-    name_of = variant_names(rows)
     records = []
     for row in rows:
-        cell = " ".join(filter(None, (f"{table.preset}:", *row.column, *name_of(row))))
+        cell = " ".join(filter(None, (f"{table.preset}:", *row.column, *variant_name(row))))
         for epoch, accuracy in read_curves(row).accuracy.items():
             records.append({"epoch": epoch, "cell": cell, "accuracy": _round(accuracy.mean)})
     return _csv(["epoch", "cell", "accuracy"], records)
@@ -106,18 +102,13 @@ def _round(value: float | None) -> float | None:
 
 def _csv(columns: list[str], records: Iterable[dict[str, Any]]) -> str:
     file = io.StringIO()
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_field(record.get(column)) for column in columns] for record in records)
+    write_rows(file, columns, ([_field(record.get(column)) for column in columns] for record in records))
     return file.getvalue()
 
 
-def _field(value: Any) -> Any:
+def _field(value: Any) -> str:
+    if isinstance(value, str):
+        return text_cell(value)
     if isinstance(value, bool):
         return str(value).lower()
-    if not isinstance(value, str):
-        return value
-    if _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
-        value = f"'{value}"
-    # Before Python 3.13 the writer leaves a lone carriage return unquoted, which would start a new row.
-    return value.replace("\r\n", "\n").replace("\r", "\n")
+    return "" if value is None else str(value)

@@ -46,8 +46,7 @@ def render_job(plan: Plan, name: str, alongside: Iterable[str] = ()) -> Job:
     """The report covers the user's own tables, the targets, and every table or figure that has been built."""
     if name != REPORT:
         return plan.render(name, plan.tables_of([name]))
-    built = [one for one in plan.target_names if (plan.workspace.root / plan.target_file(one)).exists()]
-    wanted, tables = plan.tables_of([*plan.params.tables, *plan.targets, *alongside, *built]), []
+    wanted, tables = plan.tables_of([*plan.params.tables, *plan.targets, *alongside, *plan.built()]), []
     for table in plan.table_names:
         with suppress(NoisylabError):  # A table whose data is absent has no runs to show.
             if table in wanted:
