@@ -5,6 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from noisylab import progress
 from noisylab.audit import commands, reporter
 
 
@@ -33,7 +34,7 @@ def test_the_commands_import_nothing_heavy():
 
 def test_a_log_gets_the_time_left_and_names_as_plain_text(capsys, monkeypatch):
     clock = iter([0, 10, 11, 70])
-    monkeypatch.setattr(reporter, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": lambda: next(clock)}))
     teller = reporter.Reporter()
     with teller.bar("Work", 1000) as update:
         for done in (100, 100, 200):

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noisylab.audit.decisions import Decision, read_decisions
-from noisylab.audit.sheets import path_cell, text_cell, write_csv
+from noisylab.audit.sheets import write_csv
 from noisylab.errors import NoisylabError
+from noisylab.spreadsheets import path_cell, text_cell
 
 CLASSES = ["007", "NA", "café", "=1+1", "'=2", "-1"]
 

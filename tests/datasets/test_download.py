@@ -99,7 +99,7 @@ def test_the_file_arrives_despite_the_server(script, starts, serve, tmp_path, ca
     assert fetch(server.file, tmp_path / "raw").read_bytes() == DATA
     assert [start for _, start in server.seen] == starts
     assert [path.name for path in (tmp_path / "raw").iterdir()] == ["data.gz"]
-    assert "data.gz: 100%" in capsys.readouterr().err
+    assert capsys.readouterr().err.endswith("Downloaded data.gz\n")
 
 
 def test_a_stall_times_out_and_resumes(serve, tmp_path, monkeypatch):

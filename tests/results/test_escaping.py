@@ -34,10 +34,20 @@ def test_a_formula_stays_text_in_a_spreadsheet(tmp_path, text):
         assert record["method"] == record["form"] == record["setting"] == f"'{text}"
 
 
-@pytest.mark.parametrize(("text", "kept"), [("-0.5", "-0.5"), ('a,"b"\nc', 'a,"b"\nc'), ("a\r=1", "a\n=1")])
+@pytest.mark.parametrize(("text", "kept"), [("-0.5", "-0.5"), ('a,"b"\nc', 'a,"b"\nc'), ("a\r=1", "a\r=1")])
 def test_other_text_keeps_to_its_field(tmp_path, text, kept):
     (record,) = records(tmp_path, table([cell(tmp_path, "ce", [50], varied="q", setting=text)]))
     assert record["setting"] == kept
+
+
+@pytest.mark.parametrize("text", ["x;=1+1", "x\t=1+1"])
+def test_another_list_separator_is_quoted(tmp_path, text):
+    layout = table([cell(tmp_path, "ce", [50], varied="q", setting=text)])
+    files = render_table(layout, tmp_path).files
+    for suffix in ("csv", "runs.csv"):
+        assert f',"{text}",' in files[f"{layout.name}.{suffix}"]
+        (record,) = records(tmp_path, layout, suffix)
+        assert (record["setting"], float(record["last"])) == (text, 50)
 
 
 @given(st.text("ab1 _*`[]()<>|&;~#\\!-+=.$\né", min_size=1))

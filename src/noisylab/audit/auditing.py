@@ -12,7 +12,8 @@ from noisylab.audit.photos import list_labelled, require_some
 from noisylab.audit.reporter import Reporter
 from noisylab.audit.review.page import write_page
 from noisylab.audit.scan import Scanner
-from noisylab.audit.sheets import path_cell, text_cell, write_csv, write_rejected
+from noisylab.audit.sheets import write_csv, write_rejected
+from noisylab.spreadsheets import path_cell, text_cell
 
 ISSUES, REJECTED, REPORT = "issues.csv", "rejected.csv", "report.html"
 

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from noisylab.audit.sheets import path_cell, text_cell
 from noisylab.datasets.label_lists import read_table
 from noisylab.datasets.walk import Finder
 from noisylab.errors import NoisylabError, suggest
 from noisylab.files import check_format
+from noisylab.spreadsheets import path_cell, text_cell
 
 FORMAT = 1
 ACTIONS = ("keep", "relabel", "drop")

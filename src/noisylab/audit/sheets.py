@@ -1,23 +1,10 @@
-"""CSV files whose paths and class names stay text in a spreadsheet."""
+"""Writing the CSV files of `audit`, `train` and `predict`."""
 
-import csv
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from noisylab.files import replacing
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
-
-
-def path_cell(path: str) -> str:
-    """`./` keeps a spreadsheet from running a path as a formula, and it still names the same file."""
-    return f"./{path}" if _FORMULA.match(path) else path
-
-
-def text_cell(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+from noisylab.spreadsheets import path_cell, text_cell, write_rows
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -25,12 +12,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) 
         replacing(path) as scratch,
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        plain = csv.writer(file, lineterminator="\n")
-        quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
-        plain.writerow(header)
-        for row in rows:
-            # Where the list separator is a semicolon or a tab, either would start a new cell outside quotes.
-            (quoted if re.search(r"[;\t\r]", "".join(row)) else plain).writerow(row)
+        write_rows(file, header, rows)
 
 
 def write_rejected(path: Path, rejected: Iterable[tuple[str, str]]) -> None:

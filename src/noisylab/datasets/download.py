@@ -3,19 +3,17 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import quote
 
 import requests
 import urllib3
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn, TransferSpeedColumn
 
 from noisylab.datasets.source import Download
 from noisylab.errors import NoisylabError
 from noisylab.files import digest_file, write_file
+from noisylab.progress import plain_console, show_progress
 
 MIRROR_VARIABLE = "NOISYLAB_MIRROR"
 ATTEMPTS = 4
@@ -23,8 +21,6 @@ ATTEMPTS = 4
 STALL_SECONDS = 30.0
 PAUSE_SECONDS = 1.0
 """Before the first retry. It doubles with each failure."""
-
-_LOG_SECONDS = 15
 
 
 class _Failure(Exception):
@@ -51,12 +47,14 @@ def _fetch(download: Download, target: Path) -> None:
     mirror = os.environ.get(MIRROR_VARIABLE, "").strip()
     urls = (f"{mirror.rstrip('/')}/{quote(download.name)}",) if mirror else download.urls
     part = target.with_name(f"{target.name}.part")
-    failures = []
-    with _progress(download) as report:
+    failures, console = [], plain_console()
+    console.print(f"Downloading {download.name} ({download.size / 1e6:,.1f} MB)")
+    with show_progress(console, download.name, download.size, in_bytes=True) as report:
         for url in urls:
             failure = _try_address(download, url, part, target, report)
             if failure is None:
                 part.replace(target)
+                console.print(f"Downloaded {download.name}")
                 return
             failures.append(f"  {url}: {failure}")
     message = "\n".join(
@@ -153,27 +151,3 @@ def _verify(download: Download, path: Path, target: Path) -> str | None:
 
 def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
-
-
-@contextmanager
-def _progress(download: Download) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, and a line now and then in a log."""
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    if console.is_terminal:
-        name = TextColumn("{task.description}", markup=False)
-        columns = (name, BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
-        with Progress(*columns, console=console) as bar:
-            task = bar.add_task(download.name, total=download.size)
-            yield lambda done: bar.update(task, completed=done)
-        return
-
-    logged = time.monotonic()
-
-    def log(done: int) -> None:
-        nonlocal logged
-        if done == download.size or time.monotonic() - logged > _LOG_SECONDS:
-            console.print(f"{download.name}: {done / download.size:.0%}")
-            logged = time.monotonic()
-
-    console.print(f"Downloading {download.name} ({download.size / 1e6:,.1f} MB)")
-    yield log

@@ -9,6 +9,7 @@ from noisylab.datasets.digests import file_digest
 from noisylab.datasets.registry import FOLDER, SOURCES
 from noisylab.datasets.source import AbsentError, Content, Source
 from noisylab.files import digest_value
+from noisylab.mappings import flatten
 from noisylab.noise.names import Noise, parse_noise
 from noisylab.plan.job import HUMAN_LABELS, KEY_LENGTH, WORKERS, Job
 from noisylab.plan.locks import CodeLock, DataLock
@@ -43,13 +44,6 @@ class PlannedData:
         return sample_count(self.source, self.params.train_size)
 
 
-def _flatten(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in values.items():
-        flat |= _flatten(f"{prefix}{name}.", value) if isinstance(value, dict) else {prefix + name: value}
-    return flat
-
-
 class Graph:
     def __init__(self, workspace: Workspace, params: Params, compiled: dict[str, Any]) -> None:
         self.workspace, self.params, self.compiled = workspace, params, compiled
@@ -76,7 +70,7 @@ class Graph:
         code = [self.keyed_code[unit] for unit in units]
         key = digest_value([kind, settings, code, {role: job.key for role, job in keyed.items()}])[:KEY_LENGTH]
         if (path := f"{stem}-{key}") not in self.jobs:
-            identity = _flatten(f"{kind}.", settings) | {f"code.{unit}": self.keyed_code[unit] for unit in units}
+            identity = flatten(settings, f"{kind}.") | {f"code.{unit}": self.keyed_code[unit] for unit in units}
             for job in keyed.values():
                 identity = job.identity | identity
             fingerprints = {unit: self.compiled["code"][unit] for unit in units}

@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
+from noisylab.durations import duration
+from noisylab.mappings import flatten
 from noisylab.results.captions import dataset_heading, method_heading, preset_sentence
 from noisylab.results.diagnostics import draw_diagnostics
 from noisylab.results.examples import Example, choose_examples, draw_examples, thumbnail
@@ -102,21 +104,14 @@ def _provenance(runs: list[Run]) -> dict[str, str]:
 
 
 def _pairs(settings: Mapping[str, Any]) -> str:
-    def flatten(values: Mapping[str, Any], prefix: str) -> Iterator[str]:
-        for key, value in values.items():
-            if isinstance(value, Mapping):
-                yield from flatten(value, f"{prefix}{key}.")
-            else:
-                yield f"{prefix}{key} = {value if isinstance(value, str) else json.dumps(value, default=str)}"
-
-    return ", ".join(flatten(settings, ""))
+    return ", ".join(
+        f"{name} = {value if isinstance(value, str) else json.dumps(value, default=str)}"
+        for name, value in flatten(settings).items()
+    )
 
 
 def _cost(runs: list[Run]) -> str:
-    seconds = sum(run.provenance["seconds"] for run in runs if is_number(run.provenance.get("seconds")))
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    return duration(sum(run.provenance["seconds"] for run in runs if is_number(run.provenance.get("seconds"))))
 
 
 def _embed_plot(png: bytes) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from noisylab.durations import duration
 from noisylab.errors import NoisylabError
 from noisylab.files import read_json
 from noisylab.jobs import stamps, store
@@ -107,16 +108,6 @@ def seconds_left(workspace: Workspace, runs: list[RunStatus]) -> list[float] | N
         share = 1 - run.progress["epoch"] / run.progress["epochs"] if run.progress else 1
         left.append(statistics.median(known) * _size(run.job) * share)
     return left
-
-
-def duration(seconds: float) -> str:
-    return (
-        f"{seconds:.0f} s"
-        if seconds < 90
-        else f"{seconds / 60:.0f} min"
-        if seconds < 5400
-        else f"{seconds / 3600:.1f} h"
-    )
 
 
 def describe(plan: Plan, name: str, *, every_run: bool) -> Iterator[str]:

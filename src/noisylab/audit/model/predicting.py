@@ -12,11 +12,12 @@ from noisylab.audit.photos import require_some
 from noisylab.audit.pixels import working_image
 from noisylab.audit.pool import attempt_each
 from noisylab.audit.reporter import Reporter
-from noisylab.audit.sheets import path_cell, text_cell, write_csv, write_rejected
+from noisylab.audit.sheets import write_csv, write_rejected
 from noisylab.datasets.images import looks_like_image
 from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.walk import is_image, walk
 from noisylab.errors import NoisylabError
+from noisylab.spreadsheets import path_cell, text_cell
 from noisylab.training.device import find_device
 
 

@@ -19,14 +19,16 @@ from noisylab.audit.model.learners import ENSEMBLE, HeadLearner, Learner, Networ
 from noisylab.audit.model.samples import Samples, Splits, find_suspects, read_lists, split_samples
 from noisylab.audit.model.split import repeat_rare
 from noisylab.audit.output import holding
-from noisylab.audit.reporter import Reporter, duration
+from noisylab.audit.reporter import Reporter
 from noisylab.audit.scan import Scanner
-from noisylab.audit.sheets import path_cell, text_cell, write_csv, write_rejected
+from noisylab.audit.sheets import write_csv, write_rejected
+from noisylab.durations import duration
 from noisylab.errors import NoisylabError, some, suggest
 from noisylab.files import digest_value, read_json, write_json
 from noisylab.methods.contract import Method
 from noisylab.methods.registry import find_methods
 from noisylab.recipe import Recipe
+from noisylab.spreadsheets import path_cell, text_cell
 from noisylab.training.device import describe, find_device
 from noisylab.training.evaluation import apply
 from noisylab.training.feeds import Feed

@@ -18,8 +18,8 @@ from noisylab.audit import decisions
 from noisylab.audit.findings import Finding, Findings
 from noisylab.audit.photos import Labelled
 from noisylab.audit.scan import Scanner
-from noisylab.audit.sheets import path_cell, text_cell
 from noisylab.files import digest_value, write_file
+from noisylab.spreadsheets import path_cell, text_cell
 
 THUMBNAIL = 192
 MATRIX_CLASSES = 24
