@@ -67,8 +67,9 @@ def test_the_published_archive_counts_as_the_download(name, key, module, constan
     assert downloaded.samples() == copy.samples()
 
     data = archive.read_bytes()
-    monkeypatch.setattr(module, constant, replace(download, size=len(data)))
-    monkeypatch.setattr(module, "_SHA256", hashlib.sha256(data).hexdigest())
+    digest = hashlib.sha256(data).hexdigest()
+    monkeypatch.setattr(module, constant, replace(download, size=len(data), sha256=digest))
+    monkeypatch.setattr(module, "_SHA256", digest)
     assert copy.at(**{key: archive.parent}).content() == downloaded.content() != copy.content()
     write(archive, data[:-1] + b"\xff")
     with pytest.raises(NoisylabError, match=rf"{download.name} has the full size.*{name}\.{key}"):

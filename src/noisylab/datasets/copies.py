@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from noisylab.datasets.source import AbsentError, Location
+from noisylab.datasets.digests import file_digest
+from noisylab.datasets.source import AbsentError, Download, Location
 from noisylab.errors import DamagedError, NoisylabError
 
 
@@ -25,6 +26,26 @@ def required_path(name: str, location: Location, key: str, advice: str) -> Path:
 
 def first_existing(root: Path, names: Iterable[str]) -> Path | None:
     return next((root / name for name in names if (root / name).exists()), None)
+
+
+def find_copy(name: str, location: Location, archive: Download, key: str = "path") -> Path:
+    """The archive comes before a folder beside it, since only the archive has a published hash."""
+    given = user_path(name, location, key)
+    if given is None:
+        return location.downloads / archive.name
+    return first_existing(given, [archive.name]) or given
+
+
+def is_published(name: str, location: Location, archive: Download, key: str = "path") -> bool:
+    """Whether the copy is the download, or the same archive. One of its size with another hash is an error."""
+    if key not in location.paths:
+        return True
+    copy = find_copy(name, location, archive, key)
+    if not copy.is_file() or copy.stat().st_size != archive.size:
+        return False
+    if file_digest(copy, location.cache) != archive.sha256:
+        raise mismatch(name, copy, key)
+    return True
 
 
 def not_found(name: str, key: str, path: Path, expected: str) -> NoisylabError:

@@ -4,8 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from noisylab.datasets.archives import unpack
-from noisylab.datasets.copies import first_existing, locate, mismatch, not_found, read_lines, required_path, user_path
-from noisylab.datasets.digests import file_digest
+from noisylab.datasets.copies import (
+    find_copy,
+    is_published,
+    locate,
+    not_found,
+    read_lines,
+    required_path,
+)
 from noisylab.datasets.image_files import ImageFiles, files_content, files_dataset, join_contents
 from noisylab.datasets.source import Content, Dataset, Download, Location, Role
 from noisylab.errors import DamagedError, NoisylabError
@@ -84,26 +90,13 @@ def _class_of(key: str) -> str:
 
 
 def _food101_content(name: str, location: Location) -> Content:
-    if _KEY not in location.paths:
-        return Content(_SHA256)
-    copy = _find_food101(name, location)
-    if copy.is_file() and copy.stat().st_size == _FOOD101.size:
-        if file_digest(copy, location.cache) != _SHA256:
-            raise mismatch(name, copy, _KEY)
+    if is_published(name, location, _FOOD101, _KEY):
         return Content(_SHA256)
     return files_content(*_open_food101(name, location), location.cache)
 
 
-def _find_food101(name: str, location: Location) -> Path:
-    """The archive comes before a folder beside it, since only the archive has a published hash."""
-    given = user_path(name, location, _KEY)
-    if given is None:
-        return location.downloads / _FOOD101.name
-    return first_existing(given, [_FOOD101.name]) or given
-
-
 def _open_food101(name: str, location: Location) -> tuple[list[str], dict[str, ImageFiles]]:
-    copy = _find_food101(name, location)
+    copy = find_copy(name, location, _FOOD101, _KEY)
     root = locate(copy if copy.is_dir() else unpack(copy, location.cache), "meta/test.txt")
     if root is None:
         raise not_found(name, _KEY, copy, f"{_FOOD101.name} or food-101/meta/test.txt")

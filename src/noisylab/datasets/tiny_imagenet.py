@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from noisylab.datasets.archives import unpack
-from noisylab.datasets.copies import first_existing, locate, mismatch, not_found, read_lines, user_path
-from noisylab.datasets.digests import file_digest
+from noisylab.datasets.copies import find_copy, is_published, locate, not_found, read_lines
 from noisylab.datasets.image_files import ImageFiles, files_content, files_dataset
 from noisylab.datasets.source import Content, Dataset, Download, Location
 from noisylab.errors import DamagedError
@@ -20,30 +19,17 @@ def downloads(name: str, location: Location) -> list[Download]:
 
 
 def content(name: str, location: Location) -> Content:
-    if "path" not in location.paths:
+    if is_published(name, location, _ARCHIVE):
         return Content(_SHA256)
-    copy = _find_copy(name, location)
-    if copy.is_file() and copy.stat().st_size == _ARCHIVE.size:
-        if file_digest(copy, location.cache) != _SHA256:
-            raise mismatch(name, copy)
-        return Content(_SHA256)
-    return files_content(*_open(name, copy, location), location.cache)
+    return files_content(*_open(name, location), location.cache)
 
 
 def read(name: str, location: Location) -> Dataset:
-    return files_dataset(*_open(name, _find_copy(name, location), location))
+    return files_dataset(*_open(name, location))
 
 
-def _find_copy(name: str, location: Location) -> Path:
-    """The archive comes before a folder beside it, since only the archive has a published hash."""
-    given = user_path(name, location)
-    if given is None:
-        return location.downloads / _ARCHIVE.name
-    return first_existing(given, [_ARCHIVE.name]) or given
-
-
-def _open(name: str, copy: Path, location: Location) -> tuple[list[str], dict[str, ImageFiles]]:
-    folder = copy
+def _open(name: str, location: Location) -> tuple[list[str], dict[str, ImageFiles]]:
+    folder = copy = find_copy(name, location, _ARCHIVE)
     if not copy.is_dir():
         folder = unpack(copy, location.cache, keep=lambda path: "/test/images/" not in path, part="labelled")
     root = locate(folder, "wnids.txt")
