@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noisylab.datasets.copies import user_path
+from noisylab.datasets.held_out import only_in_test, require_shared_class
 from noisylab.datasets.image_files import ImageFiles, files_content, files_dataset
 from noisylab.datasets.label_lists import read_table
 from noisylab.datasets.source import Content, Dataset, Download, Location, Role
@@ -70,13 +71,9 @@ def read(name: str, location: Location) -> Dataset:
     rejected, warnings = [*train.rejected, *test.rejected], [*train.warnings, *test.warnings]
     if labels is None and (empty := unused_folders(root, [*train.paths, *test.paths])):
         warnings.append(f"Class folders that hold no images: {some(empty)}.")
-    if unseen := set(test.classes) - set(train.classes):
-        warnings.append(f"Classes that occur only in the test set are left out of it: {some(sorted(unseen))}.")
-        rejected += [
-            (path, f"its class {label!r} occurs only in the test set")
-            for path, label in zip(test.paths, test.labels, strict=True)
-            if label in unseen
-        ]
+    unseen, unseen_warnings = only_in_test(zip(test.paths, test.labels, strict=True), train.classes)
+    rejected += unseen
+    warnings += unseen_warnings
     return files_dataset(train.classes, _splits(name, root, train, test), sorted(set(rejected)), warnings)
 
 
@@ -102,11 +99,7 @@ def _splits(name: str, root: Path, train: Listing, test: Listing) -> dict[str, I
     numbers = {label: number for number, label in enumerate(train.classes)}
     if len(numbers) < 2:
         raise NoisylabError(f"datasets.{name} needs at least two classes, but has only {train.classes[0]!r}.")
-    if not numbers.keys() & set(test.classes):
-        raise NoisylabError(
-            f"datasets.{name}.test_labels has the classes {some(test.classes)}, "
-            f"and none is among the training classes {some(train.classes)}."
-        )
+    require_shared_class(f"datasets.{name}.test_labels", test.classes, train.classes)
 
     def files(role: Role, listing: Listing) -> ImageFiles:
         paths = [path for path, label in zip(listing.paths, listing.labels, strict=True) if label in numbers]

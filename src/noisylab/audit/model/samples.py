@@ -14,6 +14,7 @@ from noisylab.audit.photos import Labelled, list_labelled, require_some
 from noisylab.audit.reporter import Reporter
 from noisylab.audit.scan import Scanner
 from noisylab.datasets.folder import list_images
+from noisylab.datasets.held_out import only_in_test, require_shared_class
 from noisylab.errors import DamagedError, NoisylabError, some
 from noisylab.files import digest_value, read_json, write_json
 
@@ -63,11 +64,8 @@ def read_lists(inputs: Inputs, test_labels: Path | None, out: Path, reporter: Re
         for warning in listing.warnings:
             reporter.warn(warning)
     train = list_labelled(inputs.images, inputs.labels, inputs.decisions, out, reporter, leave_out=test)
-    if test and not set(test.values()) & set(train.classes):
-        raise NoisylabError(
-            f"{test_labels} has the classes {some(sorted(set(test.values())))}, "
-            f"and none is among the training classes {some(train.classes)}."
-        )
+    if test:
+        require_shared_class(str(test_labels), sorted(set(test.values())), train.classes)
     return Lists(train, test, [*train.rejected, *rejected])
 
 
@@ -92,11 +90,10 @@ def split_samples(lists: Lists, scanner: Scanner, seed: int, reporter: Reporter)
         raise NoisylabError(f"training needs two classes with usable images, but there is {some(classes) or 'none'}.")
     if absent := [name for name in lists.train.classes if name not in present]:
         reporter.warn(f"Classes with no usable image are not in the model: {some(absent, 20)}.")
-    if unseen := {path: labels[path] for path in lists.test if path in digests and labels[path] not in present}:
-        reporter.warn(
-            f"Classes that occur only in the test set are left out of it: {some(sorted({*unseen.values()}))}."
-        )
-        rejected += [(path, f"its class {label!r} occurs only in the test set") for path, label in unseen.items()]
+    unseen, warnings = only_in_test(((path, labels[path]) for path in lists.test if path in digests), classes)
+    rejected += unseen
+    for warning in warnings:
+        reporter.warn(warning)
     numbers = {name: number for number, name in enumerate(classes)}
     samples = Samples(paths, list(digests.values()), np.array([numbers.get(labels[path], -1) for path in paths]))
     pool, test = samples[learnt], samples[tested & (samples.labels >= 0)]

@@ -1,0 +1,21 @@
+"""The classes of a user's test set against those of training, which alone numbers them."""
+
+from collections.abc import Collection, Iterable
+
+from noisylab.errors import NoisylabError, some
+
+
+def require_shared_class(test_list: str, test_classes: Collection[str], classes: Collection[str]) -> None:
+    if set(test_classes).isdisjoint(classes):
+        raise NoisylabError(
+            f"{test_list} has the classes {some(test_classes)}, and none is among the training classes {some(classes)}."
+        )
+
+
+def only_in_test(test: Iterable[tuple[str, str]], classes: Iterable[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """From (path, label) of the test images: (path, reason) for those of other classes, and the warnings."""
+    known = set(classes)
+    unseen = {path: label for path, label in test if label not in known}
+    rejected = [(path, f"its class {label!r} occurs only in the test set") for path, label in unseen.items()]
+    warning = f"Classes that occur only in the test set are left out of it: {some(sorted(set(unseen.values())))}."
+    return rejected, [warning] if unseen else []
