@@ -11,7 +11,7 @@ from noisylab.errors import DamagedError
 def array_split(role: Role, images: np.ndarray, labels: np.ndarray, numbers: np.ndarray | None = None) -> Split:
     """`images` is (N, H, W, C). An origin is the sample's number in the official files, whatever the copy's form."""
     origins = [f"{role}/{number:05d}" for number in (range(len(labels)) if numbers is None else numbers.tolist())]
-    return Split(role, labels.astype(np.int64), origins, lambda index: images[index].copy())
+    return Split(role, labels.astype(np.int64), origins, lambda index: images[index].copy(), from_files=False)
 
 
 def check_labels(path: Path, labels: np.ndarray, image_count: int, class_count: int) -> None:

@@ -50,7 +50,9 @@ class ImageFiles:
             raise self._none_found()
         origins = self.origins or self.names
         names, labels = list(compress(self.names, there)), np.array(self.labels, np.int64)[there]
-        split = Split(self.role, labels, list(compress(origins, there)), lambda i: decode(self.root / names[i]))
+        split = Split(
+            self.role, labels, list(compress(origins, there)), lambda i: decode(self.root / names[i]), from_files=True
+        )
         return split, [(origin, "the file does not exist") for origin, ok in zip(origins, there, strict=True) if not ok]
 
     def _none_found(self) -> NoisylabError:

@@ -37,6 +37,8 @@ class Split:
     labels: "np.ndarray"
     origins: Sequence[str]
     image: Callable[[int], "np.ndarray"]
+    from_files: bool
+    """Whether the origins are paths. Otherwise they are numbers in an array."""
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,8 @@ def _pack_split(folder: Path, name: str, split: Split, context: Context) -> tupl
             except UnreadableImage:
                 continue
             encoded = encode_raw(image) if side else encode_compressed(image, lossless=False)
-            # The origin of a sample that comes from an array is its number, which the key already gives.
-            is_file = "." in split.origins[number]
-            yield Sample(
-                number, int(split.labels[number]), encoded, {"origin": split.origins[number]} if is_file else None
-            )
+            notes = {"origin": split.origins[number]} if split.from_files else None
+            yield Sample(number, int(split.labels[number]), encoded, notes)
         log.info("%s: packed up to sample %d of %d", name, chunk[-1] + 1 if len(chunk) else 0, len(split.labels))
 
     per_shard = SMALL_PER_SHARD if side else LARGE_PER_SHARD
