@@ -60,7 +60,7 @@ class Job:
     @classmethod
     def load(cls, spec: Path) -> "Job":
         content = read_json(spec)
-        if not isinstance(content, dict) or any(known.name not in content for known in fields(cls)):
+        check_format(spec, content.pop("format", None) if isinstance(content, dict) else None, FORMAT)
+        if content.keys() != {known.name for known in fields(cls)}:
             raise DamagedError(spec, "it is not a job's spec")
-        check_format(spec, content.pop("format", None), FORMAT)
         return cls(**content)

@@ -1,0 +1,21 @@
+import json
+
+import pytest
+
+from noisylab.errors import DamagedError, NoisylabError
+from noisylab.plan.job import Job
+
+WHOLE = json.loads(Job("pack", "key", "path", "title", {}).to_json())
+
+
+def test_a_later_spec_asks_for_an_upgrade_whatever_its_fields(tmp_path):
+    (tmp_path / "spec.json").write_text('{"format": 2, "renamed": "pack"}')
+    with pytest.raises(NoisylabError, match="Upgrade noisylab"):
+        Job.load(tmp_path / "spec.json")
+
+
+@pytest.mark.parametrize("content", [[], {}, {"format": 1}, WHOLE | {"stranger": 1}])
+def test_anything_else_is_damaged(content, tmp_path):
+    (tmp_path / "spec.json").write_text(json.dumps(content))
+    with pytest.raises(DamagedError):
+        Job.load(tmp_path / "spec.json")
