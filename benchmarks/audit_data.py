@@ -17,9 +17,10 @@ from noisylab.audit.sheets import write_csv
 from noisylab.datasets import cifar, human
 from noisylab.datasets.download import fetch
 from noisylab.datasets.source import Location
+from noisylab.noise.human_sets import HUMAN_ENTRIES
 
 COUNTS = {"cifar10": {"train": 5000, "test": 2000}, "cifar100": {"train": 50_000}}
-LISTS = {"cifar10": {"random1": "random_label1", "worst": "worse_label"}, "cifar100": {"fine": "noisy_label"}}
+LISTS = {"cifar10": ("random1", "worst"), "cifar100": ("fine",)}
 
 
 def main() -> None:
@@ -43,7 +44,8 @@ def main() -> None:
                 Image.fromarray(dataset.splits[split].image(number)).save(args.out / name)
             true = dataset.splits[split].labels[:count]
             lists = {"clean_label": true}
-            for label_set, title in LISTS[args.name].items() if split == "train" else ():
+            for label_set in LISTS[args.name] if split == "train" else ():
+                title = HUMAN_ENTRIES[args.name][label_set]
                 lists[title] = human.read_human(args.name, label_set, crowd, true, np.arange(count))
             for title, labels in lists.items():
                 rows = zip(names, (dataset.classes[label] for label in labels), strict=True)

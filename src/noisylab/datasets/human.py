@@ -2,7 +2,6 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from noisylab.datasets.pickles import load_arrays
 from noisylab.datasets.source import Download, Location
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.files import digest_file
+from noisylab.noise.human_sets import HUMAN_ENTRIES
 
 _KEY = "human_labels"
 _BASE = "https://raw.githubusercontent.com/UCSC-REAL/cifar-10-100n/49df7d8a69e355470c77c1c2f2424916325a394b/data"
@@ -28,8 +28,6 @@ class _File:
     size: int
     sha256: str
     class_count: int
-    entries: Mapping[str, str]
-    """Our name for a label set -> the file's."""
 
 
 _FILES = {
@@ -38,20 +36,12 @@ _FILES = {
         2_401_007,
         "873e69c39cb9b5e97fb6bae2d60bb59b38a5cbc31d2b868f7903dcb2b9dd2310",
         10,
-        {
-            "aggregate": "aggre_label",
-            "random1": "random_label1",
-            "random2": "random_label2",
-            "random3": "random_label3",
-            "worst": "worse_label",
-        },
     ),
     "cifar100": _File(
         "CIFAR-100_human.pt",
         1_000_959,
         "bd2d80409754d420292d622e15e25248ba21e37d27429efac49c8da723f44394",
         100,
-        {"fine": "noisy_label"},
     ),
 }
 
@@ -79,13 +69,13 @@ def content(name: str, location: Location) -> str:
 
 def read_human(name: str, label_set: str, path: Path, true_labels: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """The crowd's labels (N,) for the official sample numbers `samples` (N,), whose classes are `true_labels` (N,)."""
-    file = _file(name)
-    if label_set not in file.entries:
-        raise NoisylabError(f"{name} has no human labels '{label_set}'. It has: {', '.join(file.entries)}.")
+    file, entries = _file(name), HUMAN_ENTRIES[name]
+    if label_set not in entries:
+        raise NoisylabError(f"{name} has no human labels '{label_set}'. It has: {', '.join(entries)}.")
     if true_labels.shape != samples.shape:
         raise ValueError(f"{len(true_labels)} true labels for {len(samples)} samples")
     stored = _load(name, path)
-    clean, noisy = (_labels(path, stored, entry, file) for entry in ("clean_label", file.entries[label_set]))
+    clean, noisy = (_labels(path, stored, entry, file) for entry in ("clean_label", entries[label_set]))
     if samples.size and not 0 <= samples.min() <= samples.max() < len(clean):
         raise NoisylabError(f"{path} has labels for {len(clean):,} images, too few for this copy of {name}.")
     if differing := int((clean[samples] != true_labels).sum()):

@@ -1,6 +1,7 @@
 """The datasets that params.yaml can name. Planning imports this, so it imports no reader."""
 
 from noisylab.datasets.source import Source
+from noisylab.noise.human_sets import HUMAN_ENTRIES
 
 # Classes that look alike: boot to sneaker, sneaker to sandal, pullover to shirt, coat and dress to each other.
 _FASHION_MAP = {9: 7, 7: 5, 2: 6, 4: 3, 3: 4}
@@ -34,7 +35,7 @@ SOURCES: dict[str, Source] = {
         train_size=50_000,
         class_count=10,
         keys=("path", "human_labels"),
-        human_labels=("aggregate", "random1", "random2", "random3", "worst"),
+        human_labels=tuple(HUMAN_ENTRIES["cifar10"]),
         class_map=_CIFAR10_MAP,
     ),
     "cifar100": Source(
@@ -44,7 +45,7 @@ SOURCES: dict[str, Source] = {
         train_size=50_000,
         class_count=100,
         keys=("path", "human_labels"),
-        human_labels=("fine",),
+        human_labels=tuple(HUMAN_ENTRIES["cifar100"]),
         class_map=_CIFAR100_MAP,
     ),
     "tiny_imagenet": Source(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from noisylab.errors import NoisylabError, suggest
+from noisylab.noise.human_sets import HUMAN_ENTRIES
 
 CORRUPTIONS = (
     "gaussian_blur",
@@ -18,7 +19,7 @@ CORRUPTIONS = (
     "pixelate",
     "jpeg_compression",
 )
-HUMAN_SETS = ("aggregate", "random1", "random2", "random3", "worst", "fine")
+HUMAN_SETS = tuple(name for entries in HUMAN_ENTRIES.values() for name in entries)
 
 _KINDS = {
     "sym": "symmetric",
