@@ -8,6 +8,7 @@ from pydantic import Field
 from noisylab.settings import Count, Fraction, Number, Positive, Settings, Weight
 
 OWN_NETWORKS = ("small_cnn", "resnet18", "resnet34")
+STREAMED_SIDE = 224
 
 
 def scaled_epochs(epochs: int, factor: float) -> int:

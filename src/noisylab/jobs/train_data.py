@@ -5,7 +5,7 @@ import torch
 
 from noisylab.errors import NoisylabError
 from noisylab.jobs.context import Context
-from noisylab.recipe import Recipe
+from noisylab.recipe import STREAMED_SIDE, Recipe
 from noisylab.shards.read import Images, ShardedSplit
 from noisylab.training.diagnostics import Truth
 from noisylab.training.feeds import IMAGENET, Feed, Preparation, ResidentFeed
@@ -13,7 +13,6 @@ from noisylab.training.loop import Data
 from noisylab.training.streaming import StreamingFeed
 
 SPLIT_STREAM = 103
-STREAMED_SIZE = 224
 STATISTICS_SAMPLES = 2_000
 
 
@@ -81,7 +80,7 @@ class RunData:
 
 def _preparation(recipe: Recipe, clean: np.ndarray | None) -> Preparation:
     """Normalise as a backbone expects; otherwise small images by their own statistics, large ones by ImageNet's."""
-    size = recipe.image_size or (STREAMED_SIZE if clean is None else clean.shape[1])
+    size = recipe.image_size or (STREAMED_SIDE if clean is None else clean.shape[1])
     if recipe.pretrained:
         from noisylab.models.pretrained import statistics  # timm takes seconds to import
 
