@@ -16,7 +16,7 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from noisylab.jobs.hardware import prepare_process
+from noisylab.jobs.process import prepare_process
 from noisylab.models.small_cnn import small_cnn
 
 MEMBERS, BATCH, REPEATS = 3, 128, 15

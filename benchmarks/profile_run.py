@@ -8,7 +8,7 @@ Run it in the workspace, once the run's table is built. It trains the first epoc
 import argparse
 from pathlib import Path
 
-from noisylab.jobs.hardware import prepare_process
+from noisylab.jobs.process import prepare_process
 from noisylab.plan.job import Job
 from noisylab.plan.workspace import Workspace
 

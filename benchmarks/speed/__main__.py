@@ -17,7 +17,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from noisylab.jobs.hardware import prepare_process, usable_cores
+from noisylab.jobs.hardware import usable_cores
+from noisylab.jobs.process import prepare_process
 
 METHODS = ("ce", "confidence_lm", "ccr", "m_dyr", "dividemix")
 WITH_USUAL_SCRIPT = ("ce", "confidence_lm")

@@ -94,7 +94,7 @@ def job(
 ) -> None:
     """Run one planned job in the foreground, or carry on with it."""
     from noisylab.jobs.context import Paused
-    from noisylab.jobs.hardware import prepare_process
+    from noisylab.jobs.process import prepare_process
     from noisylab.jobs.runner import run_job
     from noisylab.plan.job import Job
 

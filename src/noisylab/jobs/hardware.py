@@ -1,8 +1,5 @@
 """How many jobs this machine can take, and which GPU each gets. Nothing here imports torch."""
 
-import atexit
-import ctypes
-import gc
 import math
 import os
 import platform
@@ -16,8 +13,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-RETAINED_BYTES = 2**28
 
 
 def usable_cores() -> int:
@@ -26,20 +21,6 @@ def usable_cores() -> int:
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
-
-
-def prepare_process(threads: int, cache: Path) -> None:
-    """Set a job's process up, before numpy and torch load."""
-    for name in ("OMP", "OPENBLAS", "MKL"):  # Snakemake would derive these from --cores.
-        os.environ[f"{name}_NUM_THREADS"] = str(threads)
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache / "compiled"))  # shared by all jobs, on all nodes
-    # Collecting among the objects that importing torch makes, which all live to the end, is a fifth of the start-up.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # glibc hands each freed activation back to the system, and the next step pays a page fault for every page of it.
-    with suppress(AttributeError, OSError, TypeError):
-        for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, RETAINED_BYTES)
 
 
 def visible_gpus(device: str) -> list[str]:
