@@ -1,8 +1,18 @@
 """Typed settings: the base of recipes, methods' settings and params.yaml."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import to_jsonable_python
+
+__all__ = ["Count", "Fraction", "Number", "Positive", "Settings", "Weight", "Whole", "added"]
+
+NAME_RULE = "a name becomes part of paths, so use only letters, digits, _ and -"
+
+
+def is_name(name: object) -> bool:
+    return isinstance(name, str) and re.fullmatch(r"\w[\w-]{0,63}", name) is not None
 
 
 def _not_a_switch(value: Any) -> Any:
@@ -42,7 +52,7 @@ class Settings(BaseModel):
 
     def keyed(self) -> dict[str, Any]:
         """The values that go into a key."""
-        before = self._as_before().items()
+        before = to_jsonable_python(self._as_before()).items()
         return {name: value for name, value in self.model_dump(mode="json").items() if (name, value) not in before}
 
     @classmethod

@@ -9,7 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from noisylab import settings as typed
+from noisylab.errors import NoisylabError
 from noisylab.recipe import Recipe
+
+__all__ = ["Batch", "Epoch", "Group", "Method", "Stage", "Steps", "Task"]
 
 Steps = Sequence[np.ndarray]
 """For each optimiser step, the sample numbers of its batch. A number may repeat: each row is augmented on its own."""
@@ -102,8 +105,9 @@ class Method(nn.Module):
 
     name: ClassVar[str]
     label: ClassVar[str] = ""
-    """The name in rendered tables."""
+    """The name in rendered tables. A class that sets a `name` and no `label` is labelled by its name."""
     citation: ClassVar[str] = ""
+    """Passes on from a base with no name, and from a named method only to its variants in the same file."""
     joint: ClassVar[bool] = False
     """Whether one instance trains all `task.members` networks. Otherwise each member is an independent instance."""
 
@@ -112,9 +116,19 @@ class Method(nn.Module):
 
     kept: Tensor
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" in vars(cls):
+            cls.label = vars(cls).get("label", cls.name)
+            for base in cls.__mro__:
+                if "name" in vars(base) and base.__module__ != cls.__module__:
+                    cls.citation = ""
+                if "citation" in vars(cls) or "citation" in vars(base):
+                    break
+
     def __init__(self, settings: Any, task: Task) -> None:
         super().__init__()
-        self.settings, self.task = self.resolve(settings, task.classes), task
+        self.settings, self.task = resolve_settings(type(self), settings, task.classes), task
         self.networks = nn.ModuleList(self.build_networks())
         self.register_buffer("kept", torch.full(task.labels.shape, torch.nan))
 
@@ -125,7 +139,10 @@ class Method(nn.Module):
 
     @classmethod
     def resolve(cls, settings: Any, classes: int) -> Any:
-        """The settings with `auto` worked out, so that a cell which spells the value out is the same cell."""
+        """The settings with `auto` worked out, so that a cell which spells the value out is the same cell.
+
+        It is applied again to its own result, which it must leave as it is. Derive other values in `__init__`.
+        """
         return settings
 
     @classmethod
@@ -174,7 +191,10 @@ class Method(nn.Module):
         pass
 
     def predict(self, images: Tensor) -> Tensor:
-        """(B, C) probabilities of the true class; or (K, B, C) for K classifiers whose accuracies are averaged."""
+        """(B, C) probabilities of the true class; or (K, B, C) for K classifiers whose accuracies are averaged.
+
+        A row that is negative or does not sum to 1 is an error. One that is not finite ends the run as diverged.
+        """
         return torch.stack([network(images).softmax(1) for network in self.networks]).mean(0)
 
     def transition(self) -> Tensor | None:
@@ -185,3 +205,18 @@ class Method(nn.Module):
         """What is scored against noisy validation labels."""
         matrix = self.transition()
         return self.predict(images) if matrix is None else self.predict(images) @ matrix
+
+
+def resolve_settings(method: type[Method], settings: Any, classes: int) -> Any:
+    """`method.resolve`, refused unless its result is final: a key holds that result, and training resolves it again."""
+    once = method.resolve(settings, classes)
+    if not isinstance(once, typed.Settings):
+        raise NoisylabError(f"{method.__name__}.resolve must return settings, and returns {once!r}")
+    twice = dict(method.resolve(once, classes))
+    for name, value in once:
+        if twice[name] != value:
+            raise NoisylabError(
+                f"{method.__name__}.resolve changes its own result: {name} goes from {value!r} to {twice[name]!r}."
+                " Replace only a placeholder such as `auto`, and derive other values in __init__."
+            )
+    return once

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from noisylab.errors import suggest
+from noisylab.methods.contract import resolve_settings
 from noisylab.noise.names import parse_noise
 from noisylab.plan.params import TableParams
 from noisylab.plan.reading import mistake, validate
@@ -114,7 +115,7 @@ class Expander:
 
         def settings_of(written: Written, where: str) -> Any:
             settings = resolver.typed(method.Settings, usual_settings, written, where)
-            return method.resolve(settings, source.class_count) if source.class_count else settings
+            return resolve_settings(method, settings, source.class_count) if source.class_count else settings
 
         recipe = resolver.typed(Recipe, usual_recipe, given_recipe, f"recipes.{self.table.recipe}")
         settings = settings_of(given_settings, f"methods.{name}")

@@ -1,6 +1,5 @@
 """Settings in layers: a method's defaults, the preset, its rules, then params.yaml and its chains of `base`."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -12,15 +11,15 @@ from noisylab.plan.params import CorruptionParams, DatasetParams, Params
 from noisylab.plan.preset import load_preset
 from noisylab.plan.reading import mistake, validate
 from noisylab.recipe import Recipe
-from noisylab.settings import Settings
+from noisylab.settings import NAME_RULE, Settings, is_name
 
 Written = dict[str, tuple[str, Any]]
 """For each setting that the user gave: the key in params.yaml, and the value."""
 
 
 def check_name(section: str, name: str) -> None:
-    if not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise mistake(f"{section}.{name}", "a name becomes part of paths, so use only letters, digits, _ and -")
+    if not is_name(name):
+        raise mistake(f"{section}.{name}", NAME_RULE)
 
 
 def _chain(section: str, name: str, given: Mapping[str, Any], known: Collection[str]) -> tuple[str, Written]:

@@ -17,7 +17,7 @@ def describe_methods(workspace: Workspace, wanted: str | None) -> Iterator[str]:
         raise NoisylabError(f"unknown method '{wanted}'. {suggest(wanted, methods)}")
     for name in [wanted] if wanted else methods:
         method = methods[name]
-        yield f"{name} ({method.label})" if method.label else name
+        yield f"{name} ({method.label})" if method.label not in ("", name) else name
         if method.citation:
             yield f"  {method.citation}"
         for setting, field in method.Settings.model_fields.items():
