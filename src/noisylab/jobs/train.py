@@ -1,6 +1,5 @@
 """The job that trains one run."""
 
-import importlib
 import json
 import logging
 import time
@@ -21,6 +20,8 @@ from noisylab.jobs.store import PROGRESS, WEIGHTS
 from noisylab.jobs.train_data import RunData
 from noisylab.methods.registry import defined_in
 from noisylab.models.build import build_network
+from noisylab.plan.loaded import LoadedModules
+from noisylab.plan.plugins import find_roots, import_afresh
 from noisylab.recipe import Recipe
 from noisylab.results import RUN_FORMAT
 from noisylab.shards.manifest import Manifest
@@ -50,7 +51,7 @@ def prepare(context: Context) -> tuple[Trainer, RunData]:
     device, recipe = find_device(options["device"]), Recipe.from_keyed(settings["recipe"])
     if device.type == "cpu" and visible_gpus(options["device"]):
         log.warning("this machine has a GPU, but PyTorch cannot use it, so this run trains on the CPU")
-    methods = defined_in(importlib.import_module(options["module"]))
+    methods = defined_in(import_afresh(find_roots(context.workspace, options["plugins"]), options["module"]))
     method = next(method for method in methods if method.name == settings["method"]["name"])
     inputs = RunData(context, recipe, device, min(options["workers"], usable_cores() - 1))
     weights, preparation = _backbone_weights(context, recipe), inputs.preparation
@@ -90,8 +91,19 @@ def run(context: Context) -> dict[str, Any]:
     trainer, inputs = prepare(context)
     context.check_code()
     epochs, progress_file = len(trainer.schedule), context.work / PROGRESS
+    loaded = LoadedModules(context.workspace, context.job.options["plugins"], context.job.options["module"])
+    loaded.check()
+
+    def check_late_imports() -> None:
+        try:
+            loaded.check()
+        except NoisylabError:
+            # Resumed, the run might never load that module again, and would pass.
+            (context.work / CHECKPOINT).unlink(missing_ok=True)
+            raise
 
     def report(record: dict[str, Any]) -> None:
+        check_late_imports()
         tests = ", ".join(f"{name} {value:.2f} %" for name, value in record["test"].items())
         kept = "" if record["kept"] is None else f", kept {record['kept']:.2f}"
         log.info("epoch %d of %d: loss %.4f, %s%s", record["epoch"] + 1, epochs, record["loss"], tests, kept)
@@ -103,6 +115,7 @@ def run(context: Context) -> dict[str, Any]:
     if not trainer.run(context.work / CHECKPOINT, report, out_of_time):
         raise Paused(f"paused after epoch {len(trainer.progress.history)} of {epochs}")
     summary = _write_results(context, trainer, inputs)
+    check_late_imports()
     outcome = ", ".join(f"{name} {figures['last']:.2f} %" for name, figures in summary["test"].items()) or "diverged"
     log.info("finished: %s", outcome)
     print(f"{context.job.title}: {outcome} ({trainer.progress.seconds:.0f} s)", flush=True)

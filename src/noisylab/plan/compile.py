@@ -3,13 +3,12 @@
 from typing import Any
 
 from noisylab.errors import suggest
-from noisylab.files import digest_file
 from noisylab.methods.registry import find_methods
 from noisylab.plan.cells import TUNING_HOLD_OUT, Expander
-from noisylab.plan.fingerprint import PACKAGE, Code
+from noisylab.plan.fingerprint import Code
 from noisylab.plan.job import HUMAN_LABELS, WORKERS
 from noisylab.plan.params import Params, TableParams
-from noisylab.plan.plugins import find_roots, import_plugins
+from noisylab.plan.plugins import find_roots, import_plugins, plugin_digests
 from noisylab.plan.preset import FIGURES, REPORT
 from noisylab.plan.reading import mistake
 from noisylab.plan.resolve import Resolver
@@ -43,6 +42,7 @@ def _table(resolver: Resolver, name: str, paper: tuple[TableParams, dict[str, st
 
 
 def compile_plan(workspace: Workspace, params: Params) -> dict[str, Any]:
+    plugin_files = plugin_digests(workspace, params.plugins)  # first, so that an edit meanwhile outdates the plan
     resolver = Resolver(params, find_methods(import_plugins(workspace, params.plugins)))
     resolver.check()
     papers = resolver.preset.paper_tables()
@@ -60,12 +60,10 @@ def compile_plan(workspace: Workspace, params: Params) -> dict[str, Any]:
     units = {*WORKERS.values(), HUMAN_LABELS}
     units |= {cell["module"] for cell in cells} | {resolver.source(name).reader for name in datasets}
     code = Code(find_roots(workspace, params.plugins))
-    own_modules = [module.__name__ for module in import_plugins(workspace, params.plugins)]
-    files = {path for unit in (*units, *own_modules) for path in code.closure(unit) if not path.is_relative_to(PACKAGE)}
     return {
         "tables": tables,
         "datasets": {name: dataset.model_dump() for name, dataset in datasets.items()},
         "corruptions": resolver.corruptions()[0].model_dump(),
         "code": {unit: code.fingerprint(unit) for unit in sorted(units)},
-        "plugin_files": {str(path): digest_file(path) for path in sorted(files)},
+        "plugin_files": plugin_files,
     }

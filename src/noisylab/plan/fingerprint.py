@@ -8,11 +8,12 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from noisylab.errors import NoisylabError
 from noisylab.files import digest_file, digest_value
 from noisylab.plan.job import KEY_LENGTH, WORKERS
+from noisylab.plan.roots import Root, same_file, source_of
 
 PACKAGE = Path(__file__).parents[1]
 PLUMBING = (
@@ -57,11 +58,7 @@ def _canonical(node: Any) -> Any:
     return [type(node).__name__, {name: part for name, part in parts.items() if part not in (None, [])}]
 
 
-def fingerprint_source(source: str | bytes) -> str:
-    return _fingerprint_tree(ast.parse(source))
-
-
-def _fingerprint_tree(tree: ast.Module) -> str:
+def fingerprint_tree(tree: ast.Module) -> str:
     return digest_value(_canonical(tree))
 
 
@@ -77,59 +74,89 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
 
 @cache
 def _analyse(path: Path, source: bytes, module: str) -> tuple[str, tuple[str, ...]]:
+    if path.suffix != ".py":  # a compiled extension
+        return hashlib.sha256(source).hexdigest(), ()
     try:
         tree = ast.parse(source)
     except SyntaxError as error:
-        raise NoisylabError(f"{path}, line {error.lineno}: {error.msg}") from None
+        raise NoisylabError(f"{path}, line {error.lineno}: SyntaxError: {error.msg}") from None
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     names = [name.split(".") for name in (package, *_imports(tree, package))]
     # Importing a.b.c runs a and a.b too.
-    return _fingerprint_tree(tree), tuple({".".join(parts[: n + 1]) for parts in names for n in range(len(parts))})
+    imported = {".".join(parts[: n + 1]) for parts in names for n in range(len(parts))}
+    return fingerprint_tree(tree), tuple(sorted(imported))
+
+
+class _Module(NamedTuple):
+    path: Path
+    fingerprint: str
+
+
+_OWN = Root(PACKAGE.parent, "noisylab")
 
 
 class Code:
-    """`roots` are the plug-ins' own places: folders whose modules count, or single packages."""
+    """`roots` are the plug-ins' own places, as `find_roots` gives them."""
 
-    def __init__(self, roots: Sequence[Path] = ()) -> None:
-        self._roots = [PACKAGE, *roots]
-        self._closures: dict[str, dict[Path, str]] = {}
+    def __init__(self, roots: Sequence[Root] = ()) -> None:
+        self._roots = roots
+        self._units: dict[str, dict[str, _Module]] = {}
 
-    def _find(self, module: str) -> Path | None:
+    def _find(self, module: str, importer: Root | None) -> tuple[Root, Path] | None:
+        """The file that Python imports as `module`, if it counts. It must not hide one beside the importer."""
         if module == "noisylab" or any(f"{module}.".startswith(f"{name}.") for name in PLUMBING):
             return None
-        first, *rest = module.split(".")
-        for root in self._roots[:1] if first == "noisylab" else self._roots[1:]:
-            named = root.stem == first and (root.is_file() or (root / "__init__.py").exists())
-            stem = (root.with_suffix("") if named else root / first).joinpath(*rest)
-            for path in (stem / "__init__.py", stem.with_name(f"{stem.name}.py")):
-                if first and path.is_file():
-                    return path
-        return None
+        if module.startswith("noisylab."):
+            return (_OWN, path) if (path := _OWN.source(module)) else None
+        candidates = {} if importer == _OWN else {root: path for root in self._roots if (path := root.source(module))}
+        if not candidates:
+            return None
+        imported = source_of(module)
+        if importer in candidates and not same_file(candidates[importer], imported):
+            taken = imported or source_of(module.partition(".")[0]) or "a module of its own"
+            raise NoisylabError(
+                f"plugins: for `import {module}` Python takes {taken}, and not {candidates[importer]}."
+                " Rename your module."
+            )
+        return next(((root, path) for root, path in candidates.items() if same_file(path, imported)), None)
 
-    def closure(self, unit: str) -> dict[Path, str]:
-        """The fingerprint of each file of a unit."""
-        if unit not in self._closures:
-            files: dict[Path, str] = {}
-            due, seen = [unit], {unit}
+    def _modules(self, unit: str) -> dict[str, _Module]:
+        if unit not in self._units:
+            modules: dict[str, _Module] = {}
+            due: list[tuple[str, Root | None]] = [(unit, None)]
+            seen = set(due)
             while due:
-                module = due.pop()
-                if path := self._find(module):
-                    files[path], imported = _analyse(path, path.read_bytes(), module)
-                    due += set(imported) - seen
-                    seen.update(imported)
-            if not files:
+                module, importer = due.pop()
+                if found := self._find(module, importer):
+                    root, path = found
+                    fingerprint, imported = _analyse(path, path.read_bytes(), module)
+                    modules[module] = _Module(path, fingerprint)
+                    # Parents are looked at first, so that a hidden package is named rather than a module in it.
+                    new = [(name, root) for name in reversed(imported) if (name, root) not in seen]
+                    due += new
+                    seen.update(new)
+            if unit not in modules:
                 raise NoisylabError(f"cannot find the source of the module {unit}")
-            self._closures[unit] = files
-        return self._closures[unit]
+            self._units[unit] = modules
+        return self._units[unit]
+
+    def closure(self, unit: str) -> set[Path]:
+        """The files of a unit."""
+        return {module.path for module in self._modules(unit).values()}
 
     def fingerprint(self, unit: str) -> str:
-        files = self.closure(unit)
-        if unit.startswith("noisylab.methods.") or not unit.startswith("noisylab."):
-            files = {path: value for path, value in files.items() if path not in self.closure(WORKERS["train"])}
-        parts = list(files.values())
+        is_method = unit.startswith("noisylab.methods.") or not unit.startswith("noisylab.")
+        shared = self._modules(WORKERS["train"]) if is_method else {}
+        # By name, since it matters which helper holds what. The unit's own name does not.
+        parts = {
+            "" if name == unit else name: module.fingerprint
+            for name, module in self._modules(unit).items()
+            if name not in shared
+        }
         if unit == WORKERS["render"]:
-            parts += [digest_file(path) for path in package_files("results") if path.suffix != ".py"]
-        return digest_value(sorted(parts))[:KEY_LENGTH]
+            others = [path for path in package_files("results") if path.suffix != ".py"]
+            parts |= {path.relative_to(PACKAGE).as_posix(): digest_file(path) for path in others}
+        return digest_value(parts)[:KEY_LENGTH]
 
 
 def package_files(folder: str = "") -> list[Path]:

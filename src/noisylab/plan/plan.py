@@ -3,15 +3,15 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from noisylab.errors import NoisylabError, suggest
-from noisylab.files import digest_file, digest_value, write_file
+from noisylab.files import digest_value, write_file
 from noisylab.plan.fingerprint import package_digest
 from noisylab.plan.graph import Graph, PlannedData
 from noisylab.plan.job import KEY_LENGTH, WORKERS, Job
 from noisylab.plan.params import Execution, Params
+from noisylab.plan.plugins import plugin_digests
 from noisylab.plan.preset import FIGURES, REPORT
 from noisylab.plan.reading import mistake, read_params
 from noisylab.plan.workspace import RESULTS, Workspace
@@ -27,7 +27,7 @@ def _compiled(workspace: Workspace, params: Params) -> dict[str, Any]:
     path = workspace.root / "state" / "plans" / f"{digest_value([asked, package_digest(), str(workspace.root)])}.json"
     with suppress(OSError, ValueError):
         stored: dict[str, Any] = json.loads(path.read_bytes())
-        if all(digest_file(Path(file)) == digest for file, digest in stored["plugin_files"].items()):
+        if stored["plugin_files"] == plugin_digests(workspace, params.plugins):
             return stored
     from noisylab.plan.compile import compile_plan  # imports torch
 
