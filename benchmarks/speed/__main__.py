@@ -109,7 +109,7 @@ def main() -> None:
         from ours import loading_seconds
 
         from noisylab.methods.registry import find_methods
-        from noisylab.testing.checks import difference_from_cpu
+        from noisylab.testing.devices import difference_from_cpu
         from noisylab.training.device import describe, find_device
 
         device = find_device()

@@ -8,7 +8,8 @@ import torch
 from toy import CPU, METHODS, trainer_for
 
 from noisylab.testing import check_method
-from noisylab.testing.checks import CHECKS, difference_from_cpu
+from noisylab.testing.checks import CHECKS
+from noisylab.testing.devices import difference_from_cpu
 
 VARIANTS = {name: (name, {}) for name in METHODS}
 VARIANTS |= {f"confidence_lm-{kind}": ("confidence_lm", {"ensemble": kind}) for kind in ("dropout", "batch")}

@@ -7,11 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from noisylab.errors import NoisylabError
 from noisylab.methods.contract import Method
 from noisylab.training.feeds import Feed, ImageFeed, Seed
 
 CPU_BATCH_PIXELS = 2**18  # Larger batches fall out of the cache and run slower.
 GPU_BATCH_PIXELS = 2**23
+SUM_TOLERANCE = 0.02
+"""Wide enough for a softmax in bfloat16."""
+
+
+class NotFinite(Exception):
+    """Some predictions are NaN or infinite."""
 
 
 @torch.no_grad()
@@ -29,15 +36,34 @@ def apply(
 def predict_each(
     methods: Sequence[Method], feed: Feed, samples: np.ndarray | None = None, *, noisy: bool = False
 ) -> Tensor:
-    """Probabilities on the CPU, of shape (instances, classifiers, N, C)."""
+    """Probabilities on the CPU, of shape (instances, classifiers, N, C). Raises NotFinite, or a user's error."""
+    hook, classes = f"{type(methods[0]).__name__}.predict{'_noisy' if noisy else ''}", methods[0].task.classes
 
     def predict(images: Tensor) -> Tensor:
         stacked = torch.stack([method.predict_noisy(images) if noisy else method.predict(images) for method in methods])
+        if stacked.ndim not in (3, 4) or stacked.shape[-2:] != (len(images), classes):
+            raise NoisylabError(
+                f"{hook} gives the shape {tuple(stacked.shape[1:])} for {len(images)} images of {classes} classes."
+                " It must give (B, C) or (K, B, C)."
+            )
         return stacked if stacked.ndim == 4 else stacked[:, None]
 
     for method in methods:
         method.eval()
-    return apply(predict, feed, samples).cpu()
+    probabilities = apply(predict, feed, samples).cpu()
+    if not probabilities.isfinite().all():
+        raise NotFinite
+    if not noisy:  # Noisy ones are only ranked, and an estimated matrix may have an empty row.
+        _check_rows(probabilities, hook)
+    return probabilities
+
+
+def _check_rows(probabilities: Tensor, hook: str) -> None:
+    sums = probabilities.sum(-1, dtype=torch.float32).flatten()
+    least, worst = float(probabilities.min()), float(sums[(sums - 1).abs().argmax()])
+    if least < 0 or abs(worst - 1) > SUM_TOLERANCE:
+        problem = f"the value {least:.3g}" if least < 0 else f"a row that sums to {worst:.3g}"
+        raise NoisylabError(f"{hook} must give probabilities, and gives {problem}. Apply softmax to logits.")
 
 
 def accuracy(probabilities: Tensor, labels: Tensor, top: int = 1) -> float:

@@ -13,14 +13,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisylab.errors import DamagedError
+from noisylab.errors import DamagedError, NoisylabError
 from noisylab.methods.contract import Epoch, Method, Stage, Task
 from noisylab.recipe import Recipe
 from noisylab.settings import Settings
 from noisylab.training import device as devices
 from noisylab.training.checkpoint import read_checkpoint, write_checkpoint
 from noisylab.training.diagnostics import Truth, detection, diagnose_epoch, score_samples
-from noisylab.training.evaluation import accuracy, apply, predict_each, summarise_tests
+from noisylab.training.evaluation import NotFinite, accuracy, apply, predict_each, summarise_tests
 from noisylab.training.feeds import Feed
 from noisylab.training.optimizer import Optimizer
 
@@ -90,6 +90,8 @@ class Trainer:
             self._seed(WEIGHTS, member, 0)
             self.methods.append(method(settings, task).to(self.device))
         self.schedule = [(stage, index) for stage in self.methods[0].stages() for index in range(stage.epochs)]
+        if not any(stage.scored for stage, _ in self.schedule):
+            raise NoisylabError(f"{method.__name__}.stages must give a stage that is scored and has an epoch or more")
         self.progress = Progress()
         self._optimizers: list[Optimizer] = []
         self._differentiate = devices.Differentiator(compiler, self.device)
@@ -131,19 +133,26 @@ class Trainer:
         weights = [parameter for method in self.methods for parameter in method.parameters()]
         if math.isfinite(loss) and torch.stack([weight.isfinite().all() for weight in weights]).all():
             record = {"epoch": number, "stage": stage.name, "scored": stage.scored, "loss": loss}
-            self.progress.history.append(record | self._evaluate(number, epochs))
+            try:
+                self.progress.history.append(record | self._evaluate(number, epochs))
+            except NotFinite:
+                self._diverge(number, "the predictions")
         else:
-            self.progress.diverged = True
-            self.warn(f"diverged in epoch {number + 1}: the loss or the weights are not finite")
+            self._diverge(number, "the loss or the weights")
         if (name := devices.describe(self.device)) not in self.progress.devices:
             self.progress.devices.append(name)
         self.progress.seconds += time.monotonic() - started
 
     def results(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The summary and the per-sample scores of a finished run."""
-        history, diverged = self.progress.history, self.progress.diverged
+        history, scores = self.progress.history, {}
         self._seed(EVALUATION, 0, len(history))
-        scores = {} if diverged else score_samples(self.methods, self.data.train, self.data.truth)
+        if not self.progress.diverged:
+            try:
+                scores = score_samples(self.methods, self.data.train, self.data.truth)
+            except NotFinite:
+                self._diverge(len(history) - 1, "the predictions")
+        diverged = self.progress.diverged
         tests, selected_epoch = ({}, None) if diverged else summarise_tests(history)
         if not diverged and (lost := (history[-1]["kept_by_class"] or []).count(0)):
             self.warn(f"the method kept no label of {lost} of the {self.data.classes} classes in the last epoch")
@@ -167,6 +176,10 @@ class Trainer:
         if message not in self.progress.warnings:
             self.progress.warnings.append(message)
             log.warning(message)
+
+    def _diverge(self, number: int, what: str) -> None:
+        self.progress.diverged = True
+        self.warn(f"diverged in epoch {number + 1}: {what} are not finite")
 
     def _seed(self, stream: int, member: int, number: int) -> None:
         seed = int(np.random.SeedSequence([self.seed, stream, member, number]).generate_state(1)[0])
