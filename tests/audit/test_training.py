@@ -7,6 +7,7 @@ from PIL import ExifTags, Image
 from safetensors import safe_open
 
 from noisylab.audit.api import predict, train
+from noisylab.audit.model import samples, training
 from noisylab.errors import NoisylabError
 from noisylab.methods.registry import find_methods
 from noisylab.training.loop import Trainer
@@ -170,6 +171,69 @@ def test_a_damaged_model_is_refused(change, message, model, easy, tmp_path):
     card.write_text(json.dumps(json.loads(card.read_text()) | change))
     with pytest.raises(NoisylabError, match=message):
         predict(tmp_path / "m", easy.root)
+
+
+@pytest.mark.parametrize(
+    "change", [{"background": [0, 0, 0]}, {"crop": 0.875}, {"interpolation": "bilinear"}, {"shrink_to": 100}]
+)
+def test_preprocessing_that_predict_would_not_follow_is_refused(change, model, easy, tmp_path):
+    card = shutil.copytree(model, tmp_path / "m") / "model.json"
+    stored = json.loads(card.read_text())
+    stored["preprocessing"] |= change
+    card.write_text(json.dumps(stored))
+    with pytest.raises(NoisylabError, match=rf"model\.json .*{next(iter(change))}"):
+        predict(tmp_path / "m", easy.root)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
+@pytest.mark.parametrize(("later", "gone"), [("model.json", "training.json"), ("training.json", "model.json")])
+def test_a_later_releases_model_is_not_overwritten(later, gone, model, easy, quick, tmp_path):
+    folder = shutil.copytree(model, tmp_path / "m")
+    (folder / later).write_text('{"format": 2}')
+    (folder / gone).unlink()
+    before = contents(folder)
+    with pytest.raises(NoisylabError, match=f"{later} has format 2.*Upgrade noisylab"):
+        train(easy.root, folder, **quick)
+    assert contents(folder) == before
+
+
+def test_a_damaged_model_is_trained_again(model, easy, quick, tmp_path):
+    folder = shutil.copytree(model, tmp_path / "m")
+    (folder / "model.json").write_text("[")
+    train(easy.root, folder, **quick)
+    assert contents(folder) == contents(model)
+
+
+@pytest.mark.parametrize("finished", [0, 1])
+def test_an_interruption_never_mixes_two_models_files(finished, model, easy, quick, tmp_path, monkeypatch):
+    folder, run, calls = shutil.copytree(model, tmp_path / "m"), Trainer.run, []
+    train(easy.root, tmp_path / "whole", **quick, seed=1)
+    new = contents(tmp_path / "whole")
+    del new["training.json"]
+
+    def interrupted(*arguments):
+        if len(calls) == finished:
+            raise KeyboardInterrupt
+        calls.append(run(*arguments))
+
+    monkeypatch.setattr(Trainer, "run", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train(easy.root, folder, **quick, seed=1)
+    assert contents(folder) == (new if finished else contents(model))
+
+
+def test_a_change_among_the_suspects_alone_trains_again(photos, quick, tmp_path, monkeypatch):
+    def find_suspects(learnt, *_):
+        return np.array([path == "red/extra.png" for path in learnt.paths])
+
+    monkeypatch.setattr(training, "find_suspects", find_suspects)
+    monkeypatch.setattr(samples, "hold_out", lambda labels, *_: np.zeros(len(labels), bool))
+    assert train(photos, tmp_path / "m", **quick, compare=False).images["suspect"] == 0
+    Image.new("RGB", (48, 48)).save(photos / "red/extra.png")
+    assert train(photos, tmp_path / "m", **quick, compare=False).images["suspect"] == 1
 
 
 def test_bad_arguments(model, photos, quick, kit, tmp_path):

@@ -7,7 +7,7 @@ from noisylab.audit.backbone import find_backbone
 from noisylab.audit.cache import open_cache
 from noisylab.audit.findings import Finding, judge
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.output import holding
+from noisylab.audit.output import holding, remove
 from noisylab.audit.photos import list_labelled, require_some
 from noisylab.audit.reporter import Reporter
 from noisylab.audit.review.page import write_page
@@ -43,9 +43,12 @@ def run_audit(inputs: Inputs, out: Path, review: int, reporter: Reporter) -> Aud
         scanner = Scanner(inputs.images, backbone, cache, reporter)
         digests, unreadable = scanner.scan(list(labelled.labels))
         rejected = [*labelled.rejected, *unreadable]
-        write_rejected(out / REJECTED, rejected)
+        if not digests and not (out / ISSUES).exists():  # An earlier audit stays whole.
+            write_rejected(out / REJECTED, rejected)
         require_some(inputs.images, digests, rejected)
         findings = judge(labelled, digests, scanner, reporter)
+        remove(out, (REPORT, ISSUES))
+        write_rejected(out / REJECTED, rejected)
         write_csv(out / ISSUES, Finding._fields, map(_cells, findings.rows))
         write_page(out / REPORT, findings, labelled, digests, rejected, scanner, review)
     return Audit(

@@ -2,26 +2,26 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import timm
 import torch
 from PIL import Image
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from noisylab.audit.backbone import Extractor, normalise
-from noisylab.audit.pixels import square
+from noisylab.audit.pixels import WORKING_SIDE, square
 from noisylab.audit.scores.embedding import Embedding
 from noisylab.datasets.images import BACKGROUND
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.files import check_format, digest_file, read_json, write_file, write_json
 from noisylab.settings import Count, Settings
 from noisylab.training.checkpoint import to_safetensors
-from noisylab.training.streaming import crop
+from noisylab.training.streaming import CENTRE_SHARE, crop
 
 FORMAT = 1
 WEIGHTS, CARD = "model.safetensors", "model.json"
@@ -32,8 +32,8 @@ HEAD_SCALE = 4.0
 class Preprocessing(Settings):
     """Upright by EXIF, laid on the background, shrunk, cropped in the centre, resized and normalised."""
 
-    background: tuple[int, int, int] = BACKGROUND
-    shrink_to: Count
+    background: tuple[int, int, int]
+    shrink_to: Annotated[Count, Field(ge=WORKING_SIDE)]
     """The short side to which a larger image is shrunk first."""
     crop: float
     """The side of the centred square, as a share of the short side."""
@@ -41,6 +41,12 @@ class Preprocessing(Settings):
     interpolation: Literal["bicubic", "bilinear"]
     mean: tuple[float, ...]
     std: tuple[float, ...]
+
+
+def fixed_steps(head_only: bool) -> dict[str, Any]:
+    """The part of the preprocessing that the decoder and `Classifier.prepare` have built in."""
+    share, interpolation = (1.0, "bicubic") if head_only else (CENTRE_SHARE, "bilinear")
+    return {"background": BACKGROUND, "crop": share, "interpolation": interpolation}
 
 
 class Card(Settings):
@@ -126,6 +132,12 @@ def load_classifier(folder: Path) -> Classifier:
     card = read_card(folder)
     if not timm.is_model(card.backbone):  # timm would also take the address of a model to fetch.
         raise NoisylabError(f"{folder / CARD} names the backbone {card.backbone!r}, which this timm does not have.")
+    for name, built_in in fixed_steps(card.head_only).items():
+        if (stored := getattr(card.preprocessing, name)) != built_in:
+            raise NoisylabError(
+                f"{folder / CARD} has the {name} {stored!r}, but this noisylab can only use {built_in!r} for such a "
+                "model. Undo the edit, or train it again."
+            )
     count = len(card.classes)
     try:
         tensors = load_file(folder / WEIGHTS)

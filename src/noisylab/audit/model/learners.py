@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisylab.audit.model.classifier import HEAD_SCALE, Card, Classifier, Preprocessing
+from noisylab.audit.model.classifier import HEAD_SCALE, Card, Classifier, Preprocessing, fixed_steps
 from noisylab.audit.model.samples import Samples
 from noisylab.audit.pixels import working_image
 from noisylab.audit.pool import threads
@@ -96,7 +96,7 @@ class HeadLearner(Learner):
     def classifier(self, members: Sequence[nn.Module]) -> Classifier:
         name, size = self.backbone.name, self.backbone.size
         steps = Preprocessing(
-            shrink_to=self.scanner.side, crop=1, size=size, interpolation="bicubic", mean=self.mean, std=self.std
+            shrink_to=self.scanner.side, size=size, mean=self.mean, std=self.std, **fixed_steps(head_only=True)
         )
         card = Card(
             classes=self.classes,
@@ -162,7 +162,7 @@ class NetworkLearner(Learner):
     def classifier(self, members: Sequence[nn.Module]) -> Classifier:
         name, size = self.backbone.name, self.backbone.size
         steps = Preprocessing(
-            shrink_to=self.side, crop=CENTRE_SHARE, size=size, interpolation="bilinear", mean=self.mean, std=self.std
+            shrink_to=self.side, size=size, mean=self.mean, std=self.std, **fixed_steps(head_only=False)
         )
         card = Card(classes=self.classes, backbone=name, head_only=False, members=len(members), preprocessing=steps)
         return Classifier(card, members)

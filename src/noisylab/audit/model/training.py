@@ -1,6 +1,8 @@
 """`noisylab train` from start to finish: the chosen method, then plain cross-entropy to compare it with."""
 
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -14,17 +16,18 @@ from noisylab import __version__
 from noisylab.audit.backbone import find_backbone
 from noisylab.audit.cache import open_cache
 from noisylab.audit.inputs import METHOD, Inputs
-from noisylab.audit.model.classifier import CARD, WEIGHTS, read_card, vote
+from noisylab.audit.model.classifier import CARD, WEIGHTS, Classifier, read_card, vote
+from noisylab.audit.model.classifier import FORMAT as CARD_FORMAT
 from noisylab.audit.model.learners import ENSEMBLE, HeadLearner, Learner, NetworkLearner
 from noisylab.audit.model.samples import Samples, Splits, find_suspects, read_lists, split_samples
 from noisylab.audit.model.split import repeat_rare
-from noisylab.audit.output import holding
+from noisylab.audit.output import holding, remove
 from noisylab.audit.reporter import Reporter
 from noisylab.audit.scan import Scanner
 from noisylab.audit.sheets import write_csv, write_rejected
 from noisylab.durations import duration
-from noisylab.errors import NoisylabError, some, suggest
-from noisylab.files import digest_value, read_json, write_json
+from noisylab.errors import DamagedError, NoisylabError, some, suggest
+from noisylab.files import check_format, digest_value, read_json, write_json
 from noisylab.methods.contract import Method
 from noisylab.methods.registry import find_methods
 from noisylab.recipe import Recipe
@@ -85,6 +88,7 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
     lists = read_lists(inputs, test_labels, out, reporter)
     written = (WEIGHTS, CARD, SUMMARY, SPLIT, REJECTED)
     with holding(out, written, (*inputs.files, test_labels)), open_cache(inputs.cache) as cache:
+        _refuse_later_formats(out)
         backbone = find_backbone(inputs.backbone, inputs.weights, inputs.image_size, cache.folder, reporter)
         scanner = Scanner(inputs.images, backbone, cache, reporter)
         splits = split_samples(lists, scanner, choices.seed, reporter)
@@ -99,14 +103,24 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
         if choices.compare and (name != BASELINE or suspect.any()):
             runs.append(_Run("plain cross-entropy", methods[BASELINE], train))
         setting = [__version__, backbone.kind, head_only, recipe.keyed(), choices.seed, splits.classes]
-        setting += [splits.validation.content, splits.test.content]
+        # The suspects count too, since they shape the head's features.
+        setting += [train.content, splits.validation.content, splits.test.content]
         keys = [digest_value([setting, run.method.name, run.samples.content])[:16] for run in runs]
+
+        def save(classifier: Classifier) -> None:
+            remove(out, (SUMMARY, SPLIT, REJECTED))
+            classifier.save(out)
+            _write_lists(out, splits, suspect)
+
         if result := _finished(out, keys):
             reporter.say(f"{out} already holds this model.")
+            _write_lists(out, splits, suspect)  # The photos may have new names.
         else:
             what = "the head" if head_only else "all"
             reporter.say(f"Training {what} of {backbone.name} by {name} on {len(runs[0].samples):,} images.")
-            accuracies = _train_all(runs, keys, learner, recipe, splits, choices.seed, out, reporter)
+            accuracies = _train_all(
+                runs, keys, learner, recipe, splits, choices.seed, out / CHECKPOINTS, save, reporter
+            )
             counts = {"train": len(runs[0].samples), "suspect": int(suspect.sum())}
             counts |= {"validation": len(splits.validation), "test": len(splits.test)}
             baseline = accuracies[-1] if runs[-1].method.name == BASELINE and choices.compare else {}
@@ -114,18 +128,26 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
             about = {"format": FORMAT, "keys": keys, "sha256": read_card(out).sha256, "version": __version__}
             about |= {"device": describe(device), "seed": choices.seed, "epochs": recipe.epochs}
             write_json(out / SUMMARY, asdict(result) | about)
-        write_rejected(out / REJECTED, splits.rejected)
-        _write_split(out / SPLIT, splits, suspect)
         shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
     return result
 
 
+def _refuse_later_formats(out: Path) -> None:
+    """A damaged model may be replaced, but not one from a later release."""
+    for name, newest in ((CARD, CARD_FORMAT), (SUMMARY, FORMAT)):
+        with suppress(DamagedError):
+            stored = read_json(out / name)
+            check_format(out / name, stored.get("format") if isinstance(stored, dict) else None, newest)
+
+
 def _finished(out: Path, keys: list[str]) -> Training | None:
+    if not (out / CARD).is_file():
+        return None
     try:
         stored, card = read_json(out / SUMMARY), read_card(out)
         if (stored["format"], stored["keys"], stored["sha256"]) == (FORMAT, keys, card.sha256):
             return Training(**{name: stored[name] for name in Training.__annotations__})
-    except (NoisylabError, KeyError, TypeError):
+    except (DamagedError, KeyError, TypeError):
         pass
     return None
 
@@ -137,7 +159,8 @@ def _train_all(
     recipe: Recipe,
     splits: Splits,
     seed: int,
-    out: Path,
+    checkpoints: Path,
+    save: Callable[[Classifier], None],
     reporter: Reporter,
 ) -> list[dict[str, float]]:
     """Saves the first run's model as soon as it is there, and gives the accuracies of each."""
@@ -155,12 +178,12 @@ def _train_all(
     reporter.say(f"That takes about {duration(seconds)} in all on this {learner.device.type.upper()}.")
     accuracies = []
     for run, key, trainer in zip(runs, keys, trainers, strict=True):
-        _run(trainer, run.title, out / CHECKPOINTS / key, reporter)
+        _run(trainer, run.title, checkpoints / key, reporter)
         if run is runs[0]:
             if trainer.progress.diverged:
                 raise NoisylabError(f"{run.title} diverged, so no model was saved. Try another --method.")
             _warn(trainer, splits.classes, reporter)
-            learner.classifier(_networks(trainer)).save(out)
+            save(learner.classifier(_networks(trainer)))
         elif trainer.progress.diverged:
             reporter.warn(f"{run.title} diverged, so there is no comparison.")
             feeds = {}
@@ -197,7 +220,8 @@ def _warn(trainer: Trainer, classes: list[str], reporter: Reporter) -> None:
         reporter.warn(f"The method trusted few labels of {some(few)}. Review them, or try another --method.")
 
 
-def _write_split(path: Path, splits: Splits, suspect: np.ndarray) -> None:
+def _write_lists(out: Path, splits: Splits, suspect: np.ndarray) -> None:
+    write_rejected(out / REJECTED, splits.rejected)
     parts = {"train": splits.train[~suspect], "suspect": splits.train[suspect]}
     parts |= {"validation": splits.validation, "test": splits.test}
     rows = sorted(
@@ -205,6 +229,5 @@ def _write_split(path: Path, splits: Splits, suspect: np.ndarray) -> None:
         for role, samples in parts.items()
         for name, label in zip(samples.paths, samples.labels, strict=True)
     )
-    write_csv(
-        path, ("path", "label", "split"), ((path_cell(name), text_cell(label), role) for name, label, role in rows)
-    )
+    cells = ((path_cell(name), text_cell(label), role) for name, label, role in rows)
+    write_csv(out / SPLIT, ("path", "label", "split"), cells)
