@@ -7,10 +7,11 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import timm
 from filelock import FileLock
 from PIL import Image, ImageDraw, ImageFilter
 
-from noisylab.audit import scan
+from noisylab.audit import auditing, scan
 from noisylab.audit.api import audit
 from noisylab.datasets.images import MAX_BYTES
 from noisylab.errors import NoisylabError
@@ -263,3 +264,36 @@ def test_a_damaged_or_newer_cache_is_named(easy, tiny, tmp_path):
     path.write_bytes(b"not a database" * 100)
     with pytest.raises(NoisylabError, match=r"photos\.sqlite is damaged.*Delete it"):
         audit(easy.root, tmp_path / "out", **tiny)
+
+
+def test_a_failed_audit_never_mixes_its_files_with_an_earlier_ones(photos, tiny, tmp_path, monkeypatch):
+    def files():
+        return {path.name: path.read_bytes() for path in out.glob("[!.]*")}
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    out = tmp_path / "out"
+    audit(photos, out, **tiny)
+    before = files()
+    (photos / "red/empty.jpg").touch()
+    (tmp_path / "list.csv").write_text("path,label\nred/empty.jpg,red\n")
+    with pytest.raises(NoisylabError, match="can be used"):
+        audit(photos, out, **tiny, labels=tmp_path / "list.csv")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(auditing, "judge", interrupt)
+        audit(photos, out, **tiny)
+    assert files() == before
+    monkeypatch.setattr(auditing, "write_page", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        audit(photos, out, **tiny)
+    assert files().keys() == {"issues.csv", "rejected.csv"}
+
+
+def test_a_failed_download_points_to_the_flag(easy, tmp_path, monkeypatch):
+    def offline(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    with pytest.raises(NoisylabError, match="no network\nGive a local file as --weights"):
+        audit(easy.root, tmp_path / "out", cache=tmp_path / "cache", quiet=True)

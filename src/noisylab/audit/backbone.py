@@ -46,7 +46,7 @@ def find_backbone(name: str, weights: Path | None, size: int | None, cache: Path
         pretrained.check_name(name, local=weights is not None)
         if weights is None and not path.exists():
             reporter.say(f"Fetching the weights of {name}. Without a network, give a file as --weights.")
-            pretrained.fetch_weights(name, path)
+            pretrained.fetch_weights(name, path, instead="--weights")
         config = timm.get_pretrained_cfg(name)
         size = size or (config.input_size[-1] if config else 224)
     return Backbone(name, path, file_digest(path, cache), size)

@@ -21,13 +21,13 @@ def check_name(name: str, *, local: bool = False) -> None:
         raise NoisylabError(f"'{name}' is not a pretrained timm model. {suggest(name, known)}")
 
 
-def fetch_weights(name: str, path: Path) -> None:
-    """Download the weights of the timm model `name`, and store them at `path`."""
+def fetch_weights(name: str, path: Path, instead: str = "the recipe's `weights`") -> None:
+    """Store the weights of the timm model `name` at `path`. `instead` is how this user would name a local file."""
     try:
         model = timm.create_model(name, pretrained=True)
     except Exception as error:  # timm passes on whatever its hub client raises
         raise NoisylabError(
-            f"cannot fetch the weights of {name}: {error}\nGive a local file as the recipe's `weights` instead."
+            f"cannot fetch the weights of {name}: {error}\nGive a local file as {instead} instead."
         ) from error
     with replacing(path) as scratch:
         save_file({key: value.contiguous() for key, value in model.state_dict().items()}, scratch)
