@@ -77,7 +77,7 @@ def train(
     weights: Weights = None,
     image_size: ImageSize = None,
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="One of `noisylab methods`.", show_default=METHOD)
+        str | None, typer.Option(metavar="NAME", help="A built-in method of `noisylab methods`.", show_default=METHOD)
     ] = None,
     test_labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of test images under IMAGES, with trusted labels.")
