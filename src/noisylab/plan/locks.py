@@ -22,9 +22,9 @@ class _Lock:
         if not self.path.exists():
             return {}
         content = read_json(self.path)
-        if not isinstance(content, dict) or not isinstance(content.get("entries"), dict):
+        check_format(self.path, content.get("format") if isinstance(content, dict) else None, FORMAT)
+        if not isinstance(content.get("entries"), dict):
             raise DamagedError(self.path, "it has no entries")
-        check_format(self.path, content.get("format"), FORMAT)
         return dict(content["entries"])
 
     def put(self, name: str, value: Any) -> None:
