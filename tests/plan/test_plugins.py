@@ -169,15 +169,16 @@ def test_training_refuses_a_helper_that_is_not_in_the_key(plan_of, write, tmp_pa
     assert len(list(tmp_path.glob("runs/**/summary.json"))) == 1
 
 
-def test_an_environment_and_the_cache_in_a_plugins_folder_are_not_its_code(write, tmp_path):
+def test_an_environment_and_the_cache_in_a_plugins_folder_are_not_its_code(write, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "compiled"))
     workspace = Workspace(tmp_path, tmp_path)
-    folders = [".venv/lib/site-packages", "state/cache/kernels", "lib"]
+    folders = [".venv/lib/site-packages", "state/cache/kernels", "compiled", "lib"]
     write({"own_method.py": "", **{f"{folder}/own_{n}.py": "" for n, folder in enumerate(folders)}})
     sys.path += [str(tmp_path / folder) for folder in folders]
     loaded = LoadedModules(workspace, ["own_method.py"], "own_method")
-    for name in ("own_0", "own_1", "own_2"):
+    for name in ("own_0", "own_1", "own_2", "own_3"):
         __import__(name)
-    with pytest.raises(NoisylabError, match=r"lib/own_2\.py"):
+    with pytest.raises(NoisylabError, match=r"lib/own_3\.py"):
         loaded.check()
 
 

@@ -1,6 +1,7 @@
 """Holding the modules that a run has loaded against those that its key covers."""
 
 import inspect
+import os
 import sys
 import sysconfig
 from collections.abc import Sequence
@@ -18,9 +19,15 @@ class LoadedModules:
     def __init__(self, workspace: Workspace, plugins: Sequence[str], unit: str) -> None:
         self._unit, self._roots = unit, find_roots(workspace, plugins)
         self._keyed = {path.resolve() for path in Code(self._roots).closure(unit)}
-        # These may lie in a plug-in's folder. The cache holds the modules that torch compiles.
-        python = [Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "scripts")]
-        self._foreign = [folder.resolve() for folder in (PACKAGE, workspace.cache, *python)]
+        # These may lie in a plug-in's folder: this package, Python itself, and the modules that torch compiles.
+        python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")]
+        caches = [
+            os.getenv("TORCHINDUCTOR_CACHE_DIR"),
+            os.getenv("TRITON_CACHE_DIR"),
+            os.getenv("HOME", "") + "/.triton",
+        ]
+        self._foreign = [PACKAGE.resolve(), workspace.cache.resolve()]
+        self._foreign += [Path(folder).resolve() for folder in (*python, *caches) if folder]
         self._passed: set[str] = set()
 
     def _is_unkeyed(self, file: Path) -> bool:
