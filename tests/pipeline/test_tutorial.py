@@ -18,7 +18,7 @@ def blocks(language):
 
 @pytest.mark.slow
 def test_the_tutorial(tmp_path):
-    (method, check), (params,), (build, debug) = blocks("python"), blocks("yaml"), blocks("sh")
+    (method, check), (params,), (debug, build) = blocks("python"), blocks("yaml"), blocks("sh")
     assert len(method.splitlines()) < 30
     lab = Lab(
         tmp_path / "lab",
@@ -26,9 +26,11 @@ def test_the_tutorial(tmp_path):
         {"tables": {"compared": {"seeds": [0]}}, "targets": ["compared"]},
     )
     (lab.root / "smoothing.py").write_text(method)
+    shown = re.search(r"`(noisylab methods .*?)`", PAGE)[1]
+    assert "amount: 0.2  # The share of each label" in lab.run("sh", "-ec", shown)
     lab.run(sys.executable, "-c", check)
     assert "epoch 2 of 2" in lab.run("sh", "-ec", debug)
-    assert "amount: 0.2  # The share of each label" in lab.run("sh", "-ec", build)
+    lab.run("sh", "-ec", build)
     assert lab.newly_trained() == ["ccr/seed0", "ce/seed0", "gce/seed0", "smoothing/seed0"]
     assert all(
         "Label smoothing" in (lab.root / "results" / name).read_text() for name in ("compared.tex", "report.html")
