@@ -52,7 +52,7 @@ def test_every_target_on_a_tiny_grid(tmp_path):
         assert {(row["status"], row["preset"], row["published_best"]) for row in rows} == {("done", "demo", "")}
     for figure in ("figure3", "cycle_figure2"):
         assert np.asarray(Image.open(lab.root / "results" / f"{figure}.png").convert("L")).std() > 10
-    assert "instance-0.3 noise for its real-world noise" in (lab.root / "results" / "table2.md").read_text()
+    assert "instance-0.3 noise stands in for real-world noise" in (lab.root / "results" / "table2.md").read_text()
     assert "soft targets" in (lab.root / "results" / "cycle_table3.md").read_text()
     report = (lab.root / "results" / "report.html").read_text()
     assert all(plan.table(name).title.split(":")[0] in report for name in plan.table_names)

@@ -5,6 +5,8 @@ from toy import METHODS
 
 from noisylab.errors import NoisylabError
 from noisylab.results.measures import MEASURES
+from noisylab.results.report import render_report
+from noisylab.workflow.due import render_job
 
 TABLE = "tables: {{t: {{datasets: [fashion_sample], noises: [0.4y], {}}}}}\n"
 CHILD = """
@@ -74,3 +76,12 @@ def test_every_column_can_be_shown(plan_of):
 def test_a_forced_hold_out_is_noted(plan_of, recipe, notes):
     plan = plan_of(TABLE.format(f"methods: [gce], recipe: {recipe}, vary: {{q: [0.3, 0.7]}}, tune: last"))
     assert plan.table("t").notes == ["For tuning, 10 % of the training set is held out from every method."] * notes
+
+
+def test_the_report_names_a_table_whose_data_is_absent(plan_of, tmp_path):
+    plan = plan_of("""
+        datasets: {mine: {kind: folder, path: nowhere}}
+        tables: {lost: {datasets: [mine], noises: [clean], methods: [ce]}}
+    """)
+    page = render_report([], tmp_path, [], render_job(plan, "report").settings["unplanned"])["report.html"]
+    assert b"cannot be planned are left out: lost." in page

@@ -182,6 +182,8 @@ def test_mixed_machines_are_named(tmp_path):
     expected = "mix devices (H100, cpu); thread counts (1, 4); versions of torch (2.14.1, 2.9.1)."
     assert expected in render_table(table(cells), tmp_path).text
     assert "mix" not in render_table(table(cells[:1]), tmp_path).text
+    cells = [cell(tmp_path, f"m{on}", [50], run={"provenance": {"compile": on}}) for on in (True, False)]
+    assert "mix settings of compile (false, true)." in render_table(table(cells), tmp_path).text
 
 
 def test_like_warnings_are_counted_together(tmp_path):

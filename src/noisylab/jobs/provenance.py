@@ -2,6 +2,7 @@
 
 import platform
 import subprocess
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -21,13 +22,15 @@ def _commit(root: Path) -> str | None:
         return None
 
 
-def provenance(root: Path, devices: list[str], seconds: float) -> dict[str, Any]:
+def provenance(root: Path, devices: list[str], seconds: float, compiled: bool) -> dict[str, Any]:
     libraries = {"noisylab": noisylab, "torch": torch, "numpy": np, "pillow": PIL}
+    libraries |= {name: sys.modules[name] for name in ("torchvision", "timm") if name in sys.modules}
     return {
         "versions": {"python": platform.python_version()}
         | {name: str(lib.__version__) for name, lib in libraries.items()},
         "devices": devices,
         "threads": torch.get_num_threads(),
+        "compile": compiled,
         "commit": _commit(root),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": round(seconds, 2),

@@ -51,9 +51,8 @@ def _render(context: Context) -> tuple[Mapping[str, str | bytes], str]:
         from noisylab.jobs.examples import collect_examples
         from noisylab.results.report import render_report
 
-        return render_report(
-            tables, root, collect_examples(tables, root, settings["shared"])
-        ), f"Wrote {context.job.title}"
+        examples = collect_examples(tables, root, settings["shared"])
+        return render_report(tables, root, examples, settings["unplanned"]), f"Wrote {context.job.title}"
     from noisylab.results.tables import render_table
 
     rendered = render_table(tables[0], root)

@@ -45,6 +45,11 @@ def _backbone_weights(context: Context, recipe: Recipe) -> Path | None:
     return path
 
 
+def _compiles(context: Context, device: torch.device) -> bool:
+    asked = context.job.options["compile"]
+    return device.type == "cuda" if asked == "auto" else bool(asked)
+
+
 def prepare(context: Context) -> tuple[Trainer, RunData]:
     settings, options = context.job.settings, context.job.options
     torch.set_num_threads(options["threads"])
@@ -55,7 +60,6 @@ def prepare(context: Context) -> tuple[Trainer, RunData]:
     method = next(method for method in methods if method.name == settings["method"]["name"])
     inputs = RunData(context, recipe, device, min(options["workers"], usable_cores() - 1))
     weights, preparation = _backbone_weights(context, recipe), inputs.preparation
-    compiled = device.type == "cuda" if options["compile"] == "auto" else options["compile"]
     trainer = Trainer(
         method,
         method.Settings.from_keyed(settings["method"]["settings"]),
@@ -64,7 +68,7 @@ def prepare(context: Context) -> tuple[Trainer, RunData]:
         lambda: build_network(recipe, len(preparation.mean), preparation.size, len(inputs.classes), weights),
         members=settings["members"],
         seed=settings["seed"],
-        compiler="inductor" if compiled else None,
+        compiler="inductor" if _compiles(context, device) else None,
     )
     trainer.progress.warnings += dict.fromkeys(inputs.warnings)
     return trainer, inputs
@@ -75,7 +79,8 @@ def _write_results(context: Context, trainer: Trainer, inputs: RunData) -> dict[
     summary, scores = trainer.results()
     write_json(out / "summary.json", {"format": RUN_FORMAT, **summary})
     write_file(out / "history.json", json.dumps(progress.history, allow_nan=False))
-    write_json(out / "provenance.json", provenance(context.workspace.root, progress.devices, progress.seconds))
+    made = provenance(context.workspace.root, progress.devices, progress.seconds, _compiles(context, trainer.device))
+    write_json(out / "provenance.json", made)
     # Options hold paths of this machine, and a run may be pushed.
     write_json(out / "spec.json", json.loads(context.job.to_json()) | {"options": {}})
     with replacing(out / "scores.npz") as scratch, scratch.open("wb") as file:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from noisylab import settings as typed
 from noisylab.errors import NoisylabError
-from noisylab.recipe import Recipe
+from noisylab.recipe import Recipe, scaled_epochs
 
 __all__ = ["Batch", "Epoch", "Group", "Method", "Stage", "Steps", "Task"]
 
@@ -83,7 +83,7 @@ class Epoch:
 
     def at(self, fraction: float) -> int:
         """The first epoch after `fraction` of the stage."""
-        return max(1, round(fraction * self.count)) if fraction > 0 else 0
+        return scaled_epochs(self.count, fraction) if fraction > 0 else 0
 
     def reached(self, fraction: float) -> bool:
         return self.index >= self.at(fraction)

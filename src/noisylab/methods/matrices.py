@@ -82,7 +82,7 @@ class Correction(nn.Module):
         self.forward_matrix: LearntMatrix | None = None
         if isinstance(settings, ForwardSettings):
             resolved = resolve_matrices(settings, classes)
-            optimizer = "adam" if resolved.matrix_optimizer == "auto" else resolved.matrix_optimizer
+            optimizer: Literal["sgd", "adam"] = "sgd" if resolved.matrix_optimizer == "sgd" else "adam"
             self.forward_matrix = LearntMatrix(classes, resolved.matrix_start, optimizer, settings.matrix_lr)
 
     def groups(self) -> list[Group]:

@@ -120,7 +120,7 @@ class Plan:
     def inputs(self, job: Job) -> list[Job]:
         return [self.graph.jobs[path] for path in job.inputs.values()]
 
-    def render(self, name: str, tables: list[str]) -> Job:
+    def render(self, name: str, tables: list[str], unplanned: Iterable[str] = ()) -> Job:
         """The job that makes a table, a figure or the report. Its path is not named by key, so it leaves a stamp."""
         unit = WORKERS["render"]
         layouts = [vars(self.table(table)) for table in tables]
@@ -128,6 +128,7 @@ class Plan:
         settings = {"name": name, "form": form, "tables": json.loads(json.dumps(layouts, default=vars))}
         if name == REPORT:
             settings["shared"] = [data.name for data in self.datasets(tables) if data.shared]
+            settings["unplanned"] = list(unplanned)
         key = digest_value([settings, self.graph.keyed_code[unit]])[:KEY_LENGTH]
         code = {unit: self.graph.compiled["code"][unit]}
         return Job("render", key, f"{RESULTS}/{name}-{key}", self.target_file(name), settings, code)

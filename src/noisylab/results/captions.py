@@ -97,8 +97,9 @@ def _mixtures(rows: list[Row]) -> list[str]:
     seen: dict[str, set[str]] = {}
     for provenance in (run.provenance for row in rows for run in row.finished.values()):
         seen.setdefault("devices", set()).update(map(str, provenance.get("devices") or []))
-        if provenance.get("threads") is not None:
-            seen.setdefault("thread counts", set()).add(str(provenance["threads"]))
+        for key, what in (("threads", "thread counts"), ("compile", "settings of compile")):
+            if provenance.get(key) is not None:
+                seen.setdefault(what, set()).add(str(provenance[key]).lower())
         for library, version in (provenance.get("versions") or {}).items():
             seen.setdefault(f"versions of {library}", set()).add(str(version))
     mixed = [f"{what} ({', '.join(sorted(values))})" for what, values in sorted(seen.items()) if len(values) > 1]

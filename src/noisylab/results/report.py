@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,9 @@ _DPI = 130
 _SCREEN_DPI = 108
 
 
-def render_report(tables: list[Table], root: Path, examples: list[Example]) -> dict[str, bytes]:
+def render_report(
+    tables: list[Table], root: Path, examples: list[Example], unplanned: Sequence[str] = ()
+) -> dict[str, bytes]:
     """`report.html`, and its figures as PDF under `report/`, from the runs that are finished under `root`."""
     output: dict[str, bytes] = {}
     sections, waiting = [], []
@@ -63,6 +65,7 @@ def render_report(tables: list[Table], root: Path, examples: list[Example]) -> d
         presets=list(dict.fromkeys(presets or map(preset_sentence, tables))),
         sections=sections,
         waiting=waiting,
+        unplanned=unplanned,
         run_count=len(runs),
         cost=_cost(list(runs.values())),
         examples={

@@ -1,7 +1,6 @@
 """Which jobs are due for a target. Only these are shown to Snakemake, so a finished artefact has no inputs."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from noisylab.errors import NoisylabError
@@ -46,12 +45,14 @@ def render_job(plan: Plan, name: str, alongside: Iterable[str] = ()) -> Job:
     """The report covers the user's own tables, the targets, and every table or figure that has been built."""
     if name != REPORT:
         return plan.render(name, plan.tables_of([name]))
-    wanted, tables = plan.tables_of([*plan.params.tables, *plan.targets, *alongside, *plan.built()]), []
-    for table in plan.table_names:
-        with suppress(NoisylabError):  # A table whose data is absent has no runs to show.
-            if table in wanted:
-                tables.append(plan.table(table).name)
-    return plan.render(name, tables)
+    wanted = plan.tables_of([*plan.params.tables, *plan.targets, *alongside, *plan.built()])
+    tables, unplanned = [], []
+    for table in sorted(wanted, key=plan.table_names.index):
+        try:
+            tables.append(plan.table(table).name)
+        except NoisylabError:  # Its data is absent, so its runs are unknown.
+            unplanned.append(table)
+    return plan.render(name, tables, unplanned)
 
 
 def due_specs(plan: Plan, targets: list[str]) -> list[Path]:
