@@ -9,7 +9,7 @@ datasets:
   clothing1m: {train_size: 25000}
   food101n: {train_size: 25000, test_size: 10000}
 large_images: {image_size: 48}
-# With augmentation, so short a run would never overfit wrong labels. Strong weight decay wins the accuracy back.
+# With augmentation, so short a run would never overfit wrong labels. Strong weight decay wins some accuracy back.
 recipes:
   dual: &short
     {widths: [16, 32, 128], epochs: 12, batch_size: 128, lr: 0.05, weight_decay: 2.0e-3, milestones: [0.4],
@@ -33,3 +33,8 @@ methods:
   dividemix_t_for: {<<: [*light_mixing, *quick_matrix]}
   dividemix_volminnet: {<<: [*light_mixing, *quick_matrix]}
   dividemix_t_back: {<<: [*light_mixing, *still_matrix]}
+rules:
+  # With this many classes the authors' values underfit in twelve epochs. CIFAR-100's noisy validation data chose these.
+  - {when: {datasets: &many [cifar100, tiny_imagenet], methods: [gce]}, settings: {q: 0.3}}
+  - {when: {datasets: *many, methods: [cores2]}, settings: {beta: 2}}
+  - {when: {datasets: *many, methods: [m_dyr]}, settings: {alpha: 0.2}}
