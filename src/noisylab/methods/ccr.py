@@ -1,35 +1,21 @@
 """Cycle-consistency regularisation (CCR) and its ablations."""
 
-from typing import Any
-
 from torch import Tensor
 
-from noisylab.methods.contract import Batch, Epoch, Group, Task
+from noisylab.methods.contract import Batch, Epoch
 from noisylab.methods.cycle import (
     BackwardOnlySettings,
     BothSettings,
-    CycleCorrection,
+    CycleCorrected,
     CycleSettings,
-    target_form,
     warmup_loss,
 )
-from noisylab.methods.matrices import ForwardSettings, LearnsMatrices, MatrixSettings
+from noisylab.methods.matrices import ForwardSettings
 
 
-class CycleMethod(LearnsMatrices):
+class CycleMethod(CycleCorrected):
     citation = "Cheng et al., Class-Dependent Label-Noise Learning with Cycle-Consistency Regularization, NeurIPS 2022"
     correcting = False
-
-    def __init__(self, settings: MatrixSettings, task: Task) -> None:
-        super().__init__(settings, task)
-        self.correction = CycleCorrection(settings, task.classes)
-
-    @classmethod
-    def form(cls, settings: Any) -> str:
-        return target_form(settings)
-
-    def groups(self, stage: str) -> list[Group]:
-        return super().groups(stage) + self.correction.groups()
 
     def start_epoch(self, epoch: Epoch) -> None:
         self.correcting = epoch.reached(self.task.recipe.warmup)
@@ -39,9 +25,6 @@ class CycleMethod(LearnsMatrices):
         if not self.correcting:
             return warmup_loss(logits.log_softmax(1), batch.labels).mean()
         return self.correction(logits.softmax(1), batch.labels).mean()
-
-    def transition(self) -> Tensor | None:
-        return self.correction.transition()
 
 
 class Ccr(CycleMethod):

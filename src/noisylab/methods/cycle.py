@@ -1,14 +1,16 @@
 """The three terms of cycle-consistency regularisation. The class of the settings says which of them apply."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import field_validator
 from torch import Tensor
 
+from noisylab.methods.contract import Group, Task
 from noisylab.methods.matrices import (
     Correction,
     ForwardSettings,
+    LearnsMatrices,
     LearntMatrix,
     MatrixSettings,
     forward_loss,
@@ -93,3 +95,21 @@ class CycleCorrection(Correction):
         if self.cycle_weight is not None:
             terms["cycle"] = self.cycle_weight * terms["cycle"]
         return torch.stack(list(terms.values())).sum(0)
+
+
+class CycleCorrected(LearnsMatrices):
+    """A method whose networks share one correction."""
+
+    def __init__(self, settings: Any, task: Task) -> None:
+        super().__init__(settings, task)
+        self.correction = CycleCorrection(settings, task.classes)
+
+    @classmethod
+    def form(cls, settings: Any) -> str:
+        return target_form(settings)
+
+    def groups(self, stage: str) -> list[Group]:
+        return super().groups(stage) + self.correction.groups()
+
+    def transition(self) -> Tensor | None:
+        return self.correction.transition()
