@@ -3,10 +3,10 @@
 import json
 import logging
 import warnings
+from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from onnx import TensorProto, helper
 from onnxscript.optimizer import remove_unused_nodes
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from noisylab import __version__
+from noisylab.classifier import onnx_trial
 from noisylab.classifier.calibration import FLOOR
 from noisylab.classifier.model import HEAD_SCALE, Classifier
 from noisylab.classifier.onnx_pixels import OPSET, preprocessing
@@ -74,13 +75,15 @@ def onnx_bytes(classifier: Classifier) -> bytes:
     _name_classes(model.graph, card.classes)
     remove_unused_nodes(model)  # ONNX Runtime would warn of each.
     model.producer_version = __version__
-    for node in model.graph.node:
-        node.ClearField("metadata_props")  # They hold stack traces, with the paths of this machine.
+    _remove_notes(model)
     helper.set_model_props(
         model, {"classes": json.dumps(card.classes), "noisylab": card.model_dump_json(exclude_none=True)}
     )
     content: bytes = model.SerializeToString()
-    [found] = onnxruntime.InferenceSession(content).run(["probabilities"], {"image": trial})
+    try:
+        found = onnx_trial.probabilities(content, trial)
+    except onnx_trial.TrialError as error:
+        raise NoisylabError(f"ONNX Runtime cannot run {card.backbone}, so nothing is written: {error}") from error
     if not (gap := np.abs(found - classifier.judge([prepared], torch.device("cpu"))[0][0]).max()) <= TOLERANCE:
         raise NoisylabError(
             f"as ONNX, {card.backbone} gives probabilities that differ by {gap:.2f}. Nothing is written."
@@ -108,6 +111,17 @@ def _traced(classifier: Classifier, prepared: tuple[np.ndarray, ...], names: lis
         raise NoisylabError(f"PyTorch cannot write {classifier.card.backbone} as ONNX: {reason}") from error
     assert program is not None
     return program.model_proto
+
+
+def _remove_notes(message: Any) -> None:
+    """PyTorch notes stack traces, with the paths of this machine. Subgraphs and functions hold such notes too."""
+    for field in message.DESCRIPTOR.fields:
+        if field.name in ("metadata_props", "doc_string"):
+            message.ClearField(field.name)
+        elif field.message_type is not None:
+            value = getattr(message, field.name)
+            for part in value if not hasattr(value, "DESCRIPTOR") else [value] * message.HasField(field.name):
+                _remove_notes(part)
 
 
 def _name_classes(graph: onnx.GraphProto, classes: list[str]) -> None:
