@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -57,8 +57,18 @@ def write_file(path: Path, content: str | bytes) -> None:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
-    """Write all or none. After a failure or an interruption, the earlier files of these names are as they were."""
+def encoded(content: str | bytes) -> bytes:
+    # Text may hold a file's name that is not valid Unicode.
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
+
+
+def write_files(
+    folder: Path, contents: Mapping[str, str | bytes], before_replacing: Callable[[], None] = lambda: None
+) -> None:
+    """Write all or none. After a failure or an interruption, the earlier files of these names are as they were.
+
+    `before_replacing` is called when the new files are ready and the earlier ones are still in place. It may raise.
+    """
     new, old = ({name: _scratch(folder) for name in contents} for _ in range(2))
     with ExitStack() as undo:
 
@@ -69,10 +79,9 @@ def write_files(folder: Path, contents: Mapping[str, str | bytes]) -> None:
 
         for name, content in contents.items():
             undo.callback(_discard, new[name])
-            # Text may hold a file's name that is not valid Unicode.
-            encoded = content.encode(errors="backslashreplace") if isinstance(content, str) else content
             with writing(folder / name):
-                new[name].write_bytes(encoded)
+                new[name].write_bytes(encoded(content))
+        before_replacing()
         # All earlier files make way first, so that not even a killed process leaves one beside a new one.
         for name in contents:
             if (folder / name).is_file():

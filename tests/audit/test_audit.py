@@ -226,7 +226,7 @@ def test_an_input_is_never_overwritten(easy, tiny, tmp_path):
 
 
 def test_a_folder_has_one_writer(easy, tiny, tmp_path):
-    with FileLock(tmp_path / ".lock"), pytest.raises(NoisylabError, match="another noisylab command"):
+    with FileLock(tmp_path / ".noisylab-lock"), pytest.raises(NoisylabError, match="another noisylab command"):
         audit(easy.root, tmp_path, **tiny)
 
 

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
@@ -47,6 +48,20 @@ def test_a_folder_holds_the_same_photos_and_no_original_is_touched(copy, audited
     )
     assert len({str(file).lower() for file in files}) == len(files)
     assert contents(photos) == before
+
+
+@pytest.mark.parametrize(
+    ("splits", "refused"),
+    [(("", "", ""), True), (("train", "test", "validation"), True), (("train", "train", "validation"), False)],
+)
+def test_a_folder_is_refused_where_only_the_groups_keep_photos_together(splits, refused, tiny, kit, tmp_path):
+    photos = kit.fill(tmp_path / "photos", {"red": 2, "blue": 1})
+    rows = zip(("red/00.png,red,anna", "red/01.png,red,anna", "blue/00.png,blue,ben"), splits, strict=True)
+    (tmp_path / "l.csv").write_text("\n".join(["path,label,group,split", *map(",".join, rows)]))
+    audit(photos, tmp_path / "audit", labels=tmp_path / "l.csv", **tiny)
+    with pytest.raises(NoisylabError, match="'anna' on both sides") if refused else nullcontext():
+        clean(tmp_path / "audit", tmp_path / "clean", keep_suspects=True, quiet=True)
+    assert len(list(tmp_path.glob("clean/**/*.png"))) == (0 if refused else 3)
 
 
 def test_what_would_lose_or_mislead_is_refused(audited, photos, tmp_path):

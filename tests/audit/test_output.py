@@ -14,9 +14,10 @@ from noisylab.files import write_files
 
 
 def contents(folder):
-    """With any scratch files, and without what a run keeps in order to resume."""
+    """With any scratch files, and without the lock, the receipt and what a run keeps in order to resume."""
     assert not list(folder.glob(".checkpoints/*.part"))
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name not in (".lock", ".checkpoints")}
+    files = (path for path in folder.iterdir() if not path.name.startswith((".noisylab-", ".checkpoints")))
+    return {path.name: path.read_bytes() for path in files}
 
 
 @pytest.fixture(scope="module")
@@ -73,10 +74,14 @@ def failing(step, folder, error):
 def test_a_failure_at_any_step_leaves_the_earlier_output(command):
     run, out, new = command
     before = contents(out)
-    steps = 3 * len(new)  # Each is written, and takes its place after the earlier one has made way.
+    # Each file is written, and takes its place after the earlier one has made way. The receipt needs two steps.
+    steps = 3 * len(new) + 2
     for step in range(steps):
         error = OSError(errno.ENOSPC, "No space left on device")
-        with failing(step, out, error), pytest.raises(NoisylabError, match=rf"cannot write {out}/\w.*No space left"):
+        with (
+            failing(step, out, error),
+            pytest.raises(NoisylabError, match=rf"cannot write {out}/\.?\w+[-.]\w.*No space left"),
+        ):
             run(out)
         assert contents(out) == before
         with failing(step, out, KeyboardInterrupt()), pytest.raises(KeyboardInterrupt):

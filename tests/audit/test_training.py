@@ -34,7 +34,7 @@ def test_the_model_corrects_the_labels_it_was_given(model, easy, kit, tmp_path):
     rows = kit.read_csv(tmp_path / "p.csv")
     assert list(rows[0]) == ["path", "label", "confidence", "unknown"] and len(rows) == 95
     assert all(row["label"] == truth(easy, row["path"]) and 0.5 < float(row["confidence"]) <= 1 for row in rows)
-    assert [path.name for path in tmp_path.iterdir()] == ["p.csv"]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["p.csv"]
     splits = {row["path"]: row["split"] for row in kit.read_csv(model / "split.csv")}
     trained_flips = {path for path in easy.flips if splits[path] != "validation"}
     assert {path for path, split in splits.items() if split == "suspect"} == trained_flips
@@ -200,9 +200,12 @@ def test_a_later_releases_model_is_not_overwritten(later, gone, model, easy, qui
     assert contents(folder) == before
 
 
-def test_a_damaged_model_is_trained_again(model, easy, quick, tmp_path):
+def test_a_damaged_model_is_trained_again_once_the_file_is_deleted(model, easy, quick, tmp_path):
     folder = shutil.copytree(model, tmp_path / "m")
     (folder / "model.json").write_text("[")
+    with pytest.raises(NoisylabError, match=r"model\.json would be overwritten.*delete it"):
+        train(easy.root, folder, **quick)
+    (folder / "model.json").unlink()
     train(easy.root, folder, **quick)
     assert contents(folder) == contents(model)
 

@@ -15,9 +15,9 @@ from noisylab.audit.review.page import render_page
 from noisylab.audit.scan import open_scanner
 from noisylab.audit.truth import against_truth
 from noisylab.datasets.listing import require_some
-from noisylab.files import write_files
 from noisylab.progress import Reporter
 from noisylab.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
+from noisylab.store.outputs import refuse_class_folder
 
 ISSUES, REJECTED, REPORT = "issues.csv", "rejected.csv", "report.html"
 WRITTEN = ISSUES, REJECTED, REPORT, CROSSING, record.NAME
@@ -51,24 +51,25 @@ class Audit:
 def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter: Reporter) -> Audit:
     unlabelled = unlabelled or (inputs.labels is None and is_flat(inputs.images))
     labelled = list_labelled(inputs, out, reporter, unlabelled=unlabelled)
-    with holding(out, WRITTEN, inputs.files), open_scanner(inputs, reporter) as scanner:
-        record.refuse_later(out)
+    refuse_class_folder(out, inputs.images, labelled.listing.paths, labelled.classes)
+    record.refuse_later(out)
+    with holding("audit", out, WRITTEN, inputs.files, reporter) as output, open_scanner(inputs, reporter) as scanner:
         backbone = scanner.backbone
         reporter.say(f"Auditing {len(labelled.labels):,} files with {backbone.name} at {backbone.size} px.")
         digests, unreadable = scanner.scan(list(labelled.labels))
         rejected = [*labelled.rejected, *unreadable]
         if not digests and not (out / ISSUES).exists():  # An earlier audit stays whole.
-            write_files(out, {REJECTED: rejected_csv(rejected)})
+            output.write({REJECTED: rejected_csv(rejected)})
         require_some(inputs.images, digests, rejected)
         rows, rate = judge(labelled, digests, scanner.groups(digests, labelled.labels, inputs.mirror), scanner)
         crossing = find_crossing(rows, labelled.listing.splits, reporter)
         issues = csv_text(Finding._fields, map(_cells, rows))
         page = render_page(rows, rate, labelled, digests, sorted(rejected), scanner, inputs, out / REPORT, review)
         files = {REJECTED: rejected_csv(rejected), ISSUES: issues, REPORT: page}
-        files[record.NAME] = record.record_text(inputs, labelled, rows, rejected, scanner.file_sizes, digests)
+        files[record.NAME] = record.record_text(inputs, out, labelled, rows, rejected, scanner.file_sizes, digests)
         if labelled.listing.splits or (out / CROSSING).exists():
             files[CROSSING] = crossing_csv(crossing)
-        write_files(out, files)
+        output.write(files)
         features = scanner.features([digests[row.path] for row in rows])
     estimate, interval = (None, None) if rate is None else (rate.estimate, (rate.low, rate.high))
     return Audit(

@@ -1,20 +1,20 @@
 """`noisylab clean`: which photos are left after an audit and its decisions, and writing them as a list or a folder."""
 
 import os
-import shutil
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from noisylab.audit.auditing import WRITTEN
+from noisylab.audit.cleaned_folder import fill_folder, is_filled, places_in_folder
 from noisylab.audit.crossing import HELD_FIRST
 from noisylab.audit.record import Photo, Record, read_record
 from noisylab.datasets.decisions import DROPPED, Decision, applied, decide
-from noisylab.datasets.walk import is_litter
 from noisylab.errors import NoisylabError, abbreviate
-from noisylab.files import digest_file, write_files, writing
+from noisylab.files import digest_file
 from noisylab.progress import Reporter
 from noisylab.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
+from noisylab.store.outputs import Output, refuse_class_folder
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,12 @@ def run_cleaning(audited: Path, out: Path, wishes: Wishes, reporter: Reporter) -
         wishes.images or record.images,
         Path(os.path.normpath(out.absolute())) if out.name in ("", "..") else out,
     )
-    report = out.with_name(f"{out.stem if as_list else out.name}.left_out.csv")
-    _check_out(out, as_list, root, [*record.inputs, *audited.iterdir(), *filter(None, [wishes.decisions])], wishes.copy)
-    if as_list and out.exists() and not report.exists():
-        raise NoisylabError(f"{out} would be overwritten, and `clean` did not write it. Choose another --out.")
-    given = {photo.path: photo.label for photo in record.photos}
+    stem, given = out.stem if as_list else out.name, {photo.path: photo.label for photo in record.photos}
+    report = out.with_name(f"{stem}.left_out.csv")
+    _check_out(out, as_list, root, wishes.copy)
+    refuse_class_folder(out, root, given, record.classes)
+    inputs = [wishes.decisions, *map(audited.joinpath, WRITTEN), *map(audited.joinpath, record.inputs)]
+    output = Output("clean", out.parent, [out.name] * as_list + [report.name], inputs, reporter, stem)
     decided = {path: decision for path, decision in record.decisions.items() if path in given}
     if wishes.decisions:
         earlier = dict.fromkeys(record.decisions, "") | given  # The page's file repeats what was dropped before.
@@ -59,6 +60,9 @@ def run_cleaning(audited: Path, out: Path, wishes: Wishes, reporter: Reporter) -
     kept, left_out = _choose(record, decided, wishes.keep_suspects)
     if not kept:
         raise NoisylabError("no photo is left. Keep some in the decisions, or say --keep-suspects.")
+    places = {} if as_list else places_in_folder(kept, labels)
+    is_there = not as_list and is_filled(out, root, places, wishes.copy)
+    output.require_writable()
     _require_unchanged(root, kept)
     if gone := sorted(set(labels.values()) - {labels[photo.path] for photo in kept}):
         reporter.warn(f"Classes with no photo left: {abbreviate(gone, 20)}.")
@@ -66,29 +70,25 @@ def run_cleaning(audited: Path, out: Path, wishes: Wishes, reporter: Reporter) -
     files = {report.name: rejected_csv(reasons)}
     if as_list:
         files[out.name] = _list_text(kept, labels)
-    else:
-        _fill_folder(out, root, _places(kept, labels), wishes.copy)
+    elif not is_there:
+        fill_folder(out, root, places, wishes.copy)
         if any(photo.group or photo.true_label for photo in kept):
             reporter.warn("A folder cannot hold your groups and true labels. A list keeps them.")
-    write_files(out.parent, files)
+    output.write(files)
     labels = {photo.path: labels[photo.path] for photo in kept}
     counts = dict(Counter(kind for _, kind, _ in left_out))
     return Cleaned(labels, sum(label != given[path] for path, label in labels.items()), sorted(reasons), counts, report)
 
 
-def _check_out(out: Path, as_list: bool, root: Path, inputs: list[Path], copy: bool) -> None:
+def _check_out(out: Path, as_list: bool, root: Path, copy: bool) -> None:
     if not root.is_dir():
         raise NoisylabError(f"the audited photos are no longer in {root}. Give their folder as --images.")
     if as_list and (copy or out.is_dir()):
         raise NoisylabError(f"{out} names a list. For a folder, give --out a name that does not end in .csv.")
-    if as_list and out.resolve() in {path.resolve() for path in inputs}:
-        raise NoisylabError(f"{out} would be overwritten, and it is part of the audit. Choose another --out.")
     if not as_list and out.suffix.lower() in (".txt", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"):
         raise NoisylabError(f"a cleaned list is written as CSV. Give --out {out.with_suffix('.csv')}.")
     if not as_list and out.resolve().is_relative_to(root.resolve()):
         raise NoisylabError(f"{out} lies among the photos, where it would pass for a class. Choose another --out.")
-    if not as_list and out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise NoisylabError(f"{out} is not empty. Delete it, or choose another --out.")
 
 
 def _choose(
@@ -140,26 +140,3 @@ def _list_text(photos: list[Photo], labels: dict[str, str]) -> str:
     columns = [name for name in ("label", "split", "group", "true_label") if any(getattr(one, name) for one in photos)]
     rows = ([path_cell(photo.path), *(text_cell(getattr(photo, name)) for name in columns)] for photo in photos)
     return csv_text(["path", *columns], rows)
-
-
-def _places(photos: list[Photo], labels: dict[str, str]) -> dict[str, PurePosixPath]:
-    """Each photo's path in the new folder. No two differ only in letter case, which some disks ignore."""
-    if unfit := sorted(name for name in {labels[photo.path] for photo in photos} if "/" in name or is_litter(name)):
-        raise NoisylabError(f"the classes {abbreviate(unfit)} cannot be the names of folders. Write a list (.csv).")
-    places, counts = {}, Counter[str]()
-    for photo in photos:
-        place = wanted = PurePosixPath(photo.split, labels[photo.path], PurePosixPath(photo.path).name)
-        while counts[str(place).casefold()]:
-            counts[str(wanted).casefold()] += 1
-            place = wanted.with_stem(f"{wanted.stem}-{counts[str(wanted).casefold()]}")
-        places[photo.path], counts[str(place).casefold()] = place, 1
-    return places
-
-
-def _fill_folder(out: Path, root: Path, places: dict[str, PurePosixPath], copy: bool) -> None:
-    """It appears whole or not at all."""
-    with writing(out), tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
-        for path, place in places.items():
-            (target := Path(scratch, "new", place)).parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copyfile if copy else os.symlink)(root.resolve() / path, target)
-        Path(scratch, "new").replace(out)

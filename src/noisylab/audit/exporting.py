@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,13 +27,14 @@ from noisylab.classifier.model import (
     fixed_steps,
     load_classifier,
 )
+from noisylab.classifier.model import WEIGHTS as MODEL_WEIGHTS
 from noisylab.config.reading import read_params
 from noisylab.datasets.digests import file_digest
 from noisylab.definitions import Definition
-from noisylab.errors import NoisylabError
+from noisylab.errors import DamagedError, NoisylabError
 from noisylab.features.backbone import find_backbone
 from noisylab.features.folders import folder_digest
-from noisylab.files import read_json, read_versioned, write_file, write_files
+from noisylab.files import read_json, read_versioned
 from noisylab.models import pretrained
 from noisylab.models.build import build_network
 from noisylab.models.sources import is_path
@@ -43,6 +45,7 @@ from noisylab.run_settings import MethodChoice, RunSettings
 from noisylab.shards.layout import SHORT_SIDE
 from noisylab.shards.manifest import Manifest
 from noisylab.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
+from noisylab.store.outputs import Output
 from noisylab.store.workspace import PARAMS, RAW, Workspace
 from noisylab.training.diagnostics import Truth
 from noisylab.training.feeds import FeatureFeed, InputTransform
@@ -59,16 +62,18 @@ def run_export(source: Path, out: Path, reporter: Reporter) -> None:
         raise NoisylabError(f"{source} is a model already. For ONNX, give --out a name that ends in .onnx.")
     if out.resolve().is_relative_to(source.resolve()) and is_run:
         raise NoisylabError(f"{out} lies in the run, which must stay as it is. Choose another --out.")
-    if not as_onnx and (out / CARD).exists() and "origin" not in read_versioned(out / CARD, FORMAT):
-        raise NoisylabError(f"{out} holds a model of `noisylab train`. Choose another --out.")
-    classifier = model_of_run(source, reporter) if is_run else load_classifier(source, network_here)
     if as_onnx:
         from noisylab.classifier.onnx_model import onnx_bytes
 
-        write_file(out, onnx_bytes(classifier))
+        output = Output("export", out.parent, [out.name], (), reporter, out.stem)
+        output.require_writable()
+        classifier = model_of_run(source, reporter) if is_run else load_classifier(source, network_here)
+        output.write({out.name: onnx_bytes(classifier)})
     else:
-        with holding(out, (), ()):
-            write_files(out, classifier.to_files())
+        with suppress(DamagedError, OSError):
+            read_versioned(out / CARD, FORMAT)  # It refuses a later release's model.
+        with holding("export", out, (MODEL_WEIGHTS, CARD), (), reporter) as output:
+            output.write(model_of_run(source, reporter).to_files())
 
 
 def model_of_run(folder: Path, reporter: Reporter) -> Classifier:

@@ -1,22 +1,35 @@
-"""The --out folder of `audit` and `train`."""
+"""The --out folder of `audit`, `train` and `export`: its lock, and what else may lie in it."""
 
+import hashlib
+import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from noisylab.errors import NoisylabError
+from noisylab.models.sources import CONFIG, WEIGHTS_FILES
+from noisylab.progress import Reporter
+from noisylab.store.outputs import Output
+from noisylab.store.recognition import Command
+from noisylab.training.checkpoint import DIGEST_BYTES
+
+LOCK, CHECKPOINTS = ".noisylab-lock", ".checkpoints"
 
 
 @contextmanager
-def holding(out: Path, writes: Collection[str], inputs: Iterable[Path | None]) -> Iterator[None]:
-    """Make the folder `out` and be its only writer. None of the files that it `writes` may be one of the `inputs`."""
-    targets = {(out / name).resolve() for name in writes}
-    for path in inputs:
-        if path is not None and path.resolve() in targets:
-            raise NoisylabError(f"{path} would be overwritten. Copy it under another name, or choose another --out.")
-    lock = FileLock(out / ".lock", timeout=0)
+def holding(
+    command: Command, out: Path, names: Collection[str], inputs: Iterable[Path | None], reporter: Reporter
+) -> Iterator[Output]:
+    """Make the folder `out` and be its only writer. The files `names` must be the command's to replace."""
+    output = Output(command, out, names, inputs, reporter)
+    safetensors, older = WEIGHTS_FILES
+    if safetensors in names and (out / CONFIG).is_file() and (out / older).is_file():
+        raise NoisylabError(f"{out} holds a backbone, and a new {safetensors} would hide it. Choose another --out.")
+    if command == "train" and (out / CHECKPOINTS).is_file():
+        raise NoisylabError(f"{out / CHECKPOINTS} is a file, and `train` needs that name. Choose another --out.")
+    lock = FileLock(out / LOCK, timeout=0)
     try:
         out.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -25,6 +38,23 @@ def holding(out: Path, writes: Collection[str], inputs: Iterable[Path | None]) -
     except OSError as error:
         raise NoisylabError(f"cannot use {out} as the output folder: {error.strerror}") from error
     try:
-        yield
+        output.require_writable()
+        yield output
     finally:
         lock.release()
+
+
+def remove_checkpoints(out: Path) -> None:
+    """Delete what `train` kept in order to resume. Any other file in that folder is the user's, and stays."""
+    with suppress(OSError):
+        for file in list((out / CHECKPOINTS).iterdir()):
+            if file.is_file() and not file.is_symlink() and _is_for_resuming(file):
+                file.unlink()
+        (out / CHECKPOINTS).rmdir()
+
+
+def _is_for_resuming(file: Path) -> bool:
+    if re.fullmatch(r"[0-9a-f]{16}", file.name):
+        with file.open("rb") as content:
+            return content.read(DIGEST_BYTES) == hashlib.file_digest(content, "sha256").digest()
+    return re.fullmatch(r"[0-9a-f]{16}\.suspects\.json|\.[0-9a-f]{12}\.part", file.name) is not None

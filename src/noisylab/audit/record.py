@@ -1,6 +1,7 @@
 """audit.json: what `clean` needs of an audit. People edit issues.csv, so that file cannot serve."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +38,7 @@ class Record(BaseModel):
     format: int = FORMAT
     images: Path
     inputs: list[Path]
-    """The lists that the audit read."""
+    """The files that the audit read. Each is also given relative to the audit, since the two may move together."""
     classes: list[str]
     photos: list[Photo]
     decisions: dict[str, Decision]
@@ -46,6 +47,7 @@ class Record(BaseModel):
 
 def record_text(
     inputs: Inputs,
+    out: Path,
     labelled: Labelled,
     rows: Sequence[Finding],
     rejected: list[tuple[str, str]],
@@ -68,16 +70,17 @@ def record_text(
         )
         for row in sorted(rows)
     ]
+    read = [file.absolute() for file in inputs.files if file]
     places = {
         "images": str(inputs.images.absolute()),
-        "inputs": [str(file.absolute()) for file in inputs.files if file],
+        "inputs": [*map(str, read), *(os.path.relpath(file.resolve(), out.resolve()) for file in read)],
     }
     found = {"classes": labelled.classes, "photos": photos, "decisions": labelled.decisions, "rejected": rejected}
     return json.dumps({"format": FORMAT, **places, **found})
 
 
 def refuse_later(out: Path) -> None:
-    with suppress(DamagedError):
+    with suppress(DamagedError, OSError):
         read_versioned(out / NAME, FORMAT)
 
 

@@ -1,7 +1,6 @@
 """`noisylab train` from start to finish: the chosen method, then plain cross-entropy to compare it with."""
 
 import json
-import shutil
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from noisylab.audit.comparison import paired_difference
 from noisylab.audit.inputs import METHOD, Inputs
 from noisylab.audit.learners import HeadLearner, NetworkLearner
 from noisylab.audit.methods import methods_with
-from noisylab.audit.output import holding
+from noisylab.audit.output import CHECKPOINTS, holding, remove_checkpoints
 from noisylab.audit.runs import Run
 from noisylab.audit.samples import Samples, find_suspects, read_lists, split_samples
 from noisylab.audit.scan import open_scanner
@@ -23,17 +22,18 @@ from noisylab.classifier.calibration import fit_temperature
 from noisylab.classifier.model import CARD, WEIGHTS, read_card
 from noisylab.classifier.model import FORMAT as CARD_FORMAT
 from noisylab.errors import DamagedError, NoisylabError, abbreviate
-from noisylab.files import json_text, read_json, read_versioned, write_files
+from noisylab.files import json_text, read_json, read_versioned
 from noisylab.keys.corrections import PREFIX
 from noisylab.progress import Reporter
 from noisylab.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
+from noisylab.store.outputs import Output, refuse_class_folder
 from noisylab.store.workspace import Workspace
 from noisylab.text import duration
 from noisylab.training.device import describe, find_device
 from noisylab.training.loop import Trainer
 
 FORMAT = 1
-SUMMARY, SPLIT, REJECTED, CHECKPOINTS = "training.json", "split.csv", "rejected.csv", ".checkpoints"
+SUMMARY, SPLIT, REJECTED = "training.json", "split.csv", "rejected.csv"
 WRITTEN = WEIGHTS, CARD, SPLIT, REJECTED, SUMMARY
 BASELINE = "ce"
 FEW_KEPT = 0.2
@@ -75,8 +75,10 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
     methods, code = methods_with(name, choices.plugins, Workspace.here())
     use_suspects = choices.method is not None if choices.use_suspects is None else choices.use_suspects
     labelled, test = read_lists(inputs, test_labels, out, reporter)
-    with holding(out, WRITTEN, (*inputs.files, test_labels)), ExitStack() as stack:
-        _refuse_later_formats(out)
+    refuse_class_folder(out, inputs.images, [*labelled.listing.paths, *test], labelled.classes)
+    _refuse_later_formats(out)
+    read = *inputs.files, test_labels, Path(inputs.backbone_name, WEIGHTS)  # The backbone may be a folder.
+    with holding("train", out, WRITTEN, read, reporter) as output, ExitStack() as stack:
         scanner = stack.enter_context(open_scanner(inputs, reporter))
         head_only = choices.head_only
         if head_only is None:
@@ -101,7 +103,7 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
         else:
             what = "the head" if head_only else "all"
             reporter.say(f"Training {what} of {scanner.backbone.name} by {name} on {len(runs[0].samples):,} images.")
-            hits = _train_all(runs, out, files, reporter)
+            hits = _train_all(runs, out, output, files, reporter)
             counts = {role: len(samples) for role, samples in parts.items()}
             own, plain = ({role: 100 * int(one.sum()) / len(one) for role, one in hits[at].items()} for at in (0, -1))
             gains = {
@@ -114,15 +116,14 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
             about |= {"version": __version__, "device": describe(device), "seed": choices.seed, "epochs": recipe.epochs}
             about["identity"] = {PREFIX + correction: True for run in runs for correction in run.corrections}
             files[SUMMARY] = json_text(asdict(result) | about)
-        write_files(out, files)
-        shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+        output.write(files)
+        remove_checkpoints(out)
     return result
 
 
 def _refuse_later_formats(out: Path) -> None:
-    """A damaged model may be replaced, but not one from a later release."""
     for name, newest in ((CARD, CARD_FORMAT), (SUMMARY, FORMAT)):
-        with suppress(DamagedError):
+        with suppress(DamagedError, OSError):
             read_versioned(out / name, newest)
 
 
@@ -134,7 +135,9 @@ def _finished(out: Path, keys: list[str]) -> Training | None:
     return None
 
 
-def _train_all(runs: list[Run], out: Path, files: Files, reporter: Reporter) -> list[dict[str, np.ndarray]]:
+def _train_all(
+    runs: list[Run], out: Path, output: Output, files: Files, reporter: Reporter
+) -> list[dict[str, np.ndarray]]:
     """Adds the first run's model to `files`. Gives for each run and held-out set which labels it predicts."""
     first, learner = runs[0], runs[0].learner
     feeds = {role: learner.feed(samples) for role, samples in learner.splits.held.items() if len(samples)}
@@ -163,7 +166,7 @@ def _train_all(runs: list[Run], out: Path, files: Files, reporter: Reporter) -> 
                 temperature = fit_temperature(chances["validation"][rows], labels["validation"][rows], temperature)
             files |= learner.classifier(*voters, temperature, run.samples).to_files()
             if len(runs) > 1 and not any((out / name).exists() for name in WRITTEN):
-                write_files(out, files)  # With no earlier model to lose, this one need not wait for the comparison.
+                output.write(files)  # With no earlier model to lose, this one need not wait for the comparison.
     return hits
 
 

@@ -1,7 +1,6 @@
 """A stored model's label for every image in a folder or a list."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,9 +17,9 @@ from noisylab.datasets.walk import is_image, walk
 from noisylab.errors import NoisylabError
 from noisylab.features.backbone import batch_size
 from noisylab.features.pool import in_batches
-from noisylab.files import write_files, writing
 from noisylab.progress import Reporter
 from noisylab.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
+from noisylab.store.outputs import Output, refuse_class_folder
 from noisylab.training.device import find_device
 
 if TYPE_CHECKING:
@@ -77,13 +76,16 @@ def run_prediction(
     reporter: Reporter,
     find_network: FindNetwork,
 ) -> Predictions:
-    if out is not None:
-        _check_out(out, model)
+    output = None if out is None else _claim(out, model, reporter)
     place = Path(images) if isinstance(images, str | os.PathLike) else None
     named, rejected = (_in_list(images), []) if place is None else _under(place)
     device = find_device(warn=reporter.warn)
     classifier = load_classifier(model, find_network).to(device)
     card = classifier.card
+    if out is not None and output is not None:
+        if place is not None:
+            refuse_class_folder(out, place, (name for name, _ in named), card.classes)
+        output.require_writable()
     if card.origin is not None:
         reporter.say(f"{model} is from a table's run, so it cannot tell unknown images, and is not calibrated.")
     elif card.unknown_below is None:
@@ -102,12 +104,12 @@ def run_prediction(
     rejected += [(named[number][0], reason) for number, reason in sorted(failed.items())]
     require_some(place or "the list", rows, rejected)
     result = Predictions(rows, sorted(rejected), card.classes, np.vstack(kept) if probabilities else None)
-    if out is not None:
-        _write(result, out)
+    if out is not None and output is not None:
+        output.write(_files(result, out))
     return result
 
 
-def _write(result: Predictions, out: Path) -> None:
+def _files(result: Predictions, out: Path) -> dict[str, str]:
     extra = np.empty((len(result.rows), 0)) if result.probabilities is None else result.probabilities
     header = [*Prediction._fields, "unknown", *(f"p_{name}" for name in result.classes[: extra.shape[1]])]
     words = {True: "true", False: "false", None: ""}
@@ -124,17 +126,16 @@ def _write(result: Predictions, out: Path) -> None:
     files = {out.name: csv_text(header, cells)}
     if result.rejected or rejected_file(out).exists():
         files[rejected_file(out).name] = rejected_csv(result.rejected)
-    write_files(out.parent, files)
+    return files
 
 
-def _check_out(out: Path, model: Path) -> None:
+def _claim(out: Path, model: Path, reporter: Reporter) -> Output:
     """Before the work, which may take hours."""
     if out.is_dir():
         raise NoisylabError(f"{out} is a folder. Give --out the name of a file, such as predictions.csv.")
     if looks_like_image(out) or out.resolve() in ((model / CARD).resolve(), (model / WEIGHTS).resolve()):
         raise NoisylabError(f"{out} names an image or a part of the model. Give --out the name of a CSV file.")
-    with writing(out):
-        tempfile.TemporaryFile(dir=out.parent).close()
+    return Output("predict", out.parent, (out.name, rejected_file(out).name), (), reporter, out.stem)
 
 
 def _in_list(images: object) -> list[tuple[str, Source]]:
