@@ -49,7 +49,15 @@ class Recipe(Settings):
     batch_size: Annotated[Count, Field(ge=2, le=10**9)] = 128
     optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
     lr: Positive = 0.1
+    head_lr: Positive | None = added(None, as_before=None)
+    """The learning rate of the network's last layer. By default it is `lr`."""
+    layer_decay: Annotated[Number, Field(gt=0, le=1)] = added(1.0, as_before=1.0)
+    """The layer that lies k layers before the head learns at `lr` times this to the power k."""
+    final_lr: Weight = added(0.0, as_before=0.0)
+    """Where a cosine or linear schedule takes `lr` in the end. The step schedule goes no lower."""
     momentum: Annotated[Number, Field(ge=0, lt=1)] = 0.9
+    late_momentum: Annotated[Number, Field(ge=0, lt=1)] | None = added(None, as_before=None)
+    """If set, this replaces `momentum` when `lr_hold` ends."""
     nesterov: bool = added(False, as_before=False)
     weight_decay: Weight = 5e-4
     clip_norm: Positive | None = added(None, as_before=None)
@@ -58,7 +66,9 @@ class Recipe(Settings):
     """The decay, for each step, of an average of the weights that is scored in their place."""
     lr_warmup: Fraction = added(0.0, as_before=0.0)
     """The fraction of the run over which the learning rate rises from zero, step by step."""
-    schedule: Literal["step", "cosine"] = "step"
+    schedule: Literal["step", "cosine", "linear"] = "step"
+    lr_hold: Annotated[Number, Field(ge=0, lt=1)] = added(0.0, as_before=0.0)
+    """The fraction of the run before a cosine or linear schedule starts to lower the learning rate."""
     milestones: Annotated[tuple[Fraction, ...], Field(max_length=100)] = (0.5, 0.75)
     """The fractions of the run at which the step schedule divides the learning rate by ten."""
     warmup: Fraction = 0.25
@@ -90,6 +100,16 @@ class Recipe(Settings):
             raise ValueError("`nesterov` needs `optimizer: sgd` and a `momentum` above 0")
         return self
 
+    @model_validator(mode="after")
+    def _schedule_fits(self) -> Self:
+        if self.final_lr > self.lr:
+            raise ValueError(f"`final_lr` is {self.final_lr:g}, which is above `lr`, {self.lr:g}. Lower `final_lr` too")
+        if self.late_momentum is not None and not self.lr_hold:
+            raise ValueError("`late_momentum` starts when `lr_hold` ends, so it needs an `lr_hold` above 0")
+        if self.nesterov and self.late_momentum == 0:
+            raise ValueError("`nesterov` needs a `late_momentum` above 0")
+        return self
+
     @property
     def pretrained(self) -> bool:
         """Whether the network that is trained starts from pretrained weights."""
@@ -104,9 +124,20 @@ class Recipe(Settings):
 
     def decay(self, epoch: int, epochs: int) -> float:
         """The factor on the learning rate in `epoch` (from 0) of `epochs`."""
-        if self.schedule == "cosine":
-            return (1 + math.cos(math.pi * epoch / epochs)) / 2
-        return 0.1 ** sum(epoch >= scaled_epochs(epochs, milestone) for milestone in self.milestones)
+        floor = self.final_lr / self.lr
+        if self.schedule == "step":
+            return max(0.1 ** sum(epoch >= scaled_epochs(epochs, milestone) for milestone in self.milestones), floor)
+        held = self._held(epochs)
+        since, length = max(epoch - held, 0), max(epochs - held, 1)
+        left = (1 + math.cos(math.pi * since / length)) / 2 if self.schedule == "cosine" else 1 - since / length
+        return floor + (1 - floor) * left
+
+    def momentum_in(self, epoch: int, epochs: int) -> float:
+        """The momentum, or Adam's β1, in `epoch` (from 0) of `epochs`."""
+        return self.momentum if self.late_momentum is None or epoch < self._held(epochs) else self.late_momentum
+
+    def _held(self, epochs: int) -> int:
+        return scaled_epochs(epochs, self.lr_hold) if self.lr_hold else 0
 
     def ramp(self, done: float) -> float:
         """The warm-up's factor on the learning rate, in the step that completes the fraction `done` of the run."""

@@ -123,6 +123,7 @@ class TableParams(Section):
     seeds: Annotated[list[Seed], *Several, BeforeValidator(_not_a_count)] = [0]
     one_seed: Annotated[list[str], Field(fail_fast=True), OneOrList] = []
     recipe: str = "cycle"
+    authors_recipes: bool = False
     members: Annotated[Count, Field(le=1_000)] | Literal["ensemble"] | None = None
     vary: Values = {}
     grid: Values = {}

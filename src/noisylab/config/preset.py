@@ -1,12 +1,12 @@
 """Presets, and the papers' tables and figures as each preset runs them."""
 
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from noisylab.config.params import TableParams
 from noisylab.config.reading import merge
+from noisylab.config.rules import AuthorsRule, FormerValues, Rule
 from noisylab.config.yaml_files import read_yaml
 from noisylab.datasets.registry import SOURCES
 from noisylab.settings import Settings
@@ -15,24 +15,6 @@ FOLDER = Path(__file__).with_name("presets")
 FIGURES = {"figure3": ["ensemble_size"], "cycle_figure2": ["cycle_estimators", "cycle_weights"]}
 """The tables that each figure is drawn from."""
 REPORT, LEADERBOARD = "report", "leaderboard"
-
-
-class Rule(Settings):
-    """Values for the cells that match. `when` has patterns for any of datasets, noises, methods and recipes."""
-
-    when: dict[str, list[str]]
-    recipe: dict[str, Any] = {}
-    settings: dict[str, Any] = {}
-
-    def matches(self, **cell: str) -> bool:
-        return all(any(fnmatchcase(cell[what], one) for one in patterns) for what, patterns in self.when.items())
-
-
-class FormerValues(Rule):
-    """What a release wrongly gave the cells that match, as it stood in their keys: null if it was left out."""
-
-    reason: str
-    """What was wrong, as `noisylab status` says it."""
 
 
 class StandIn(Settings):
@@ -46,6 +28,7 @@ class Preset(Settings):
     recipes: dict[str, dict[str, Any]]
     methods: dict[str, dict[str, Any]] = {}
     rules: list[Rule] = []
+    authors_recipes: list[AuthorsRule] = []
     corrected: list[FormerValues] = []
     """These give no cell a value and join no key. They explain the keys that the new values have changed."""
     datasets: dict[str, dict[str, Any]] = {}
@@ -78,4 +61,6 @@ def _read(name: str) -> dict[str, Any]:
 
 
 def load_preset(name: str) -> Preset:
-    return Preset(**_read(name))
+    """With its authors' recipes, if the file NAME_authors.yaml has any."""
+    authors = f"{name}_authors"
+    return Preset(**_read(name), **(_read(authors) if (FOLDER / f"{authors}.yaml").is_file() else {}))

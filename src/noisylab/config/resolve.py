@@ -1,16 +1,17 @@
 """Settings in layers: a method's defaults, the preset, its rules, then params.yaml and its chains of `base`."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from noisylab.config.datasets import Datasets
 from noisylab.config.params import CorruptionParams, Params, TableParams
 from noisylab.config.plugged import Plugged
 from noisylab.config.preset import LEADERBOARD, load_preset
 from noisylab.config.reading import mistake, validate
+from noisylab.config.rules import Case
 from noisylab.errors import NoisylabError, suggest
 from noisylab.keys.units import in_library
-from noisylab.mappings import flatten
 from noisylab.methods.contract import Method
 from noisylab.methods.registry import NEWER
 from noisylab.models.sources import is_path, is_repository
@@ -48,8 +49,13 @@ def _chain(section: str, name: str, given: Mapping[str, Any], known: Collection[
     raise mistake(f"{section}.{visited[0]}.base", f"the chain of bases is longer than the limit of {MAX_BASES}")
 
 
-def _as_in_identity(recipe: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    return flatten(recipe, "train.recipe.") | flatten(settings, "train.method.settings.")
+class PresetValues(NamedTuple):
+    recipe: dict[str, Any]
+    settings: dict[str, Any]
+    by_authors: bool = False
+    """Whether this is the recipe that the method's authors published."""
+    quoted: bool = False
+    """Whether the papers' tables give a figure that was made under that recipe."""
 
 
 class Resolver:
@@ -160,28 +166,31 @@ class Resolver:
         return self._inherited(method, self.preset.methods.get(self._library_method(method), {}))
 
     def preset_values(
-        self, dataset: str, noise: str, method: str, recipe: str
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What the preset gives a cell's recipe and method."""
-        recipe_values, settings = dict(self.preset.recipes[recipe]), self.preset_settings(method)
-        for rule in self.preset.rules:
-            if rule.matches(
-                datasets=self.datasets.root(dataset), noises=noise, methods=self._name_in_rules(method), recipes=recipe
-            ):
-                recipe_values |= rule.recipe
-                settings |= self._inherited(method, rule.settings)
-        return recipe_values, settings
+        self, dataset: str, noise: str, method: str, recipe: str, *, authors: bool = False
+    ) -> PresetValues:
+        """What the preset gives a cell. With `authors`, a published recipe replaces `recipe` where there is one."""
+        case = self._case(dataset, noise, method, recipe)
+        published = [rule for rule in self.preset.authors_recipes if authors and rule.when.matches(case)]
+        if published:
+            case = replace(case, recipe=published[0].base)
+        recipe_values, settings = dict(self.preset.recipes[case.recipe]), self.preset_settings(method)
+        for rule in [*(rule for rule in self.preset.rules if rule.when.matches(case)), *published]:
+            recipe_values |= rule.recipe
+            settings |= self._inherited(method, rule.settings)
+        return PresetValues(recipe_values, settings, bool(published), any(rule.quoted for rule in published))
 
-    def corrected_values(self, dataset: str, noise: str, method: str, recipe: str) -> list[dict[str, Any]]:
-        """Those of the preset's values for a cell that differ from a release's, named as in a run's identity."""
-        cell = {"noises": noise, "methods": self._name_in_rules(method), "recipes": recipe}
-        cell["datasets"] = self.datasets.root(dataset)
-        found = []
-        for former in (former for former in self.preset.corrected if former.matches(**cell)):
-            now = _as_in_identity(*self.preset_values(dataset, noise, method, recipe))
-            for name, before in _as_in_identity(former.recipe, self._inherited(method, former.settings)).items():
-                found.append({"name": name, "before": before, "after": now[name], "reason": former.reason})
+    def former_values(self, dataset: str, noise: str, method: str, recipe: str) -> dict[str, PresetValues]:
+        """What a release wrongly gave a cell, by the reason why it was wrong."""
+        case, found = self._case(dataset, noise, method, recipe), {}
+        for former in (former for former in self.preset.corrected if former.when.matches(case)):
+            values = found.setdefault(former.reason, PresetValues({}, {}))
+            values.recipe.update(former.recipe)
+            values.settings.update(self._inherited(method, former.settings))
         return found
+
+    def _case(self, dataset: str, noise: str, method: str, recipe: str) -> Case:
+        root, source = self.datasets.root(dataset), self.datasets.source(dataset)
+        return Case(root, self._name_in_rules(method), recipe, parse_noise(noise, None), source)
 
     @staticmethod
     def typed(model: type[Settings], preset: dict[str, Any], written: Written, where: str) -> Any:

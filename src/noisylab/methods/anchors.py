@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from noisylab.methods.auto import MANY_CLASSES, fill_auto
-from noisylab.methods.contract import Epoch, Method, Task
+from noisylab.methods.contract import Epoch, Group, Method, Task
 from noisylab.methods.predictions import pool_predictions
-from noisylab.methods.staged import Staged
-from noisylab.settings import Fraction, Positive
+from noisylab.methods.staged import PREPARE, Staged
+from noisylab.settings import Fraction, Positive, added
 
 
 def anchor_matrix(probabilities: Tensor, labels: Tensor, quantile: float) -> Tensor:
@@ -31,6 +31,8 @@ class Anchored(Staged):
     class Settings(Method.Settings):
         first_stage: Positive = 2 / 7
         """The length of the cross-entropy stage, as a multiple of the recipe's epochs and on top of them."""
+        plain_first_stage: bool = added(False, as_before=False)
+        """Whether that stage has a constant learning rate and no momentum, as in the authors' code of T-Revision."""
         anchor_quantile: Fraction | Literal["auto"] = "auto"
         """Samples from this quantile up are outliers; 1 has none. auto is 1 from 100 classes up, and 0.97 below."""
 
@@ -44,6 +46,9 @@ class Anchored(Staged):
     @classmethod
     def resolve(cls, settings: Any, classes: int) -> Any:
         return fill_auto(settings, anchor_quantile=1.0 if classes >= MANY_CLASSES else 0.97)
+
+    def groups(self, stage: str) -> list[Group]:
+        return self.plain_groups() if stage == PREPARE and self.settings.plain_first_stage else super().groups(stage)
 
     def estimate(self, probabilities: Tensor, labels: Tensor) -> Tensor:
         return anchor_matrix(probabilities, labels, self.settings.anchor_quantile)

@@ -13,7 +13,7 @@ from noisylab.methods.embeddings import in_parts
 from noisylab.methods.objectives import one_hot, pick
 from noisylab.methods.scheduled import Scheduled
 from noisylab.recipe import scaled_epochs
-from noisylab.settings import Fraction, Positive, Weight
+from noisylab.settings import Fraction, Positive, Weight, added
 
 SIEVE = "sieve"
 FLOOR, SIEVE_FLOOR = 1e-5, 1e-8
@@ -49,6 +49,8 @@ class Cal(Scheduled):
         """The fractions of the recipe's epochs between which β rises from zero, in each stage."""
         margin: Weight = 8.0
         """A label stands if its loss is this far below the mean over all labels. Otherwise the top class is guessed."""
+        probability_floor: Weight = added(0.0, as_before=0.0)
+        """ε in the loss −log(p + ε). The authors have 1e-8, so a label that the network rules out stops pulling."""
 
     guesses: Tensor
     flips: Tensor
@@ -103,7 +105,11 @@ class Cal(Scheduled):
         logits = self.network(batch.images)
         class_losses = -(logits.softmax(1) + FLOOR).log()
         regulariser = self.settings.scale * (class_losses @ self.prior).mean()
-        loss = functional.cross_entropy(logits, batch.labels) - self.beta * regulariser
+        if floor := self.settings.probability_floor:
+            fit = -(pick(logits.softmax(1), batch.labels) + floor).log().mean()
+        else:
+            fit = functional.cross_entropy(logits, batch.labels)
+        loss = fit - self.beta * regulariser
         if self.sieving:
             return loss
         return loss - covariance(class_losses, batch.labels, self.guesses[batch.index], self.flips, self.shares)

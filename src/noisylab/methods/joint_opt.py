@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from noisylab.methods.contract import Batch, Epoch, Method, Stage, Task
+from noisylab.methods.contract import Batch, Epoch, Group, Method, Stage, Task
 from noisylab.methods.objectives import one_hot, prior_penalty, soft_cross_entropy
 from noisylab.methods.sample_table import SampleTable
 from noisylab.methods.scheduled import Scheduled
 from noisylab.recipe import scaled_epochs
-from noisylab.settings import Fraction, Positive, Weight
+from noisylab.settings import Fraction, Positive, Weight, added
 
 RELABEL = "relabel"
 
@@ -21,6 +21,8 @@ class JointOptimization(Scheduled):
     class Settings(Method.Settings):
         first_stage: Positive = 5 / 3
         """The length of the relabelling stage, as a multiple of the recipe's epochs and on top of them."""
+        relabel_lr: Positive | None = added(None, as_before=None)
+        """The constant learning rate of that stage. By default it is the recipe's `lr`."""
         relabel_after: Fraction = 0.35
         """The fraction of that stage after which predictions replace the labels."""
         window: Fraction = 0.05
@@ -41,6 +43,11 @@ class JointOptimization(Scheduled):
 
     def stages(self) -> list[Stage]:
         return [Stage(RELABEL, self.first_epochs, scored=False), *super().stages()]
+
+    def groups(self, stage: str) -> list[Group]:
+        if stage == RELABEL and self.settings.relabel_lr is not None:
+            return [Group(self.networks.parameters(), lr=self.settings.relabel_lr)]
+        return super().groups(stage)
 
     def decay(self, epoch: Epoch) -> float:
         return 1.0 if epoch.stage == RELABEL else super().decay(epoch)

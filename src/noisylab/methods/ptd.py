@@ -14,7 +14,7 @@ from noisylab.methods.contract import Batch, Epoch, Group, Method, Stage, Task
 from noisylab.methods.embeddings import features_of, features_of_batch, in_parts, width_of
 from noisylab.methods.objectives import pick
 from noisylab.methods.staged import PREPARE, Staged
-from noisylab.settings import Count, Positive
+from noisylab.settings import Count, Positive, added
 
 REWEIGHT, REVISE = "reweight", "revise"
 FLOOR = 1e-8
@@ -73,6 +73,8 @@ class Ptd(Staged):
         """r: the count of parts."""
         first_stage: Positive = 0.1
         """The length of the cross-entropy stage, as a multiple of the recipe's epochs and on top of them."""
+        plain_first_stage: bool = added(False, as_before=False)
+        """Whether that stage has a constant learning rate and no momentum, as in the authors' code of PTD."""
         revision_stage: Positive = 1.0
         """Likewise the length of the last stage."""
         revision_lr: Positive = 5e-7
@@ -95,6 +97,8 @@ class Ptd(Staged):
         return [Stage(REWEIGHT, self.task.recipe.epochs), Stage(REVISE, self.epochs(self.settings.revision_stage))]
 
     def groups(self, stage: str) -> list[Group]:
+        if stage == PREPARE and self.settings.plain_first_stage:
+            return self.plain_groups()
         if stage != REVISE:
             return super().groups(stage)
         return [

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from noisylab.methods.contract import Batch, Epoch, Stage, Task
+from noisylab.methods.contract import Batch, Epoch, Group, Stage, Task
 from noisylab.methods.scheduled import Scheduled
 from noisylab.recipe import scaled_epochs
 
@@ -33,6 +33,10 @@ class Staged(Scheduled):
 
     def stages(self) -> list[Stage]:
         return [Stage(PREPARE, self.epochs(self.settings.first_stage), scored=False), *self.later_stages()]
+
+    def plain_groups(self) -> list[Group]:
+        """The network at the recipe's learning rate, with no schedule and no momentum."""
+        return [Group(self.networks.parameters(), momentum=0.0, scheduled=False)]
 
     def begin(self, epoch: Epoch) -> None:
         """Called at the start of each later stage, when the network is the best of the stage before."""

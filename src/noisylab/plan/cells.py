@@ -8,13 +8,14 @@ from pydantic import ValidationError
 
 from noisylab.config.params import TableParams
 from noisylab.config.reading import mistake, validate
-from noisylab.config.resolve import Resolver, Written
+from noisylab.config.resolve import PresetValues, Resolver, Written
 from noisylab.errors import NoisylabError, suggest
 from noisylab.keys.units import in_library, module_of
 from noisylab.methods.contract import Method, resolve_settings
 from noisylab.models.sources import shown_name
 from noisylab.noise.human_sets import HUMAN_ENTRIES
 from noisylab.noise.names import parse_noise
+from noisylab.plan.corrected import corrected_values
 from noisylab.plan.sweeps import MEMBERS, Owner, Point, Sweep, as_text
 from noisylab.recipe import MAX_EPOCHS, Recipe, scaled_epochs
 from noisylab.settings import Settings
@@ -45,9 +46,21 @@ class Expander:
         self._check_names()
         self.sweep = Sweep(resolver, table, self.where)
         self._check_tuning()
+        self._check_authors_recipes()
         self.modified: list[str] = []
         self.holds_out = False
         """Whether tuning has given some cell validation data that its recipe lacks."""
+        self._without_authors: dict[str, dict[str, None]] = {}
+
+    @property
+    def notes(self) -> list[str]:
+        """What readers must know about the recipes. Call `cells` first."""
+        if not self.table.authors_recipes:
+            return []
+        notes = ["Each method has its authors' recipe, so the rows differ in more than the method."]
+        for dataset, methods in self._without_authors.items():
+            notes.append(f"On {dataset}, these have none and use the recipe {self.table.recipe}: {', '.join(methods)}.")
+        return notes
 
     def run_count(self) -> int:
         """With the skipped cells, and without expanding any."""
@@ -92,6 +105,11 @@ class Expander:
             problem = "there is nothing to choose from. List the values under `vary` or `grid`."
             raise mistake(f"{self.where}.tune", problem)
 
+    def _check_authors_recipes(self) -> None:
+        if self.table.authors_recipes and not self.resolver.preset.authors_recipes:
+            problem = f"the preset {self.resolver.params.preset} has no authors' recipes, which need the papers' scale."
+            raise mistake(f"{self.where}.authors_recipes", f"{problem} Set `preset: paper`, or remove this key.")
+
     def _check_noises(self) -> None:
         where, datasets = f"{self.where}.noises", self.resolver.datasets
         for dataset, name in product(self.datasets, self.noises):
@@ -135,17 +153,36 @@ class Expander:
         unit, plugged = self.resolver.plugged.network_unit(recipe), self.resolver.plugged.networks
         return None if unit and recipe.network not in plugged and module_of(unit) == method.__module__ else unit
 
+    def _recipe(self, method: str, preset: PresetValues, written: Written) -> Any:
+        try:
+            return self.resolver.typed(Recipe, preset.recipe, written, f"recipes.{self.table.recipe}")
+        except NoisylabError as error:
+            if not preset.by_authors:
+                raise
+            hint = f"In {self.where}, your keys are laid over the authors' recipe of {method}."
+            raise NoisylabError(f"{str(error).rstrip('.')}. {hint}") from None
+
+    def _as_published(self, which: tuple[str, str, str, str], preset: PresetValues) -> bool:
+        """Whether the preset gives a cell the recipe under which the papers' figure for it was made."""
+        authors = self.resolver.preset_values(*which, authors=True)
+        published = authors if authors.quoted else self.resolver.preset_values(*which)
+        return (published.recipe, published.settings) == (preset.recipe, preset.settings)
+
     def _cell(self, dataset: str, noise: str, name: str, point: Point) -> dict[str, Any]:
         resolver, source = self.resolver, self.resolver.datasets.source(dataset)
         base, given_settings = resolver.method_chain(name)
         recipe_base, given_recipe = resolver.recipe_chain(self.table.recipe)
         method = resolver.methods[base]
-        usual_recipe, usual_settings = resolver.preset_values(dataset, noise, base, recipe_base)
+        which = dataset, noise, base, recipe_base
+        preset = resolver.preset_values(*which, authors=self.table.authors_recipes)
+        usual_recipe, usual_settings = preset.recipe, preset.settings
+        if self.table.authors_recipes and not preset.by_authors:
+            self._without_authors.setdefault(dataset, {})[name] = None
 
         def resolved(settings: Any) -> Any:
             return resolve_settings(method, settings, source.class_count) if source.class_count else settings
 
-        recipe = resolver.typed(Recipe, usual_recipe, given_recipe, f"recipes.{self.table.recipe}")
+        recipe = self._recipe(name, preset, given_recipe)
         settings = resolved(resolver.typed(method.Settings, usual_settings, given_settings, f"methods.{name}"))
         usual = resolved(resolver.typed(method.Settings, usual_settings, {}, ""))
         self.modified += _departures(recipe, Recipe(**usual_recipe), given_recipe)
@@ -201,5 +238,11 @@ class Expander:
             "privileged": privileged,
             "form": method.form(settings),
             "traits": _traits(method, privileged),
-            "corrected": resolver.corrected_values(dataset, noise, base, recipe_base),
+            "as_published": self._as_published(which, preset),
+            "corrected": corrected_values(
+                resolver.former_values(*which),
+                PresetValues(Recipe(**usual_recipe).keyed(), usual.keyed()),
+                PresetValues(given_recipe, given_settings),
+                resolver.params.epoch_scale,
+            ),
         }

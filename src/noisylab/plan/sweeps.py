@@ -60,6 +60,9 @@ class Sweep:
             name: resolver.methods[resolver.method_chain(name)[0]].Settings.model_fields for name in table.methods or []
         }
         self._method_settings = {setting for fields in self._fields.values() for setting in fields}
+        # Tuning must search for every method, so there a name that only some methods have is the recipe's.
+        in_all = {setting for setting in self._method_settings if all(setting in one for one in self._fields.values())}
+        self._plain_settings = self._method_settings - (Recipe.model_fields.keys() - in_all if table.tune else set())
         self.axes = [
             self._read(f"{where}.{section}.{key}", key, values, crossed=section == "grid")
             for section, given in (("grid", table.grid), ("vary", table.vary))
@@ -88,8 +91,9 @@ class Sweep:
         return [axis for axis in axes if axis.crossed], [axis for axis in axes if not axis.crossed]
 
     def _read(self, where: str, key: str, values: list[Any], *, crossed: bool) -> Axis:
-        if owner := _owner(key, self._method_settings):
-            return Axis(where, crossed, None, key, owner, values)
+        if owner := _owner(key, self._plain_settings):
+            name = RECIPE_PREFIX + key if owner == "recipe" and key in self._method_settings else key
+            return Axis(where, crossed, None, name, owner, values)
         method, dot, name = key.partition(".")
         if method not in self._fields:
             if dot and f"{method}." != RECIPE_PREFIX:
