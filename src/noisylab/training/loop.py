@@ -28,6 +28,7 @@ from noisylab.training.feeds import Feed
 from noisylab.training.optimizer import Optimizer
 from noisylab.training.passes import Passes
 from noisylab.training.pools import balanced_pool, noise_of_pool
+from noisylab.training.predictions import KeptPredictions
 from noisylab.training.step_memory import StepMemory
 from noisylab.training.terms import Terms
 from noisylab.training.trusted import trusted_subset
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 WEIGHTS, ORDER, AUGMENTATION, SCORING, EVALUATION = range(1, 6)
 """The random streams."""
 FEW_KEPT = 0.05
-SELECTED = "selected."
+SELECTED, PREDICTED = "selected.", "predicted."
 CHECKPOINT_SHARE = 0.05
 """Checkpoints follow every epoch, unless they would take more than this share of the time."""
 OnStep = Callable[[int, int], object]
@@ -112,6 +113,7 @@ class Trainer:
         self.keeps_selected = False
         self.selected: dict[str, Tensor] = {}
         """If it `keeps_selected`, the weights of the epoch that validation selects so far."""
+        self._predicted = KeptPredictions()
         self._optimizers: list[Optimizer] = []
         self._averages: list[WeightAverage] = []
         self._has_after_step = method.after_step is not Method.after_step and not calls_after_step_itself(method)
@@ -157,7 +159,8 @@ class Trainer:
             if checkpoint is not None and (stopping or self.finished or time.monotonic() >= next_save):
                 started = time.monotonic()
                 selected = {SELECTED + name: tensor for name, tensor in self.selected.items()}
-                write_checkpoint(checkpoint, self._tensors() | selected, asdict(self.progress))
+                predicted = {PREDICTED + name: tensor for name, tensor in self._predicted.tensors.items()}
+                write_checkpoint(checkpoint, self._tensors() | selected | predicted, asdict(self.progress))
                 next_save = started + (time.monotonic() - started) / CHECKPOINT_SHARE
             if not self.progress.diverged:
                 after_epoch(self.progress.history[-1])
@@ -216,6 +219,15 @@ class Trainer:
             "warnings": self.progress.warnings,
         }
         return summary, scores
+
+    def predictions(self) -> dict[str, Tensor]:
+        """What `KeptPredictions` holds of a finished run's last epoch. Empty if the run diverged."""
+        if self.progress.diverged:
+            return {}
+        if not self._predicted.tensors:  # The weights were loaded, and not trained here.
+            self.seed_evaluation(len(self.schedule) - 1)
+            self._test(is_last=True)
+        return self._predicted.tensors
 
     def weights(self) -> dict[str, Tensor]:
         """Everything that the methods hold, named `<instance>.<name in its state_dict>`."""
@@ -339,12 +351,17 @@ class Trainer:
         figures = diagnose_epoch(self.methods, data.train, data.classes, data.truth)
         if figures["kept"] is not None and figures["kept"] < FEW_KEPT:
             self.warn(f"the method kept only {figures['kept']:.0%} of the labels in an epoch")
-        tests = {name: (predict_each(self.methods, feed).mean(0), feed.labels) for name, feed in data.tests.items()}
-        return figures | {
-            "validation": validation,
-            "test": {name: accuracy(*test) for name, test in tests.items()},
-            "test_top5": {name: accuracy(*test, top=5) for name, test in tests.items()},
-        }
+        is_last = len(self.progress.history) == len(self.schedule) - 1
+        return figures | {"validation": validation} | self._test(is_last)
+
+    def _test(self, is_last: bool) -> dict[str, dict[str, float]]:
+        top1, top5 = {}, {}
+        for name, feed in self.data.tests.items():
+            probabilities = predict_each(self.methods, feed).mean(0)
+            top1[name], top5[name] = accuracy(probabilities, feed.labels), accuracy(probabilities, feed.labels, top=5)
+            if is_last:
+                self._predicted.add(name, probabilities, feed.labels)
+        return {"test": top1, "test_top5": top5}
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = self.weights()
@@ -358,9 +375,10 @@ class Trainer:
         try:
             stored, values = read_checkpoint(checkpoint)
             progress = Progress(**values)
-            selected = {
-                name.removeprefix(SELECTED): stored.pop(name) for name in [*stored] if name.startswith(SELECTED)
-            }
+            selected, predicted = (
+                {name.removeprefix(prefix): stored.pop(name) for name in [*stored] if name.startswith(prefix)}
+                for prefix in (SELECTED, PREDICTED)
+            )
             if not progress.diverged:
                 self._restore(checkpoint, stored, len(progress.history))
         except DamagedError as error:
@@ -368,6 +386,7 @@ class Trainer:
             return
         progress.warnings += [warning for warning in self.progress.warnings if warning not in progress.warnings]
         self.progress, self.selected = progress, selected if self.keeps_selected else {}
+        self._predicted = KeptPredictions(predicted)
         for counter, steps in zip(self._steps, progress.steps, strict=False):
             counter.fill_(steps)
         log.info("resumed after epoch %d of %d", len(self.progress.history), len(self.schedule))
