@@ -26,6 +26,7 @@ def write_run(folder, last, test_sets, *, epochs=4, summary=None, provenance=Non
     history = [
         {
             "epoch": epoch,
+            "scored": True,
             "test": {name: value * (epoch + 1) / epochs for name, value in lasts.items()},
             "memorised": None if diverged else (1 - last / 100) * epoch / epochs,
             "matrix_error": (1 - last / 100) / (epoch + 1) if estimates and not diverged else None,

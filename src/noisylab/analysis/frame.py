@@ -12,16 +12,20 @@ import pandas as pd
 from noisylab.analysis.code import settings_classes, use_plugins
 from noisylab.analysis.settings import CELL, named_settings
 from noisylab.config.reading import read_params
+from noisylab.definitions import Definition
 from noisylab.errors import NoisylabError
+from noisylab.jobs.metrics import import_metrics
 from noisylab.plan.graph import seeds_of
 from noisylab.plan.plan import Plan
+from noisylab.results import PREDICTIONS
 from noisylab.results.measures import MEASURES
 from noisylab.results.run import Run
+from noisylab.results.run_values import run_values
 from noisylab.store.runs import Runs
 from noisylab.store.workspace import PARAMS, RUNS, Workspace
 
-FIGURES = (*MEASURES, "validation_last", "validation_selected", "seconds")
-RESULTS = ("test_set", "current", "status", *FIGURES, "selected_epoch", "epochs_trained")
+FIGURES = (*MEASURES, "validation_last", "validation_selected")
+RESULTS = ("test_set", "current", "status", *FIGURES, "selected_epoch", "epochs_trained", "has_predictions")
 ORIGIN = ("variant", "tables", "finished", "key", "path")
 
 
@@ -33,6 +37,7 @@ class Today:
     """By a run's path, each table that has it, with the cell."""
     unknown: dict[str, str] = field(default_factory=dict)
     """By the start of their paths, the runs that cannot be planned here, and why."""
+    metrics: dict[str, Definition] = field(default_factory=dict)
 
     def is_current(self, path: str) -> bool | None:
         return True if path in self.uses else None if path.startswith(tuple(self.unknown)) else False
@@ -45,6 +50,7 @@ def _today(workspace: Workspace, config: Mapping[str, Any] | None, paths: list[s
     try:
         use_plugins(workspace, plugins)
         graph = Plan(workspace, config, store=False).graph
+        today.metrics = import_metrics(workspace, plugins, graph.compiled["metrics"])
     except NoisylabError as error:
         return Today(unknown={RUNS: str(error)})
     for name, table in graph.compiled["tables"].items():
@@ -70,20 +76,24 @@ def _whole_runs(workspace: Workspace) -> dict[str, Run]:
     return runs
 
 
-def _results(run: Run) -> list[dict[str, Any]]:
+def _results(run: Run, metrics: Mapping[str, Definition]) -> list[dict[str, Any]]:
     """For each test set. A run that has none, or that diverged before it was scored, has one row all the same."""
     summary, history = run.summary, Run(run.folder).history  # A fresh Run, so that histories are not all held at once.
-    common = {name: summary.get(name) for name in ("status", *MEASURES, "selected_epoch")}
+    common = {name: summary.get(name) for name in ("status", "selected_epoch")}
+    common["has_predictions"] = summary["status"] == "done" and PREDICTIONS in run.manifest.files
     common |= {"epochs_trained": summary["epochs"]} | {name: run.provenance[name] for name in ("seconds", "finished")}
     if summary["status"] == "done":
         for name, number in (("last", -1), ("selected", summary["selected_epoch"])):
             common[f"validation_{name}"] = None if number is None else history[number]["validation"]
     names = summary["test"] or (history and history[-1]["test"]) or [""]
-    return [common | {"test_set": name} | summary["test"].get(name, {}) for name in names]
+    values = run_values(run, metrics) if summary["status"] == "done" else {}
+    return [common | {"test_set": name} | values.get(name, {}) for name in names]
 
 
 def load_runs(workspace: str | os.PathLike[str] = ".", *, config: Mapping[str, Any] | None = None) -> pd.DataFrame:
-    """A row for each finished run and test set, with its settings and results.
+    """A row for each finished run and test set, with its settings and results, the plug-ins' metrics among them.
+
+    `balanced`, `ece` and those metrics are missing where `has_predictions` is False.
 
     `current` is True if a table of today's params, code and data has the run, False if none has, and missing where
     that cannot be told. `config` changes params.yaml as Snakemake's `--config` does, such as `{"preset": "paper"}`.
@@ -95,7 +105,8 @@ def load_runs(workspace: str | os.PathLike[str] = ".", *, config: Mapping[str, A
     today = _today(place, config, list(runs))
     for reason in dict.fromkeys(today.unknown.values()):
         warnings.warn(f"`current` is missing for the runs that cannot be planned: {reason}", stacklevel=2)
-    settings = named_settings(list(runs.values()), settings_classes(place, runs.values()), {*RESULTS, *ORIGIN})
+    results = [*RESULTS, *today.metrics]
+    settings = named_settings(list(runs.values()), settings_classes(place, runs.values()), {*results, *ORIGIN})
     rows = []
     for (path, run), own in zip(runs.items(), settings, strict=True):
         uses = today.uses.get(path, [])
@@ -106,9 +117,9 @@ def load_runs(workspace: str | os.PathLike[str] = ".", *, config: Mapping[str, A
             "key": run.spec["key"],
             "path": str(run.folder),
         }
-        rows += [own | results for results in _results(run)]
-    fixed = {*CELL, *RESULTS, *ORIGIN}
-    columns = [*CELL, *RESULTS, *sorted({name for row in rows for name in row} - fixed), *ORIGIN]
-    types = dict.fromkeys(FIGURES, "float64") | {"current": "boolean", "selected_epoch": "Int64"}
+        rows += [own | values for values in _results(run, today.metrics)]
+    fixed = {*CELL, *results, *ORIGIN}
+    columns = [*CELL, *results, *sorted({name for row in rows for name in row} - fixed), *ORIGIN]
+    types = dict.fromkeys([*FIGURES, *today.metrics], "float64") | {"current": "boolean", "selected_epoch": "Int64"}
     frame = pd.DataFrame(rows, columns=columns).astype(types)
     return frame.assign(finished=pd.to_datetime(frame["finished"], utc=True))

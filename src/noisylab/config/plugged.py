@@ -1,4 +1,4 @@
-"""The networks, noises and datasets of the plug-ins, under names that hide nothing built in."""
+"""The networks, noises, datasets and metrics of the plug-ins, under names that hide nothing built in."""
 
 from collections.abc import Collection, Sequence
 from types import ModuleType
@@ -8,6 +8,7 @@ from noisylab.definitions import Definition, Kind, defined_by
 from noisylab.errors import NoisylabError
 from noisylab.noise.names import RESERVED
 from noisylab.recipe import HEADS, OWN_NETWORKS, Recipe
+from noisylab.results.column_names import is_taken
 
 
 def _checked(modules: Sequence[ModuleType], kind: Kind, taken: Collection[str]) -> dict[str, Definition]:
@@ -22,6 +23,11 @@ class Plugged:
         self.networks = _checked(modules, "network", (*OWN_NETWORKS, *HEADS))
         self.noises = _checked(modules, "label_noise", RESERVED)
         self.datasets = _checked(modules, "dataset", SOURCES)
+        self.metrics = defined_by(modules, "metric")
+        for name in filter(is_taken, self.metrics):
+            raise NoisylabError(
+                f"plugins: {self.metrics[name]} has a name that a built-in column uses. Give it another."
+            )
         self._any = bool(modules)
 
     def network_unit(self, recipe: Recipe) -> str | None:

@@ -8,6 +8,10 @@ from typing import Any
 from noisylab.errors import NoisylabError
 from noisylab.files import write_file
 from noisylab.jobs.context import Context
+from noisylab.jobs.metrics import with_metrics
+from noisylab.keys.loaded import LoadedModules
+from noisylab.keys.plugins import find_roots
+from noisylab.keys.units import Code
 from noisylab.store import artefacts, stamps
 from noisylab.store.locks import Lock
 from noisylab.store.runs import Runs
@@ -40,7 +44,7 @@ def _whole_runs(context: Context[RenderJob]) -> dict[str, str]:
 def _render(context: Context[RenderJob]) -> tuple[Mapping[str, str | bytes], str]:
     """The files, and what to print. Plotting is imported only where it is needed."""
     settings, root = context.job.settings, context.workspace.root
-    name, tables = settings.name, settings.tables
+    name, tables = settings.name, [with_metrics(table, context.workspace) for table in settings.tables]
     if settings.form == "figure":
         from noisylab.results.figures import render_figure
 
@@ -65,10 +69,24 @@ def _render(context: Context[RenderJob]) -> tuple[Mapping[str, str | bytes], str
     return files, f"\n{rendered.text.rstrip()}\n\nWrote {context.job.title}, {others}"
 
 
+def _check_metrics(context: Context[RenderJob]) -> None:
+    """What edited code has computed must not be stamped with the key of the old."""
+    tables = [table for table in context.job.settings.tables if table.metrics]
+    if not tables:
+        return
+    code, metrics = Code(find_roots(context.workspace, tables[0].plugins)), [one for t in tables for one in t.metrics]
+    for metric in (metric for metric in metrics if code.fingerprint(metric.unit) != metric.fingerprint):
+        raise NoisylabError(
+            f"the code of {metric.unit} has changed since this job was planned. Run the same command again."
+        )
+    LoadedModules(context.workspace, tables[0].plugins, *(metric.unit for metric in metrics)).check()
+
+
 def run(context: Context[RenderJob]) -> dict[str, Any]:
     job, workspace = context.job, context.workspace
     digests = _whole_runs(context)
     files, message = _render(context)
+    _check_metrics(context)
     for old in stamps.stamped_files(workspace, job.settings.name):
         if old.relative_to(workspace.root / RESULTS).as_posix() not in files:
             with suppress(FileNotFoundError):

@@ -15,7 +15,9 @@ from noisylab.keys.plugins import find_roots, forget_plugins, import_plugins, pl
 from noisylab.keys.units import HUMAN_LABELS, JOB_UNITS, OPEN_SET, Code, in_library
 from noisylab.methods.registry import find_methods
 from noisylab.plan.cells import TUNING_HOLD_OUT, Expander
+from noisylab.plan.columns import shown_metrics
 from noisylab.plan.wording import wording_of
+from noisylab.results.noise_rates import SUFFIX, rate_axes
 from noisylab.store.workspace import Workspace
 
 MAX_RUNS = 200_000
@@ -93,8 +95,13 @@ def compile_plan(workspace: Workspace, params: Params) -> dict[str, Any]:
     units |= {cell["network_unit"] for cell in cells if cell["network_unit"]}
     units |= {known.source(name).reader for name in datasets}
     code = Code(find_roots(workspace, params.plugins))
+    for name, expander in expanders.items():
+        metrics = shown_metrics(name, expander.table, resolver.plugged.metrics, code)
+        tables[name] |= {"metrics": metrics, "plugins": params.plugins if metrics else []}
     return {
         "tables": tables,
+        "noise_figures": [name + SUFFIX for name in tables if rate_axes(one["noise"] for one in tables[name]["cells"])],
+        "metrics": [definition.unit for definition in resolver.plugged.metrics.values()],
         "datasets": {name: known.settings(name)[0].model_dump() for name in datasets},
         "origins": {
             name: {"root": known.root(name), "plugin": known.plugin(name), "outliers": known.outliers(name)}

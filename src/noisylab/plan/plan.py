@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from noisylab.config.params import Execution, Params
@@ -13,9 +14,13 @@ from noisylab.files import digest_value, write_file
 from noisylab.keys.plugins import plugin_digests
 from noisylab.keys.sources import package_digest
 from noisylab.keys.units import RENDERING, make_key
+from noisylab.models.sources import shown_name
 from noisylab.plan.data import PlannedData
 from noisylab.plan.graph import Graph, seeds_of
+from noisylab.recipe import Recipe
 from noisylab.results.layout import Cell, RunRef, Table, Wording
+from noisylab.results.measures import Metric
+from noisylab.results.noise_rates import SUFFIX
 from noisylab.store.specs import Form, Job, RenderJob, RenderOptions, RenderSettings, TrainJob, plain
 from noisylab.store.workspace import RESULTS, Workspace
 
@@ -43,6 +48,13 @@ def _compiled(workspace: Workspace, params: Params, store: bool) -> dict[str, An
     return dict(json.loads(text))
 
 
+def _shown_recipe(keyed: dict[str, Any]) -> dict[str, Any]:
+    """All of its settings, with no path outside the workspace."""
+    values = Recipe.with_unkeyed(keyed)
+    values |= {name: shown_name(values[name]) for name in ("weights", "features") if values[name]}
+    return {name: values[name] for name in Recipe.model_fields}
+
+
 class Plan:
     def __init__(self, workspace: Workspace, overrides: Mapping[str, Any] | None = None, *, store: bool = True) -> None:
         """A process that may have imported code before its files were edited must not `store` what it compiles."""
@@ -50,7 +62,7 @@ class Plan:
         compiled = _compiled(workspace, self.params, store)
         self.graph = Graph(workspace, self.params, compiled)
         self.table_names = list(compiled["tables"])
-        self.target_names = [*self.table_names, *FIGURES, REPORT]
+        self.target_names = [*self.table_names, *FIGURES, *compiled["noise_figures"], REPORT]
         self._tables: dict[str, Table] = {}
         try:
             self.targets = [self.target_name(target) for target in self.params.targets]
@@ -59,14 +71,22 @@ class Plan:
 
     def target_name(self, text: str) -> str:
         """`table1`, `table1.csv` and `results/table1.csv` are all the target `table1`."""
-        name = text.removeprefix(f"{RESULTS}/").partition(".")[0]
+        base = text.removeprefix(f"{RESULTS}/")
+        name = base.partition(".")[0]
         if name not in self.target_names:
-            raise NoisylabError(f"there is no table or figure '{name}'. {suggest(name, self.target_names)}")
+            known = [one for one in self.target_names if not one.endswith(SUFFIX)]
+            raise NoisylabError(f"there is no table or figure '{name}'. {suggest(name, known)}")
+        if name in self.table_names and f"{base}.".startswith(f"{name}{SUFFIX}."):
+            if name + SUFFIX not in self.target_names:
+                raise NoisylabError(
+                    f"{text} needs two rates of one kind of noise, such as 0.2y and 0.4y, under tables.{name}.noises"
+                )
+            return name + SUFFIX
         return name
 
     @staticmethod
     def form(name: str) -> Form:
-        return "report" if name == REPORT else "figure" if name in FIGURES else "table"
+        return "report" if name == REPORT else "figure" if name in FIGURES or name.endswith(SUFFIX) else "table"
 
     def has_figure(self, name: str) -> bool:
         """Whether this is a table that comes with a figure, of its ranking or its varied settings."""
@@ -87,7 +107,9 @@ class Plan:
 
     def tables_of(self, targets: Iterable[str]) -> list[str]:
         """The tables whose runs the targets need. The report needs none: it shows what is finished."""
-        names = (table for name in targets if name != REPORT for table in FIGURES.get(name, [name]))
+        names = (
+            table for name in targets if name != REPORT for table in FIGURES.get(name, [name.removesuffix(SUFFIX)])
+        )
         return list(dict.fromkeys(names))
 
     def table(self, name: str) -> Table:
@@ -96,6 +118,7 @@ class Plan:
             seeds = given.pop("seeds")
             given["cells"] = [self._cell(cell, seeds_of(cell, seeds)) for cell in given["cells"]]
             given["wording"] = Wording(**given["wording"])
+            given["metrics"] = [Metric(**metric) for metric in given["metrics"]]
             self._tables[name] = Table(name, preset=self.params.preset, epoch_scale=self.params.epoch_scale, **given)
         return self._tables[name]
 
@@ -110,12 +133,19 @@ class Plan:
             runs=[RunRef(seed, job.key, job.path) for seed, job in zip(seeds, jobs, strict=True)],
             partial_data=data.content.partial,
             settings=cell["settings"],
+            recipe_values=_shown_recipe(cell["recipe_values"]),
             **{name: cell[name] for name in shared},
         )
 
     def runs(self, tables: Iterable[str]) -> list[TrainJob]:
-        paths = (run.path for name in tables for cell in self.table(name).cells for run in cell.runs)
-        return [self.graph.jobs[path] for path in dict.fromkeys(paths)]
+        """Only a table that shows a column of the test predictions makes a run due for the lack of them."""
+        runs: dict[str, TrainJob] = {}
+        for table in map(self.table, tables):
+            for job in (self.graph.jobs[run.path] for cell in table.cells for run in cell.runs):
+                if table.needs_predictions:
+                    runs[job.path] = replace(job, options=replace(job.options, needs_predictions=True))
+                runs.setdefault(job.path, job)
+        return list(runs.values())
 
     def datasets(self, tables: Iterable[str]) -> list[PlannedData]:
         names = {cell.dataset for table in tables for cell in self.table(table).cells}

@@ -49,7 +49,7 @@ def wording_of(resolver: Resolver, name: str, table: TableParams, cells: list[di
     ):
         headers["clean"] = "No added noise"
     if not table.headers and not table.labels:
-        return Wording(table.caption or "", headers, {}, table.banner)
+        return Wording(table.caption or "", headers, {}, table.banner, table.bold, table.latex)
 
     # What is right under one preset must not stop another, in which a paper's table has other cells.
     presets = [load_preset(preset) for preset in PRESETS]
@@ -64,7 +64,7 @@ def wording_of(resolver: Resolver, name: str, table: TableParams, cells: list[di
             raise mistake(f"{where}.{section}.{key}", f"this belongs under `{other}`")
     headers |= _checked(table.headers, columns, _column_key, f"{where}.headers", "noise, dataset or column")
     labels = _checked(table.labels, rows, _row_key, f"{where}.labels", "method, varied setting or SETTING=VALUE")
-    return Wording(table.caption or "", headers, labels, table.banner)
+    return Wording(table.caption or "", headers, labels, table.banner, table.bold, table.latex)
 
 
 def _columns(resolver: Resolver, versions: list[TableParams]) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Any
 from noisylab.mappings import flatten
 from noisylab.results.captions import dataset_heading, line_name, noise_heading
 from noisylab.results.layout import Table
-from noisylab.results.measures import MEASURES
-from noisylab.results.rows import Row, group, is_number
+from noisylab.results.rows import Row, group
 from noisylab.results.run import Run
+from noisylab.results.run_values import is_number
 from noisylab.text import duration
 
 
@@ -29,9 +29,9 @@ def _describe(table: Table, rows: list[Row]) -> dict[str, Any]:
     cell, runs = first.cell, list(first.finished.values())
     name = dataset_heading(first, with_test_set=False), noise_heading(first), line_name([first], cell.varied_settings)
     figures = {
-        MEASURES[measure].label + f", {row.test_set}" * (len(rows) > 1): (row.values[measure], MEASURES[measure].digits)
+        measure.label + f", {row.test_set}" * (len(rows) > 1): (row.values[column], measure.digits)
         for row in rows
-        for measure in table.show
+        for column, measure in zip(table.show, map(table.measure, table.show), strict=True)
     }
     seeds = []
     for ref in cell.runs:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.patches import Patch
 
-from noisylab.results.captions import banners, caveats, method_heading, method_label, settings_heading
+from noisylab.results.captions import banners, method_heading, method_label, settings_heading
 from noisylab.results.layout import Table
 from noisylab.results.matrix_figure import MATRIX_ERROR, WIDTH, Strip, draw_strips
+from noisylab.results.notes import caveats
 from noisylab.results.plotting import (
     COLOURS,
     LINE_STYLES,
@@ -19,6 +20,7 @@ from noisylab.results.plotting import (
     panels_across,
     short,
 )
+from noisylab.results.recipe_differences import recipe_notes
 from noisylab.results.rows import Row, group, telling_settings, variant_name
 
 # Bounds that keep the report of a large grid small enough to open and to send.
@@ -55,7 +57,7 @@ def draw_diagnostics(
     columns = set(list(group(ready, lambda row: row.column))[:_MAX_COLUMNS])
     variants = set(list(group(ready, variant_name))[:LINE_STYLES])
     shown = [row for row in ready if row.column in columns and variant_name(row) in variants]
-    notes = caveats(rows)
+    notes = [*recipe_notes(shown, in_table=False), *caveats(rows)]
     if len(shown) < len(ready):
         notes.append(f"Only {len(shown)} of {len(ready)} cells are drawn; the table has them all.")
 

@@ -1,4 +1,4 @@
-"""The papers' figures."""
+"""The figures that are targets of their own: the papers', and each table's of the noise rate."""
 
 from pathlib import Path
 
@@ -7,7 +7,6 @@ from noisylab.noise.names import parse_noise
 from noisylab.results.captions import (
     banners,
     dataset_heading,
-    figure_notes,
     method_heading,
     noise_heading,
     setting_label,
@@ -15,6 +14,9 @@ from noisylab.results.captions import (
 )
 from noisylab.results.layout import Table
 from noisylab.results.measures import MEASURES
+from noisylab.results.noise_figure import draw_noise_rates
+from noisylab.results.noise_rates import SUFFIX
+from noisylab.results.notes import figure_notes
 from noisylab.results.plotting import (
     Sheet,
     draw_curves,
@@ -34,18 +36,25 @@ _PANEL_WIDTH = 3.0
 
 def render_figure(name: str, tables: list[Table], root: Path) -> dict[str, bytes]:
     """NAME.png and NAME.pdf, from the runs that are finished under the workspace `root`."""
+    with house_style():
+        is_of_noise = name.endswith(SUFFIX)
+        sheet = (
+            draw_noise_rates(tables[0], collect_rows(tables[0], root)) if is_of_noise else _paper(name, tables, root)
+        )
+        return {f"{name}.{kind}": sheet.save(kind) for kind in ("png", "pdf")}
+
+
+def _paper(name: str, tables: list[Table], root: Path) -> Sheet:
     if name not in _FIGURES:
         raise NoisylabError(f"unknown figure '{name}'. {suggest(name, _FIGURES)}")
     draw, table_count = _FIGURES[name]
     if len(tables) != table_count:
         raise NoisylabError(f"{name} is drawn from {table_count} of the tables, not from {len(tables)}")
     rows = [[row for row in before_tuning(collect_rows(table, root)) if not row.quoted] for table in tables]
-    every_row = [row for part in rows for row in part]
-    with house_style():
-        sheet = draw(tables, rows)
-        for note in figure_notes(tables, every_row):
-            sheet.write(note)
-        return {f"{name}.{kind}": sheet.save(kind) for kind in ("png", "pdf")}
+    sheet = draw(tables, rows)
+    for note in figure_notes(tables, rows):
+        sheet.write(note)
+    return sheet
 
 
 def _ensemble_size(tables: list[Table], rows: list[list[Row]]) -> Sheet:
@@ -110,7 +119,7 @@ def _draw_sweep(sheet: Sheet, rows: list[Row], measures: list[str], varied: str,
                 draw_series(axes, points, styles[name])
             title = short(dataset_heading(members[0]), 34)
             title += "" if several_methods else f"\n{short(method_heading(members), 34)}"
-            label_axes(axes, title, label, measure_label(measure))
+            label_axes(axes, title, label, measure_label(MEASURES[measure]))
             ticks = sorted({position(row) for row in members})
             if isinstance(ticks[0], int):
                 axes.set_xticks(ticks)
@@ -118,7 +127,7 @@ def _draw_sweep(sheet: Sheet, rows: list[Row], measures: list[str], varied: str,
 
 
 def _accuracies(table: Table) -> list[str]:
-    return [name for name in table.show if MEASURES[name].per_test_set] or ["last"]
+    return [name for name in table.show if table.measure(name).is_accuracy] or ["last"]
 
 
 def _numeric_setting(row: Row, name: str) -> float:

@@ -1,8 +1,10 @@
 """The papers' layout, in no particular markup: methods down, noises across."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from noisylab.results.bold import bold_entries, bold_note
 from noisylab.results.captions import (
     baseline_label,
     dataset_heading,
@@ -12,18 +14,18 @@ from noisylab.results.captions import (
     preset_sentence,
     setting_label,
     settings_heading,
-    table_notes,
 )
 from noisylab.results.layout import LABEL_COLUMNS, Cell, Table
-from noisylab.results.measures import MEASURES
+from noisylab.results.measures import Measure
+from noisylab.results.notes import table_notes
 from noisylab.results.published import ASSUMED
 from noisylab.results.ranking import Column, Variant, in_order_of_rank, ranking_sentence, standings
+from noisylab.results.recipe_differences import Differences, recipe_differences
 from noisylab.results.rows import Row, group, headline, telling_settings, variant_name, with_baselines
-from noisylab.results.statistics import CONFIDENCE, Estimate, beats_all
+from noisylab.results.statistics import CONFIDENCE, Estimate
 
 _WIDTH = 110
 """Characters of figures across a grid, beyond which the next dataset starts a grid of its own."""
-_BOLD_NOTE = f"Bold: ahead of every other row run in its column, by paired {100 * CONFIDENCE:g} % confidence intervals."
 _RANKING = ["Rank", "Mean", "Worst shortfall", "Rank by that", "Seconds"]
 
 
@@ -43,6 +45,8 @@ class Line:
     """Whether the line holds the published figures for the line above."""
     cells: dict[Column, Cell] = field(default_factory=dict)
     """Those whose runs gave the entries."""
+    recipe: str = ""
+    """How its recipe differs from the usual one."""
 
     def entry(self, column: Column) -> Entry:
         return self.entries.get(column, [Span("-")])
@@ -75,30 +79,28 @@ class Page:
     """Whether `preset` is shown."""
     grids: list[Grid]
     notes: list[str]
+    recipes: Differences
+    bare: Grid | None
+    """The results of all datasets in one grid, if the LaTeX is to be only that."""
 
 
 def lay_out(table: Table, rows: list[Row]) -> Page:
     rows = in_order_of_rank(table, rows)
     variants = group(rows, variant_name)
     headings, labels = _labels(table, variants)
-    columns = group(rows, lambda row: row.column)
-    measure = headline(table, rows)
-    # One accuracy decides, so that what is bold agrees with the differences and the verdict.
-    compared = [name for name in table.show if name == measure or not MEASURES[name].per_test_set]
-    leaders = {(column, name): _leader(rivals, name) for column, rivals in columns.items() for name in compared}
+    measure, bold = headline(table, rows), bold_entries(table, rows)
+    recipes = recipe_differences(rows, in_table=True)
 
     lines = []
     for variant, members in variants.items():
-        ours = {
-            row.column: _our_entry(table, row, {name for name in compared if leaders[row.column, name] is row})
-            for row in members
-        }
+        ours = {row.column: _our_entry(table, row, bold.get(id(row), set())) for row in members}
         published = {row.column: _their_entry(table, row) for row in members if row.published.keys() & set(table.show)}
         if members[0].quoted:
             lines.append(Line([f"{labels[variant][0]} (quoted)", *labels[variant][1:]], published))
         else:
             cells = {row.column: row.cell for row in members}
-            lines += [Line(labels[variant], ours, cells=cells), *_published_line(headings, published)]
+            lines.append(Line(labels[variant], ours, cells=cells, recipe=recipes.by_variant.get(variant, "")))
+            lines += _published_line(headings, published)
     lines += _gap_lines(table, rows, headings)
     # Under the user's own caption, what the entries are is said in a note.
     wording, entries_are = table.wording, entry_sentence(table, rows)
@@ -108,25 +110,24 @@ def lay_out(table: Table, rows: list[Row]) -> Page:
     pairs = group(with_baselines(table, rows), lambda pair: variant_name(pair[0]))
     differences = []
     for variant, paired in pairs.items():
-        entries = {row.column: _difference(row, baseline, measure) for row, baseline in paired if baseline}
+        entries = {row.column: _difference(table, row, baseline, measure) for row, baseline in paired if baseline}
         if entries:
             differences.append(Line(labels[variant], entries))
     if differences:
-        caption = f"Difference to {baseline_label(table, rows)} in {MEASURES[measure].label}, paired by seed"
+        caption = f"Difference to {baseline_label(table, rows)} in {table.measure(measure).label}, paired by seed"
         several = any(len(row.cell.runs) > 1 for row in rows)
         caption += f" [{100 * CONFIDENCE:g} % confidence interval]." if several else "; one seed gives no interval."
         grids += _split(caption, headings, rows, differences)
 
     notes = [*dict.fromkeys(row.not_reproduced for row in rows if row.not_reproduced), *table_notes(table, rows)]
-    bold = _BOLD_NOTE + f" Only {' and '.join(MEASURES[name].label for name in compared)} can be bold." * (
-        compared != table.show
-    )
-    notes = [entries_are] * bool(wording.caption) + [bold] * any(leaders.values()) + notes
-    return Page(table.name, table.title, wording.caption, preset_sentence(table), wording.banner, grids, notes)
+    notes = [entries_are] * bool(wording.caption) + [bold_note(table, rows)] * bool(bold) + notes
+    bare = _split(entries_are, headings, rows, lines, math.inf)[0] if wording.latex == "tabular" else None
+    preset = preset_sentence(table)
+    return Page(table.name, table.title, wording.caption, preset, wording.banner, grids, notes, recipes, bare)
 
 
 def _ranking(table: Table, rows: list[Row], headings: list[str], labels: dict[Variant, list[str]]) -> list[Grid]:
-    columns, measure, lines = [("", "", head) for head in _RANKING], headline(table, rows), []
+    columns, measure, lines = [("", "", head) for head in _RANKING], table.measure(headline(table, rows)), []
     for variant, own in standings(table, rows).items():
         texts = [str(own.rank), _number(own.mean, measure), _number(own.worst_shortfall, measure), str(own.worst_rank)]
         texts.append("n/a" if own.seconds is None else f"{own.seconds:,.1f}")
@@ -150,19 +151,6 @@ def _labels(table: Table, variants: dict[Variant, list[Row]]) -> tuple[list[str]
         by_heading["networks"] = [", ".join(map(str, line)) for line in counts]
     labels = {variant: [column[index] for column in by_heading.values()] for index, variant in enumerate(variants)}
     return [table.wording.headers.get(name, LABEL_COLUMNS[name]) for name in by_heading], labels
-
-
-def _leader(rivals: list[Row], measure: str) -> Row | None:
-    """The row that the data puts ahead of all others of its column. A pending run could yet change that."""
-    higher = MEASURES[measure].higher_is_better
-    if higher is None or any(row.pending for row in rivals):
-        return None
-    scored = [row for row in rivals if row.values.get(measure)]
-    for row in scored:
-        others = [other.values[measure] for other in scored if other is not row]
-        if not row.diverged and beats_all(row.values[measure], others, higher_is_better=higher):
-            return row
-    return None
 
 
 def _our_entry(table: Table, row: Row, bold: set[str]) -> Entry:
@@ -189,15 +177,15 @@ def _entry(table: Table, figures: list[Estimate | None], bold: set[str] | None =
     separator = " / " if any(not figure or figure.std is not None for figure in figures) else "/"
     entry = []
     for name, figure in zip(table.show, figures, strict=True):
-        text = _number(figure.mean, name, sign) if figure else "n/a"
+        text = _number(figure.mean, table.measure(name), sign) if figure else "n/a"
         if figure and figure.std is not None:
-            text += f" ± {_number(figure.std, name)}"
+            text += f" ± {_number(figure.std, table.measure(name))}"
         entry += [Span(separator), Span(text, name in (bold or ()))]
     return entry[1:]
 
 
-def _difference(row: Row, baseline: Row, measure: str) -> Entry:
-    difference = row.minus(baseline, measure)
+def _difference(table: Table, row: Row, baseline: Row, name: str) -> Entry:
+    difference, measure = row.minus(baseline, name), table.measure(name)
     if difference is None:
         return [Span("pending" if row.pending or baseline.pending else "n/a")]
     text = _number(difference.mean, measure, "+")
@@ -248,16 +236,16 @@ def _published_line(headings: list[str], entries: dict[Column, Entry]) -> list[L
     return [Line(["published", *[""] * (len(headings) - 1)], entries, minor=True)] if entries else []
 
 
-def _split(caption: str, headings: list[str], rows: list[Row], lines: list[Line]) -> list[Grid]:
+def _split(caption: str, headings: list[str], rows: list[Row], lines: list[Line], widest: float = _WIDTH) -> list[Grid]:
     """Datasets stand side by side while they fit, and one below the other after that."""
     grids: list[list[tuple[str, list[Column]]]] = []
-    room = 0
+    room = 0.0
     for members in group(rows, lambda row: row.column[:2]).values():
         columns = list(dict.fromkeys(row.column for row in members))
         width = sum(2 + max(sum(len(span.text) for span in line.entry(column)) for line in lines) for column in columns)
         if width > room:
             grids.append([])
-            room = _WIDTH
+            room = widest
         grids[-1].append((dataset_heading(members[0]), columns))
         room -= width
     noises = {row.column: noise_heading(row) for row in rows}
@@ -267,5 +255,5 @@ def _split(caption: str, headings: list[str], rows: list[Row], lines: list[Line]
     ]
 
 
-def _number(value: float, measure: str, sign: str = "") -> str:
-    return f"{value:{sign}z.{MEASURES[measure].digits}f}"
+def _number(value: float, measure: Measure, sign: str = "") -> str:
+    return f"{value:{sign}z.{measure.digits}f}"

@@ -1,7 +1,9 @@
 """What a table asks for: its cells and their runs. Planning writes this, and rendering reads it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+from noisylab.results.measures import MEASURES, Measure, Metric
 
 LABEL_COLUMNS = {"method": "Method", "setting": "Setting", "networks": "Networks"}
 """The columns before the figures, with their usual headers."""
@@ -39,6 +41,8 @@ class Cell:
     features: str = ""
     """The frozen backbone, if only a head is trained."""
     feature_noise: float = 0.0
+    recipe_values: dict[str, Any] = field(default_factory=dict)
+    """Every setting of its recipe, as it is trained."""
 
     @property
     def varied(self) -> str:
@@ -61,6 +65,8 @@ class Wording:
     """By method, `SETTING` or `SETTING=VALUE`. The last two may start with `METHOD.`."""
     banner: bool = True
     """Whether the table and its figures name their preset."""
+    bold: Literal["significant", "best"] = "significant"
+    latex: Literal["table", "tabular"] = "table"
 
 
 @dataclass(frozen=True)
@@ -87,3 +93,20 @@ class Table:
     """Whether a figure is one of its files: of its ranking, or else of its varied settings."""
     wording: Wording = Wording()
     rank: bool = False
+    metrics: list[Metric] = field(default_factory=list)
+    """Those of `show` that plug-ins define."""
+    plugins: list[str] = field(default_factory=list)
+    """As in params.yaml, if it has metrics."""
+    definitions: dict[str, Any] = field(default_factory=dict)
+    """The `Definition` of each metric, by name, once it is imported."""
+
+    @property
+    def measure_names(self) -> list[str]:
+        return [*MEASURES, *(metric.name for metric in self.metrics)]
+
+    @property
+    def needs_predictions(self) -> bool:
+        return any(self.measure(name).from_predictions for name in self.show)
+
+    def measure(self, name: str) -> Measure:
+        return MEASURES[name] if name in MEASURES else next(one for one in self.metrics if one.name == name)

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,9 +23,10 @@ from noisylab.results.captions import (
     line_name,
     noise_heading,
 )
-from noisylab.results.measures import MEASURES
+from noisylab.results.measures import Measure
 from noisylab.results.rows import Curve, Row, group, telling_settings, variant_name
 from noisylab.results.statistics import Estimate
+from noisylab.results.ticks import thin_numbers
 from noisylab.text import one_line
 
 # Okabe and Ito's palette for colour-blind readers, less its yellow, which is too pale for a thin line.
@@ -44,10 +45,18 @@ _STYLE: dict[str, Any] = {
     "text.parse_math": False,
     "pdf.fonttype": 42,
 }
+_MARKS: dict[str, dict[str, Any]] = {
+    "chosen on validation data": {"marker": "o", "markersize": 9, "markerfacecolor": "none"},
+    "some seeds are missing": {"marker": "s", "markersize": 7, "markerfacecolor": "none"},
+    "diverged": {"marker": "x", "markersize": 5},
+}
+_CHOSEN, _SHORT, _DIVERGED = _MARKS
 # Lengths in inches.
 _TEXT_LINE = 0.17
 _CHARACTER = 0.068
 _LEFT, _RIGHT, _ABOVE, _BELOW = 0.65, 0.15, 0.42, 0.45
+MARGINS = _LEFT + _RIGHT
+"""What a panel is wider than its axes."""
 
 
 @contextmanager
@@ -104,15 +113,20 @@ class Sheet:
             self._anchored.append((self.figure.text(0, 0, line, va="top", weight=weight, size=8 * scale), self._height))
             self._height += _TEXT_LINE * scale
 
-    def panels(self, count: int, across: int, height: float = 2.3, extra: tuple[int, int] = (0, 0)) -> list[Axes]:
-        """`count` panels, `across` to a row, with room for `extra` lines of text above and below each."""
+    def panels(
+        self, count: int, across: int, height: float = 2.3, extra: tuple[int, int] = (0, 0), indent: float = 0
+    ) -> list[Axes]:
+        """`count` panels, `across` to a row, with room for `extra` lines of text above and below each.
+
+        `indent` is further room on the left of each, in inches.
+        """
         width, (above, below) = self._width / across, (_TEXT_LINE * 0.8 * lines for lines in extra)
         high, height = height - _ABOVE - _BELOW, height + above + below
         added = []
         for index in range(count):
             axes = self.figure.add_axes((0, 0, 1, 1))
             left, bottom = index % across * width + _LEFT, self._height + (index // across + 1) * height - _BELOW
-            self._panels.append((axes, left, bottom - below, width - _LEFT - _RIGHT, high))
+            self._panels.append((axes, left + indent, bottom - below, width - MARGINS - indent, high))
             added.append(axes)
         self._height += math.ceil(count / across) * height
         return added
@@ -148,6 +162,8 @@ class Sheet:
         self.figure.set_size_inches(width, height)
         for axes, left, bottom, wide, high in self._panels:
             axes.set_position((left / width, 1 - bottom / height, wide / width, high / height))
+        for axes in (panel[0] for panel in self._panels if panel[0].axison):
+            thin_numbers(axes)
         for artist, top in self._anchored:
             place = getattr(artist, "set_bbox_to_anchor", None) or artist.set_position
             place((0.15 / width, 1 - top / height))
@@ -162,8 +178,29 @@ def panels_across(count: int) -> int:
     return min((4, 3), key=lambda across: -count % across) if count > 4 else max(count, 1)
 
 
-def measure_label(measure: str) -> str:
-    return f"{MEASURES[measure].label}{', accuracy (%)' if MEASURES[measure].per_test_set else ''}"
+def measure_label(measure: Measure) -> str:
+    return f"{short(measure.label, 30)}{', accuracy (%)' if measure.is_accuracy else ''}"
+
+
+def draw_marks(axes: Axes, place: float, row: Row, measure: str, colour: str, *, chosen: bool = False) -> set[str]:
+    """Gives the marks that it drew. A cell whose every run diverged has no height, so its mark lies on the axis."""
+    if figure := row.estimate(measure):
+        marks = [mark for mark, applies in ((_CHOSEN, chosen), (_SHORT, row.status != "done")) if applies]
+        for mark in marks:
+            axes.plot(place, figure.mean, **_mark_style(mark, colour))
+        return set(marks)
+    if row.diverged and not row.done:
+        axes.plot(place, 0, transform=axes.get_xaxis_transform(), clip_on=False, **_mark_style(_DIVERGED, colour))
+        return {_DIVERGED}
+    return set()
+
+
+def mark_entries(marks: Collection[str]) -> list[Line2D]:
+    return [legend_entry(mark, _mark_style(mark, "black")) for mark in _MARKS if mark in marks]
+
+
+def _mark_style(mark: str, colour: str) -> dict[str, Any]:
+    return {"color": colour, "linestyle": "", **_MARKS[mark]}
 
 
 def draw_series(

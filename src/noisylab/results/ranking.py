@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from noisylab.results.layout import Table
-from noisylab.results.measures import MEASURES
-from noisylab.results.rows import Row, group, headline, is_number, variant_name
+from noisylab.results.rows import Row, group, headline, variant_name
+from noisylab.results.run_values import is_number
 
 Column = tuple[str, str, str]
 Variant = tuple[str, str]
@@ -32,7 +32,7 @@ def standings(table: Table, rows: list[Row]) -> dict[Variant, Standing]:
     if not table.rank:
         return {}
     measure, rows = headline(table, rows), [row for row in rows if not row.quoted]
-    sign = -1 if MEASURES[measure].higher_is_better is False else 1
+    sign = -1 if table.measure(measure).higher_is_better is False else 1
     merits: dict[Variant, dict[Column, float]] = {}
     for row in rows:
         if row.status == "done" and (figure := row.estimate(measure)):
@@ -62,8 +62,8 @@ def in_order_of_rank(table: Table, rows: list[Row]) -> list[Row]:
 
 def ranking_sentence(table: Table, rows: list[Row]) -> str:
     return (
-        f"Ranked by the mean of {MEASURES[headline(table, rows)].label} over all columns. The worst shortfall is the"
-        " furthest that a method is behind the best of a column. Seconds are those of one run."
+        f"Ranked by the mean of {table.measure(headline(table, rows)).label} over all columns. The worst shortfall"
+        " is the furthest that a method is behind the best of a column. Seconds are those of one run."
     )
 
 

@@ -5,11 +5,12 @@ import textwrap
 from matplotlib import colormaps
 from matplotlib.patches import Rectangle
 
-from noisylab.results.captions import banners, caveats, dataset_heading, line_name, noise_heading
+from noisylab.results.captions import banners, dataset_heading, line_name, noise_heading
 from noisylab.results.layout import Table
-from noisylab.results.measures import MEASURES
+from noisylab.results.notes import caveats
 from noisylab.results.plotting import Sheet, short
 from noisylab.results.ranking import ranking_sentence, standings
+from noisylab.results.recipe_differences import recipe_notes
 from noisylab.results.rows import Row, group, headline, telling_settings, variant_name
 
 _MAX_ROWS, _MAX_COLUMNS = 100, 16
@@ -25,7 +26,7 @@ def draw_ranking(table: Table, rows: list[Row]) -> Sheet:
     ranked, variants = list(standings(table, rows).items()), group(rows, variant_name)
     columns = [members[0] for members in group(rows, lambda row: row.column).values()]
     shown, drawn, name = ranked[:_MAX_ROWS], columns[:_MAX_COLUMNS], headline(table, rows)
-    points, digits = (1, 1) if MEASURES[name].per_test_set else (100, MEASURES[name].digits)
+    points, digits = (1, 1) if table.measure(name).is_accuracy else (100, table.measure(name).digits)
     several = len({row.column[:2] for row in columns}) > 1
     heads = [f"{dataset_heading(row)} " * several + noise_heading(row) for row in drawn]
     heads += ["Mean", "Worst shortfall", "Seconds", "Seeds"]
@@ -56,5 +57,6 @@ def draw_ranking(table: Table, rows: list[Row]) -> Sheet:
     notes = [ranking_sentence(table, rows), "The darker, the further behind.", *table.notes, *caveats(rows)]
     if len(shown) < len(variants) or len(drawn) < len(columns):
         notes.append(f"Shown: {len(shown)} of {len(variants)} rows, and {len(drawn)} of {len(columns)} columns.")
-    sheet.write(" ".join(notes))
+    for note in (" ".join(notes), *recipe_notes(rows, in_table=False)):
+        sheet.write(note)
     return sheet

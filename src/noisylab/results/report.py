@@ -18,9 +18,11 @@ from noisylab.results.diagnostics import Diagnostic, draw_diagnostics
 from noisylab.results.examples import Example, choose_examples, draw_examples, thumbnail
 from noisylab.results.glossary import noise_meaning
 from noisylab.results.grid import lay_out
+from noisylab.results.latex import to_latex
 from noisylab.results.layout import Table
-from noisylab.results.markup import to_latex
 from noisylab.results.matrix_figure import MATRIX_ERROR
+from noisylab.results.noise_figure import draw_noise_rates
+from noisylab.results.noise_rates import rate_axes
 from noisylab.results.plotting import Sheet, house_style
 from noisylab.results.ranking import in_order_of_rank
 from noisylab.results.ranking_figure import draw_ranking
@@ -34,6 +36,7 @@ _SCREEN_DPI = 108
 _WEBP_SIDE = 16_383
 _RANKING = "The methods in the order of their rank."
 _SWEEP = "The table's figures against the settings that it varies."
+_NOISE_RATES = "Test accuracy against the rate of each kind of noise."
 
 
 def render_report(
@@ -69,6 +72,8 @@ def render_report(
             figures, stem = [], re.sub(r"[^A-Za-z0-9_-]", lambda match: f"_{ord(match[0]):x}", table.name)
             name, caption, draw = ("ranking", _RANKING, draw_ranking) if table.rank else ("sweep", _SWEEP, draw_sweep)
             own = [Diagnostic(name, caption, draw(table, rows))] if table.figure else []
+            if rate_axes(cell.noise for cell in table.cells):
+                own.append(Diagnostic("noise", _NOISE_RATES, draw_noise_rates(table, rows)))
             for diagnostic in chain(own, draw_diagnostics(table, rows, drawn, classes)):
                 pdf = keep_pdf(f"{stem}-{diagnostic.name}", diagnostic.sheet)
                 picture = _embed_plot(diagnostic.sheet.save("png", _DPI))

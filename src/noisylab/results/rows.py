@@ -1,16 +1,15 @@
 """A table's runs, gathered into one row for each cell and test set."""
 
-import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeGuard, TypeVar
+from typing import TypeVar
 
 from noisylab.errors import DamagedError
 from noisylab.results.layout import Cell, Table, Wording
-from noisylab.results.measures import MEASURES
 from noisylab.results.published import NOT_REPRODUCED, Published, published_for
 from noisylab.results.run import Run
+from noisylab.results.run_values import is_number, run_values
 from noisylab.results.statistics import Estimate, estimate, paired_difference
 from noisylab.results.tuning import choose
 
@@ -86,6 +85,11 @@ def collect_rows(table: Table, root: Path, copies: Mapping[str, Path | None] = {
     trained = {(cell.dataset, cell.noise, cell.method, cell.varied, cell.setting) for cell in table.cells}
     for cell in table.cells:
         finished = {ref.seed: run for ref in cell.runs if (run := _finished_run(copies.get(ref.path, root / ref.path)))}
+        done = Row(cell, "", finished).done
+        by_seed = {
+            seed: run_values(run, {one.name: table.definitions[one.name] for one in table.metrics})
+            for seed, run in done.items()
+        }
         for test_set in cell.test_sets or [""]:
             row = Row(cell, test_set, finished, wording=table.wording)
             for entry in published_for(table, cell, test_set):
@@ -93,7 +97,7 @@ def collect_rows(table: Table, root: Path, copies: Mapping[str, Path | None] = {
                     quoted[(*row.column, entry.method)] = _quoted_row(row, entry)
                 elif entry.row == (cell.method, cell.varied, cell.setting):
                     row = replace(row, published=entry.figures, best_is_assumed=entry.best_is_assumed)
-            rows.append(replace(row, values={name: _values(row, name) for name in MEASURES}))
+            rows.append(replace(row, values=_values(table, row, by_seed)))
     if table.tune:
         rows = [_tuned(same, table.tune) for same in group(rows, lambda row: (row.column, row.cell.method)).values()]
     return rows + list(quoted.values())
@@ -105,7 +109,7 @@ def _tuned(candidates: list[Row], epoch: str) -> Row:
         return first
     if any(row.pending for row in candidates):
         undecided = replace(first.cell, varied_settings=dict.fromkeys(first.cell.varied_settings, ""))
-        values: dict[str, dict[int, float]] = {name: {} for name in MEASURES}
+        values: dict[str, dict[int, float]] = {name: {} for name in first.values}
         return Row(undecided, first.test_set, values=values, candidates=tuple(candidates), wording=first.wording)
     chosen = candidates[choose([row.finished.values() for row in candidates], epoch)]
     return replace(chosen, candidates=tuple(candidates))
@@ -154,7 +158,7 @@ def telling_settings(row: Row) -> dict[str, str]:
 
 def headline(table: Table, rows: list[Row]) -> str:
     """The measure on which methods are compared: the first shown that has figures and is no oracle, if there is one."""
-    return min(table.show, key=lambda name: (not any(row.values.get(name) for row in rows), MEASURES[name].oracle))
+    return min(table.show, key=lambda name: (not any(row.values.get(name) for row in rows), table.measure(name).oracle))
 
 
 def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -163,10 +167,6 @@ def group(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[I
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
-
-
-def is_number(value: Any) -> TypeGuard[float]:
-    return isinstance(value, int | float) and math.isfinite(value)
 
 
 def _finished_run(folder: Path | None) -> Run | None:
@@ -178,16 +178,14 @@ def _finished_run(folder: Path | None) -> Run | None:
     return run
 
 
-def _values(row: Row, measure: str) -> dict[int, float]:
+def _values(table: Table, row: Row, by_seed: dict[int, dict[str, dict[str, float]]]) -> dict[str, dict[int, float]]:
+    """A measure that some seeds have no predictions for is left out, since a mean of the others would mislead."""
+    for seed in (seed for seed in by_seed if row.test_set not in by_seed[seed]):
+        raise DamagedError(row.done[seed].folder / "summary.json", f"it has no figures for test set '{row.test_set}'")
     values = {}
-    for seed, run in row.done.items():
-        source: Any = run.summary
-        if MEASURES[measure].per_test_set:
-            source = (source.get("test") or {}).get(row.test_set, None if row.test_set else {})
-            if source is None:
-                raise DamagedError(run.folder / "summary.json", f"it has no figures for test set '{row.test_set}'")
-        if is_number(source.get(measure)):
-            values[seed] = float(source[measure])
+    for name in table.measure_names:
+        found = {seed: own[row.test_set][name] for seed, own in by_seed.items() if name in own[row.test_set]}
+        values[name] = {} if table.measure(name).from_predictions and len(found) < len(by_seed) else found
     return values
 
 

@@ -1,30 +1,36 @@
 """The figure of a table that varies settings: what the table shows, against their values."""
 
+import math
 import textwrap
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
-from noisylab.results.captions import banners, figure_notes, line_name, setting_label, settings_heading
+from noisylab.results.captions import banners, line_name, setting_label, settings_heading
 from noisylab.results.layout import Table
-from noisylab.results.measures import MEASURES
+from noisylab.results.notes import ORACLE, figure_notes
 from noisylab.results.plotting import (
     LINE_STYLES,
+    MARGINS,
     Sheet,
     column_title,
+    draw_marks,
     draw_series,
     house_style,
     label_axes,
     legend_entry,
     line_style,
+    mark_entries,
     measure_label,
     panels_across,
 )
 from noisylab.results.ranking_figure import draw_ranking
 from noisylab.results.rows import Row, before_tuning, collect_rows, group
 from noisylab.results.sweep_layout import MAX_TICKS, Part, Scale, Series, scale_of, split_into_parts
+from noisylab.results.ticks import GAP, text_width
 from noisylab.text import one_line
 
 # Bounds that keep the figure of a large grid legible.
@@ -32,16 +38,11 @@ _MAX_PANELS = 48
 _MAX_PARTS = 12
 _MAX_CATEGORIES = 16
 _PANEL_WIDTH, _WIDEST = 3.0, 12.0
-_TICK_CHARACTER = 0.065
 """Inches."""
+_MARGIN = 0.08
+"""On either side of the values, as a share of their range."""
 _TICK_LINE, _TITLE_LINE = 12, 36
 """Characters."""
-_MARKS: dict[str, dict[str, Any]] = {
-    "chosen on validation data": {"marker": "o", "markersize": 9, "markerfacecolor": "none"},
-    "some seeds are missing": {"marker": "s", "markersize": 7, "markerfacecolor": "none"},
-    "diverged": {"marker": "x", "markersize": 5},
-}
-_CHOSEN, _SHORT, _DIVERGED = _MARKS
 
 
 def render_sweep(table: Table, root: Path) -> dict[str, bytes]:
@@ -57,7 +58,9 @@ def draw_sweep(table: Table, rows: list[Row]) -> Sheet:
     chosen = {id(row.cell) for row in rows if row.candidates and row.done}
     measures = [name for name in table.show if any(row.values.get(name) for row in trained)] or table.show[:1]
     parts = split_into_parts(trained)[:_MAX_PARTS]
-    plots = [_Plot(part, measures, chosen, max(1, _MAX_PANELS // (len(parts) * len(measures)))) for part in parts]
+    plots = [
+        _Plot(table, part, measures, chosen, max(1, _MAX_PANELS // (len(parts) * len(measures)))) for part in parts
+    ]
     title = table.title if table.wording.banner or table.title != table.name else ""
     sheet = Sheet(title, banners([table]), max(plot.across * plot.panel_width for plot in plots))
     # A method without varied values looks the same in every part.
@@ -65,9 +68,9 @@ def draw_sweep(table: Table, rows: list[Row]) -> Sheet:
     numbers = {one: number for number, one in enumerate(series)} if len(series) <= LINE_STYLES else {}
     for plot in plots:
         plot.draw(sheet, {one: line_style(numbers.get(one, number)) for number, one in enumerate(plot.series)})
-    notes = [*figure_notes([table], trained), *dict.fromkeys(row.not_reproduced for row in trained)]
-    if any(MEASURES[name].oracle for name in measures):
-        notes.append("An oracle is the highest test accuracy of any epoch, so the test set chose it.")
+    notes = [*figure_notes([table], [trained]), *dict.fromkeys(row.not_reproduced for row in trained)]
+    if any(table.measure(name).oracle for name in measures):
+        notes.append(ORACLE)
     if (drawn := len({id(row) for plot in plots for _, members in plot.panels for row in members})) < len(trained):
         file = f"{table.name}.runs.csv" if table.tune else f"{table.name}.csv"
         notes.append(f"Only {drawn} of {len(trained)} cells are drawn; {file} has them all.")
@@ -79,27 +82,40 @@ def draw_sweep(table: Table, rows: list[Row]) -> Sheet:
 class _Plot:
     """A part, cut to what fits: a panel for each measure, column and facet, and one legend."""
 
-    def __init__(self, part: Part, measures: list[str], chosen: set[int], most_panels: int) -> None:
-        self.part, self.measures, self.chosen = part, measures, chosen
+    def __init__(self, table: Table, part: Part, measures: list[str], chosen: set[int], most_panels: int) -> None:
+        self.table, self.part, self.measures, self.chosen = table, part, measures, chosen
         by_value = group((row for row in part.rows if self._value(row) is not None), lambda row: self._value(row) or "")
         self.scale = scale_of(list(by_value))
         if self.scale.kind == "categories":
             self.scale = Scale(dict(list(self.scale.positions.items())[:_MAX_CATEGORIES]), "categories")
         self.name = setting_label(next(iter(by_value.values()))[0], part.setting, part.setting)
         ticked = self.scale.kind == "categories" or len(self.scale.positions) <= MAX_TICKS
-        self.ticks = {
-            place: _wrap(setting_label(by_value[value][0], f"{part.setting}={value}", value), _TICK_LINE)
-            for value, place in self.scale.positions.items()
+        texts = {
+            value: _wrap(setting_label(by_value[value][0], f"{part.setting}={value}", value), _TICK_LINE)
+            for value in self.scale.positions
             if ticked
         }
+        room = max(map(text_width, texts.values()), default=0) + 2 * GAP
+        self.panel_width = max(_PANEL_WIDTH, MARGINS + room * len(texts) * (1 + 2 * _MARGIN))
+        if self.scale.kind in ("linear", "log") and texts and not self._have_room(texts):
+            places = sorted(set(self.scale.positions.values()))
+            self.scale = Scale({value: places.index(at) for value, at in self.scale.positions.items()}, "steps")
+        self.ticks = {self.scale.positions[value]: text for value, text in texts.items()}
         panels = part.panels(most_panels)
         self.series = dict(list(group((row for _, rows in panels for row in rows), part.series).items())[:LINE_STYLES])
         self.panels = [(facet, fitting) for facet, rows in panels if (fitting := list(filter(self._fits, rows)))]
-        longest = max((len(line) for tick in self.ticks.values() for line in tick.split("\n")), default=0)
-        self.panel_width = max(_PANEL_WIDTH, 0.8 + _TICK_CHARACTER * (longest + 1) * len(self.ticks))
         count = len(self.panels) * (len(measures) if len(self.panels) == 1 else 1)
         self.across = min(panels_across(count), max(1, int(_WIDEST / self.panel_width)))
         self._marks: set[str] = set()
+
+    def _have_room(self, texts: dict[str, str]) -> bool:
+        """Whether these labels of the values keep apart, where the scale puts them."""
+        place = math.log if self.scale.kind == "log" else float
+        ticks = sorted({place(self.scale.positions[value]): text_width(text) for value, text in texts.items()}.items())
+        inches = (self.panel_width - MARGINS) / (1 + 2 * _MARGIN) / (ticks[-1][0] - ticks[0][0] or 1)
+        return all(
+            (right - left) * inches >= (one + other) / 2 + 1.5 * GAP for (left, one), (right, other) in pairwise(ticks)
+        )
 
     def _value(self, row: Row) -> str | None:
         return row.cell.varied_settings.get(self.part.setting)
@@ -130,16 +146,20 @@ class _Plot:
                 if (first := firsts.setdefault(rows[0].column, axes)) is not axes:
                     axes.sharey(first)
                 self._draw_panel(axes, rows, measure, styles)
-                label_axes(axes, title, name, measure_label(measure))
+                label_axes(axes, title, name, measure_label(self.table.measure(measure)))
         entries = [legend_entry(line_name(rows, dict(one[1])), styles[one]) for one, rows in self.series.items()]
-        marks = [legend_entry(mark, _mark_style(mark, "black")) for mark in _MARKS if mark in self._marks]
-        sheet.legend(entries + marks)
+        sheet.legend(entries + mark_entries(self._marks))
 
     def _draw_panel(self, axes: Axes, rows: list[Row], measure: str, styles: dict[Series, dict[str, Any]]) -> None:
         lines = group(rows, self.part.series)
         swept = [series for series, members in lines.items() if self._value(members[0]) is not None]
         if self.scale.kind == "log":
             axes.set_xscale("log")
+            # Matplotlib's own labels are formulas, which the house style would print as their source.
+            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+            values = self.scale.positions.values()
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(values) < 100 * min(values) else (1,)))
+            axes.xaxis.set_minor_locator(NullLocator())
         for series, members in lines.items():
             if series not in swept:
                 self._draw_level(axes, members[0], measure, styles[series])
@@ -153,10 +173,9 @@ class _Plot:
                 self._draw_marks(axes, place, row, measure, styles[series]["color"])
         if self.ticks:
             axes.set_xticks(list(self.ticks), list(self.ticks.values()))
-            axes.xaxis.set_minor_locator(NullLocator())
-        if self.scale.kind == "categories":
+        if self.scale.kind in ("categories", "steps"):
             axes.set_xlim(-0.5, len(self.ticks) - 0.5)
-        axes.margins(x=0.08, y=0.12)
+        axes.margins(x=_MARGIN, y=0.12)
 
     def _draw_level(self, axes: Axes, row: Row, measure: str, style: dict[str, Any]) -> None:
         if figure := row.estimate(measure):
@@ -166,19 +185,7 @@ class _Plot:
         self._draw_marks(axes, min(self.scale.positions.values()), row, measure, style["color"])
 
     def _draw_marks(self, axes: Axes, place: float, row: Row, measure: str, colour: str) -> None:
-        """A cell whose every run diverged has no height, so its mark lies on the axis."""
-        if figure := row.estimate(measure):
-            for mark, applies in ((_CHOSEN, id(row.cell) in self.chosen), (_SHORT, row.status != "done")):
-                if applies:
-                    axes.plot(place, figure.mean, **_mark_style(mark, colour))
-                    self._marks.add(mark)
-        elif row.diverged and not row.done:
-            axes.plot(place, 0, transform=axes.get_xaxis_transform(), clip_on=False, **_mark_style(_DIVERGED, colour))
-            self._marks.add(_DIVERGED)
-
-
-def _mark_style(mark: str, colour: str) -> dict[str, Any]:
-    return {"color": colour, "linestyle": "", **_MARKS[mark]}
+        self._marks |= draw_marks(axes, place, row, measure, colour, chosen=id(row.cell) in self.chosen)
 
 
 def _wrap(text: str, width: int) -> str:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noisylab.results.grid import lay_out
+from noisylab.results.latex import to_latex
 from noisylab.results.layout import Table
-from noisylab.results.markup import to_latex, to_markdown, to_text
+from noisylab.results.markup import to_markdown, to_text
 from noisylab.results.ranking import in_order_of_rank
 from noisylab.results.rows import collect_rows
 from noisylab.results.sheets import curves_csv, metrics_json, runs_csv, table_csv

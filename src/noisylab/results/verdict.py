@@ -4,7 +4,7 @@ from statistics import fmean
 
 from noisylab.results.captions import line_name
 from noisylab.results.layout import Table
-from noisylab.results.measures import MEASURES
+from noisylab.results.recipe_differences import own_recipes
 from noisylab.results.rows import Row, group, headline, telling_settings, variant_name
 from noisylab.results.statistics import CONFIDENCE, BySeed, beats_all, paired_difference
 
@@ -12,7 +12,7 @@ from noisylab.results.statistics import CONFIDENCE, BySeed, beats_all, paired_di
 def verdict(table: Table, rows: list[Row]) -> str:
     """Rows compete by their mean over the columns, so only those that ended well in every column can."""
     name = headline(table, rows)
-    measure, rows = MEASURES[name], [row for row in rows if not row.quoted]
+    measure, rows = table.measure(name), [row for row in rows if not row.quoted]
     variants, columns = group(rows, variant_name), group(rows, lambda row: row.column)
     if len(variants) < 2 or measure.higher_is_better is None:
         return ""
@@ -30,14 +30,14 @@ def verdict(table: Table, rows: list[Row]) -> str:
     merits = {variant: _by_seed(own, name, sign) for variant, own in whole.items()}
     first, second, *others = sorted(merits, key=lambda variant: -fmean(merits[variant].values()))
     margin = fmean(merits[first].values()) - fmean(merits[second].values())
-    what = f"{measure.label} test accuracy" if measure.per_test_set else measure.label
+    what = f"{measure.label} test accuracy" if measure.is_accuracy else measure.label
     what += f", as a mean over the {len(columns)} columns" * (len(columns) > 1)
     if not round(margin, measure.digits):
         sentences = [f"{names[first]} and {names[second]} are level at the top in {what}."]
     else:
         doubted = [names[one] for one in others if not beats_all(merits[first], [merits[one]])]
         wins = not doubted and beats_all(merits[first], [merits[second]])
-        amount = f"{margin:.{measure.digits}f}{' points' * measure.per_test_set}"
+        amount = f"{margin:.{measure.digits}f}{' points' * measure.is_accuracy}"
         sentences = [
             f"{names[first]} {'wins' if wins else 'leads'}, {amount} ahead of {names[second]} in {what}.",
             _significance(merits[first], merits[second], doubted, measure.digits),
@@ -45,6 +45,11 @@ def verdict(table: Table, rows: list[Row]) -> str:
         if len(columns) > 1:
             led = sum(_is_best(row, columns[row.column], name, sign) for row in whole[first])
             sentences.append(f"It is best in {led} of them.")
+    recipes = own_recipes([*whole[first], *whole[second]])
+    if {row.column: recipes.get(id(row.cell)) for row in whole[first]} != {
+        row.column: recipes.get(id(row.cell)) for row in whole[second]
+    }:
+        sentences.append("The two were not trained alike: the table says how their recipes differ.")
     if apart := [names[variant] for variant in variants if variant not in whole]:
         sentences.append(f"Not compared, for lack of some figures: {'; '.join(apart)}.")
     return " ".join(sentences)
