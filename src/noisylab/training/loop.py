@@ -311,9 +311,9 @@ class Trainer:
                 after_step(step, len(steps))
             count += len(steps)
         if optimizer.misses_gradients():
-            raise NoisylabError(
-                f"{type(method).__name__} unfreezes parameters within the stage '{epoch.stage}', so they get gradients"
-                " but are never trained. Start a new stage where they thaw, and unfreeze them in `groups`."
+            self.warn(
+                f"parameters that were frozen when the stage '{epoch.stage}' began get gradients but are not trained;"
+                " choose what a stage trains in `groups`"
             )
         return float(total) / max(count, 1)
 
