@@ -14,7 +14,9 @@ from noisylab.shards.manifest import write_manifest
 PENDING, DIVERGED = "pending", "diverged"
 
 
-def write_run(folder, last, test_sets, *, epochs=4, summary=None, provenance=None, classes=0, estimates=False):
+def write_run(
+    folder, last, test_sets, *, epochs=4, summary=None, provenance=None, classes=0, estimates=False, predicted=None
+):
     """A run whose selected accuracy is `last` + 1 and best `last` + 2, and 10 less on each further test set."""
     folder.mkdir(parents=True, exist_ok=True)
     diverged = last == DIVERGED
@@ -61,7 +63,21 @@ def write_run(folder, last, test_sets, *, epochs=4, summary=None, provenance=Non
         (folder / f"{name}.json").write_text(json.dumps(content))
     if classes:
         np.savez(folder / "scores.npz", **({} if diverged else _scores(classes, estimates)))
+    if predicted:
+        _write_predictions(folder, test_sets, *predicted)
     write_manifest(folder, {"kind": "train", "key": folder.name})
+
+
+def _write_predictions(folder, test_sets, probabilities, labels):
+    import torch
+
+    from noisylab.jobs.predictions import write_predictions
+    from noisylab.training.predictions import KeptPredictions
+
+    kept = KeptPredictions()
+    for name in test_sets:
+        kept.add(name, torch.tensor(np.array(probabilities), dtype=torch.float32), torch.tensor(labels))
+    write_predictions(folder, kept.tensors)
 
 
 def rewrite(file, content):

@@ -3,11 +3,13 @@
 import json
 import logging
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from safetensors.torch import load
+from torch import Tensor
 
 from noisylab.files import replacing
 from noisylab.jobs.context import Context
@@ -24,9 +26,8 @@ TOLERANCE = 0.1
 """Points of accuracy. Another device or version moves a few predictions."""
 
 
-def write_predictions(folder: Path, trainer: Trainer) -> None:
+def write_predictions(folder: Path, tensors: Mapping[str, Tensor]) -> None:
     """In two files, so that the built-in columns need not read the large one."""
-    tensors = trainer.predictions()
     for file, large in ((PREDICTIONS, False), (PROBABILITIES, True)):
         arrays = {name: tensors[name].numpy() for name in sorted(tensors) if name.startswith(EVERY_CLASS) == large}
         with replacing(folder / file) as scratch, scratch.open("wb") as stream:
@@ -55,7 +56,7 @@ def add_predictions(context: Context[TrainJob], trainer: Trainer, earlier: Path)
             return False
     for file in manifest.files:
         shutil.copyfile(earlier / file, context.out / file)
-    write_predictions(context.out, trainer)
+    write_predictions(context.out, found)
     log.info("added the test predictions, from the kept weights")
     return True
 
