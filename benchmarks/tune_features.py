@@ -1,10 +1,11 @@
-"""How the values of the `features` preset are chosen: by accuracy on held-out noisy labels of CIFAR-100.
+"""How the values of the `features` preset are chosen: by accuracy on held-out noisy labels at seed 10.
 
     python benchmarks/tune_features.py recipes | METHOD... | methods > tuning.csv
 
-Run it in a workspace that has CIFAR-100. A candidate's score is its last validation accuracy at seed 10, as a mean over
-two noises. Recipes are chosen for `ce`, so that they favour no robust method. Each method then has three candidates.
-For `cycle` two recipes tie, so a method tries its candidates with one, and the best of them with the other too.
+Run it in a workspace that has CIFAR-10 and CIFAR-100, with their human labels. A candidate's score is its last
+validation accuracy, as a mean over noises. The `cycle` recipe is the one with the best mean over a panel of methods, one
+from each family, on both datasets. The `dual` recipe is the best for `ce`. Each method then has three candidates for
+its own settings on each dataset, under the preset's recipe.
 """
 
 import argparse
@@ -22,12 +23,18 @@ from noisylab.results.run import Run
 from noisylab.store.workspace import Workspace
 
 NOISES = {"dual": ["0.4y", "0.6y"], "cycle": ["0.4y", "pair-0.4"]}
-RECIPES = [
-    {"lr": lr, "weight_decay": decay, "feature_noise": noise}
-    for (lr, decay), noise in product([(0.03, 1e-3), (0.03, 1e-2), (0.1, 1e-3)], [0.0, 0.5, 1.0])
-]
-TIED = [{"weight_decay": 1e-3, "feature_noise": 1.0}, {"weight_decay": 1e-2, "feature_noise": 0.5}]
-OF_THE_RECIPE = "recipe."
+HUMAN_NOISE = {"cifar10": "human-worst", "cifar100": "human-fine"}
+DATASETS = {"dual": ["cifar100"], "cycle": ["cifar10", "cifar100"]}
+PANELS = {"dual": ["ce"], "cycle": ["ce", "gce", "co_teaching", "forward", "ccr", "elr", "dividemix", "sop", "robust"]}
+RECIPES = {
+    "dual": list(product([(0.03, 1e-3), (0.03, 1e-2), (0.1, 1e-3)], [0.0, 0.5, 1.0])),
+    "cycle": [
+        *product([(0.03, 1e-3), (0.03, 1e-2), (0.1, 1e-3), (0.3, 1e-3)], [0.5, 1.0]),
+        ((0.03, 1e-2), 0.0),
+        ((0.1, 1e-3), 1.5),
+    ],
+}
+"""((lr, weight_decay), feature_noise)"""
 
 
 def each(name: str, *values: float, **fixed: Any) -> list[dict[str, Any]]:
@@ -55,15 +62,14 @@ METHODS = {
         "gce": each("q", 0.7, 0.5, 0.3),
         "sl": [{"ce_weight": a, "reverse_weight": b} for a, b in [(6, 0.1), (1, 0.1), (0.3, 1)]],
         "peer_loss": each("peer_weight", 0.95, 0.5, 0.1),
-        "co_teaching": each("recipe.warmup", 0.1, 0.3, 0.5),
         "co_teaching_plus": each("disagreement_after", 0.1, 0.4, 0.8),
         "jocor": each("agreement_weight", 0.1, 0.5, 0.85),
         "dmi": each("lr", 1e-6, 1e-5, 1e-4, first_stage=0.5),
         "elr": each("target_weight", 7, 3, 1, target_momentum=0.7),
         "joint_opt": each("entropy_weight", 0.8, 0.4, 0.1, first_stage=1, window=0.15),
         "dividemix": [
-            {"unlabelled_weight": 25, "alpha": alpha, "confidence_penalty": True, "recipe.lr": lr}
-            for alpha, lr in [(4, 0.03), (4, 0.1), (0.5, 0.1)]
+            {"unlabelled_weight": weight, "alpha": alpha, "confidence_penalty": True}
+            for weight, alpha in [(25, 4), (25, 0.5), (0, 0.5)]
         ],
         "ptd": each("revision_lr", 5e-7, 1e-5, 1e-4, first_stage=0.3, revision_stage=0.2),
         "cal": each("scale", 10, 2, 0.5, margin=1),
@@ -84,16 +90,43 @@ METHODS = {
         "robust": each("certainty", 0, 0.5, 0.8),
     },
 }
+FOR_TEN_CLASSES = {
+    "confidence_l": each("label_threshold", 0.05, 0.1, 0.2),
+    "forward": each("anchor_quantile", 1, 0.995, 0.97),
+    "dual_t": each("anchor_quantile", 1, 0.995, 0.97),
+    "t_revision": each("anchor_quantile", 1, 0.995, 0.97, revision_stage=0.2),
+    "sl": [{"ce_weight": a, "reverse_weight": b} for a, b in [(1, 0.1), (0.3, 1), (0.1, 1)]],
+    "gce": each("q", 0.9, 0.7, 0.5),
+}
+"""In place of the candidates above, on CIFAR-10."""
 
 
 class Trial(NamedTuple):
     recipe: str
+    dataset: str
     method: str
-    values: dict[str, Any]
-    """The method's settings, and the recipe's with a prefix."""
+    noises: list[str]
+    recipe_values: dict[str, Any]
+    settings: dict[str, Any]
 
-    def with_recipe(self, changes: dict[str, Any]) -> "Trial":
-        return self._replace(values=self.values | {OF_THE_RECIPE + name: value for name, value in changes.items()})
+
+def recipe_trials(recipe: str) -> list[Trial]:
+    trials = []
+    for ((lr, decay), noise), dataset, method in product(RECIPES[recipe], DATASETS[recipe], PANELS[recipe]):
+        noises = NOISES[recipe] + [HUMAN_NOISE[dataset]] * (recipe == "cycle")
+        values = {"lr": lr, "weight_decay": decay, "feature_noise": noise}
+        trials.append(Trial(recipe, dataset, method, noises, values, {}))
+    return trials
+
+
+def method_trials(recipe: str, names: list[str]) -> list[Trial]:
+    return [
+        Trial(recipe, dataset, name, NOISES[recipe], {}, settings)
+        for dataset in DATASETS[recipe]
+        for name, candidates in (METHODS[recipe] | (FOR_TEN_CLASSES if dataset == "cifar10" else {})).items()
+        for settings in candidates
+        if name in names or "methods" in names
+    ]
 
 
 def params_for(trials: list[Trial]) -> dict[str, Any]:
@@ -101,51 +134,38 @@ def params_for(trials: list[Trial]) -> dict[str, Any]:
     params: dict[str, Any] = {"preset": "features", "recipes": {}, "methods": {}, "tables": {}}
     for number, trial in enumerate(trials):
         name = f"trial{number}"
-        params["recipes"][name] = {"base": trial.recipe, "validation": 0.1}
-        params["methods"][name] = {"base": trial.method}
-        for key, value in trial.values.items():
-            section = "recipes" if key.startswith(OF_THE_RECIPE) else "methods"
-            params[section][name][key.removeprefix(OF_THE_RECIPE)] = value
-        cells = {"datasets": ["cifar100"], "noises": NOISES[trial.recipe], "methods": [name], "seeds": [10]}
+        params["recipes"][name] = {"base": trial.recipe, "validation": 0.1, **trial.recipe_values}
+        params["methods"][name] = {"base": trial.method, **trial.settings}
+        cells = {"datasets": [trial.dataset], "noises": trial.noises, "methods": [name], "seeds": [10]}
         params["tables"][name] = cells | {"recipe": name, "members": 1}
     return params | {"targets": list(params["tables"])}
+
+
+def train(params: dict[str, Any]) -> None:
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+        json.dump(params, file)
+        file.flush()
+        command = [sys.executable, "-m", "snakemake", "runs", "--cores", "all", "--configfile", file.name]
+        subprocess.run(command, check=True, stdout=sys.stderr)
 
 
 def score(run: Run) -> float:
     return run.history[-1]["validation"] if run.summary["status"] == "done" else 0.0
 
 
-def scores(trials: list[Trial]) -> list[tuple[float, Trial]]:
-    if not trials:
-        return []
-    params = params_for(trials)
-    with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
-        json.dump(params, file)
-        file.flush()
-        command = [sys.executable, "-m", "snakemake", "runs", "--cores", "all", "--configfile", file.name]
-        subprocess.run(command, check=True, stdout=sys.stderr)
-    plan = Plan(Workspace.here(), params)
-    runs = ([Run(plan.workspace.root / run.path) for run in plan.runs([table])] for table in params["targets"])
-    return [(mean(map(score, own)), trial) for own, trial in zip(runs, trials, strict=True)]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", nargs="+", choices=["recipes", "methods", *METHODS["cycle"]])
     what = parser.parse_args().what
-    trials = [Trial(recipe, "ce", {}).with_recipe(one) for recipe in NOISES for one in RECIPES if "recipes" in what]
-    for recipe, methods in METHODS.items():
-        first = TIED[0] if recipe == "cycle" else {}
-        chosen = [name for name in methods if name in what or "methods" in what]
-        trials += [Trial(recipe, name, values).with_recipe(first) for name in chosen for values in methods[name]]
-    results = sorted(scores(trials), key=lambda result: -result[0])
-    best = {trial.method: trial for _, trial in reversed(results) if trial.recipe == "cycle" and trial.method != "ce"}
-    results += scores([trial.with_recipe(TIED[1]) for trial in best.values()])
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["recipe", "method", "validation", "values"])
-    for accuracy, trial in sorted(results, key=lambda result: (result[1].recipe, result[1].method, -result[0])):
-        values = " ".join(f"{name}={value}" for name, value in trial.values.items())
-        writer.writerow([trial.recipe, trial.method, f"{accuracy:.2f}", values])
+    trials = [trial for recipe in RECIPES if "recipes" in what for trial in recipe_trials(recipe)]
+    trials += [trial for recipe in METHODS for trial in method_trials(recipe, what)]
+    train(params := params_for(trials))
+    plan, writer = Plan(Workspace.here(), params), csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["recipe", "dataset", "method", "validation", "recipe_values", "settings"])
+    for trial, table in zip(trials, params["targets"], strict=True):
+        accuracy = mean(score(Run(plan.workspace.root / run.path)) for run in plan.runs([table]))
+        texts = (" ".join(f"{name}={value}" for name, value in values.items()) for values in trial[-2:])
+        writer.writerow([trial.recipe, trial.dataset, trial.method, f"{accuracy:.2f}", *texts])
 
 
 if __name__ == "__main__":

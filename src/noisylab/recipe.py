@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from noisylab.settings import Count, Fraction, Number, Positive, Settings, Weight, added
 
 RESNETS = ("resnet18", "resnet34")
-OWN_NETWORKS = ("small_cnn", *RESNETS, "preact_resnet18")
+OWN_NETWORKS = ("small_cnn", "compact_cnn", *RESNETS, "preact_resnet18")
 HEADS = ("linear", "mlp")
 STREAMED_SIDE = 224
 MAX_EPOCHS = 1_000_000
@@ -38,9 +38,11 @@ class Recipe(Settings):
         64,
         128,
     )
-    """Channels of the small CNN's blocks."""
+    """The channels of each stage of small_cnn and compact_cnn."""
+    depth: Annotated[Count, Field(le=100)] = added(1, as_before=1)
+    """The convolutions in each residual block of compact_cnn."""
     downsample: Literal["pool", "stride"] = "pool"
-    """How each block of the small CNN halves the image. A stride costs about half as much."""
+    """How each stage of those two halves the image. A stride costs about half as much."""
     image_size: Annotated[Count, Field(ge=8, le=4_096)] | None = None
     """The side of the network's input. By default small images keep theirs, and streamed ones get 224."""
     epochs: Annotated[Count, Field(le=MAX_EPOCHS)] = 15
@@ -79,8 +81,8 @@ class Recipe(Settings):
     """How crops of streamed images are resized. fast is torch's kernel, whose pixels differ by rounding."""
     validation: Annotated[Number, Field(ge=0, lt=1)] = 0.0
     """The fraction of the noisy training set that is held out, where the dataset has no validation set."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """auto is bfloat16 on a GPU that has it, and float32 elsewhere."""
+    precision: Literal["auto", "fastest", "float32", "bfloat16"] = "auto"
+    """auto is bfloat16 on a GPU that has it, and float32 elsewhere. fastest also takes it on a CPU that has it."""
 
     @model_validator(mode="after")
     def _head_and_features_go_together(self) -> Self:

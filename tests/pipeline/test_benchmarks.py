@@ -172,11 +172,10 @@ def test_the_gpu_benchmark_says_why_it_cannot_run(blocked, options, message, tmp
 
 def test_every_candidate_for_the_features_preset_can_be_planned(tmp_path):
     tuning = runpy.run_path(str(SOURCE / "benchmarks" / "tune_features.py"))
-    trial = tuning["Trial"]
-    trials = [trial(recipe, "ce", {}).with_recipe(one) for recipe in tuning["NOISES"] for one in tuning["RECIPES"]]
+    trials = [trial for recipe in tuning["RECIPES"] for trial in tuning["recipe_trials"](recipe)]
     for recipe, methods in tuning["METHODS"].items():
         assert {len(candidates) for candidates in methods.values()} == {3}
-        own = [trial(recipe, name, values) for name, candidates in methods.items() for values in candidates]
-        trials += [one.with_recipe(changes) for one in own for changes in tuning["TIED"]]
+        trials += tuning["method_trials"](recipe, ["methods"])
     params = tuning["params_for"](trials)
-    assert len({run.key for run in Lab(tmp_path, params).plan().runs(params["targets"])}) == 2 * len(trials)
+    plan = Lab(tmp_path, params).plan()
+    assert [len(plan.runs([table])) for table in params["targets"]] == [len(trial.noises) for trial in trials]

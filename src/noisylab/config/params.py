@@ -11,7 +11,7 @@ from noisylab.noise.names import CORRUPTIONS, parse_noise
 from noisylab.results.measures import MEASURES
 from noisylab.settings import Count, Number, Positive, Settings, Whole
 
-PresetName = Literal["demo", "small", "features", "paper"]
+PresetName = Literal["demo", "small", "medium", "features", "paper"]
 PRESETS = get_args(PresetName)
 
 

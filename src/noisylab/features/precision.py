@@ -1,17 +1,8 @@
 """The arithmetic that a backbone runs in, from what was asked for and what the processor has."""
 
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-
 import torch
 
-
-@cache
-def cpu_flags() -> frozenset[str]:
-    with suppress(OSError):
-        return frozenset(Path("/proc/cpuinfo").read_text().split("\n\n")[0].split())
-    return frozenset()
+from noisylab.cpus import cpu_flags
 
 
 def has_onednn() -> bool:

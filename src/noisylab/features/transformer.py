@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from noisylab.features.precision import cpu_flags, largest_weight
+from noisylab.cpus import cpu_flags
+from noisylab.features.precision import largest_weight
 
 ROWS = 256
 """About how many tokens the weights are laid out for."""

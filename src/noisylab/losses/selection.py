@@ -50,7 +50,14 @@ class ConfidenceFilter(Loss):
     """An ensemble filters labels and images by its confidence, and agrees on what it drops (Cui et al., 2022)."""
 
     method = confidence.ConfidenceLM
-    accepts = ("label_threshold", "image_fraction", "image_threshold", "image_filter_among", "penalty")
+    accepts = (
+        "label_threshold",
+        "image_fraction",
+        "image_threshold",
+        "image_filter_among",
+        "penalty",
+        "penalty_weight",
+    )
 
     def forward(self, logits: Tensor | Sequence[Tensor], labels: Tensor, *, warmup: bool = False) -> Tensor:
         """In the `warmup` nothing is filtered."""

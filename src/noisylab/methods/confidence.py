@@ -16,7 +16,7 @@ from noisylab.methods.posterior import Posterior, log_mean
 from noisylab.methods.scheduled import Scheduled
 from noisylab.methods.swag import SwagPosterior, SwagSettings
 from noisylab.models.shared_ensembles import with_dropout, with_rank_one_members
-from noisylab.settings import Fraction, added
+from noisylab.settings import Fraction, Weight, added
 
 POSTERIORS: dict[str, type[Posterior]] = {
     "mean_field": MeanFieldPosterior,
@@ -56,7 +56,7 @@ def passes_filters(consensus: Tensor, labels: Tensor, threshold: Tensor | float 
 def filtered_loss(fit: Tensor, penalty: Tensor, trusted: Tensor, settings: Any) -> Tensor:
     """`fit` where a sample is trusted, and `penalty` elsewhere. Both are (M, B)."""
     # Summed over members, so that each gets the gradient of its own objective.
-    return torch.where(trusted, fit, penalty * settings.penalty).sum(0).mean()
+    return torch.where(trusted, fit, penalty * (settings.penalty * settings.penalty_weight)).sum(0).mean()
 
 
 def class_thresholds(confidence: Tensor, labels: Tensor, classes: int, usual: float, floor: float) -> Tensor:
@@ -77,6 +77,8 @@ def default_label_threshold(classes: int) -> float:
 class EnsembleSettings(HyperSettings, SwagSettings, MeanFieldSettings):
     penalty: bool = True
     """Whether the members are pulled together on the samples that are filtered out."""
+    penalty_weight: Weight = added(1.0, as_before=1.0)
+    """The penalty's factor. Cross-entropy is summed over the members, so their count puts both on one scale."""
     ensemble: Literal["deep", "dropout", "batch", "mean_field", "swag", "hyper", "single"] = "deep"
     """Separate networks, Monte Carlo dropout, BatchEnsemble, another model of uncertainty, or one plain network."""
     dropout: Fraction = 0.1

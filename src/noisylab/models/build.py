@@ -5,6 +5,7 @@ from pathlib import Path
 from torch import nn
 
 from noisylab.definitions import Definition
+from noisylab.models.compact_cnn import compact_cnn
 from noisylab.models.heads import head
 from noisylab.models.plugged import plugged_network
 from noisylab.models.preact_resnet import preact_resnet18
@@ -30,6 +31,8 @@ def build_network(
         return backbone(recipe.network, weights, classes, side, stretch=recipe.image_size is not None)
     if recipe.network == "small_cnn":
         return small_cnn(channels, side, classes, recipe.widths, recipe.downsample)
+    if recipe.network == "compact_cnn":
+        return compact_cnn(channels, classes, recipe.widths, recipe.depth, recipe.downsample)
     if recipe.network == "preact_resnet18":
         return preact_resnet18(channels, side, classes)
     if recipe.network in RESNETS:

@@ -6,7 +6,13 @@ from typing import Any
 from noisylab.datasets.source import Source
 from noisylab.recipe import STREAMED_SIDE
 
-SECONDS_PER_MEGAPIXEL = {"small_cnn": 0.03, "resnet18": 0.12, "preact_resnet18": 0.12, "resnet34": 0.2}
+SECONDS_PER_MEGAPIXEL = {
+    "small_cnn": 0.03,
+    "compact_cnn": 0.04,
+    "resnet18": 0.12,
+    "preact_resnet18": 0.12,
+    "resnet34": 0.2,
+}
 """Of training on a mid-range GPU, with the stem for small images. The large stem needs a sixteenth of it."""
 OTHER_NETWORKS = 0.4
 HEADROOM = 3

@@ -10,6 +10,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from noisylab.cpus import cpu_flags
 from noisylab.gpus import VISIBLE, NoGpuError, visible_gpus
 from noisylab.methods.contract import Batch, Method
 
@@ -79,8 +80,10 @@ def describe(device: torch.device) -> str:
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
-    if precision == "auto":
-        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if precision in ("auto", "fastest") and device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if precision == "fastest":
+        return torch.backends.mkldnn.is_available() and "avx512_bf16" in cpu_flags()
     return precision == "bfloat16"
 
 
