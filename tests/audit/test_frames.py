@@ -76,3 +76,49 @@ def test_equal_embeddings_do_not_vouch_for_each_other():
 def test_bad_input_is_named(labels, arguments, message):
     with pytest.raises(NoisylabError, match=message):
         score_labels(labels, **arguments)
+
+
+def predictions(classes, each, margin=4.0, seed=0):
+    true = np.arange(classes * each) % classes
+    logits = np.random.default_rng(seed).normal(size=(len(true), classes)) + margin * np.eye(classes)[true]
+    return true, softmax(3 * logits, axis=1)
+
+
+@pytest.mark.parametrize("names", [np.arange(13), np.arange(13) * 5 - 10, np.arange(1, 14)])
+@pytest.mark.parametrize("kind", [str, int, float])
+def test_whole_numbers_name_the_columns_by_value(names, kind):
+    true, chances = predictions(13, 30, margin=6)
+    labels = names.astype(kind)[true]
+    table = score_labels(labels.tolist(), probabilities=chances)
+    assert table["suggested_label"].tolist() == labels.tolist() and not table["label_issue"].any()
+
+
+def test_numbers_as_text_name_the_columns_even_where_a_class_is_absent():
+    table = score_labels(np.array(["0", "2", "3"])[GIVEN], probabilities=np.insert(CHANCES, 1, 0, axis=1))
+    assert table["suggested_label"].tolist() == np.array(["0", "2", "3"])[TRUE].tolist()
+
+
+def test_columns_in_the_order_of_text_need_their_classes():
+    true, chances = predictions(13, 30, margin=6)
+    labels, order = true.astype(str), sorted(range(13), key=str)
+    with pytest.raises(NoisylabError, match=r"another order fits far better: 100% .* against 15%.*`classes`"):
+        score_labels(labels, probabilities=chances[:, order])
+    assert not score_labels(labels, probabilities=chances[:, order], classes=map(str, order))["label_issue"].any()
+
+
+def test_two_swapped_columns_among_many_are_named():
+    true, chances = predictions(60, 20)
+    classes = [*range(58), 59, 58]
+    with pytest.raises(NoisylabError, match="'59' fits column 59 and not 58, '58' fits column 58 and not 59"):
+        score_labels(true, probabilities=chances, classes=classes)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("classes", "each", "margin", "flipped"), [(4, 60, 4, 0.45), (100, 10, 1, 0), (2, 20, 2, 0.3)])
+def test_heavy_noise_or_a_weak_classifier_is_not_taken_for_another_order(classes, each, margin, flipped, seed):
+    true, chances = predictions(classes, each, margin, seed)
+    labels = np.where(np.arange(len(true)) < flipped * len(true), (true + 1) % classes, true)
+    try:
+        assert len(score_labels(labels, probabilities=chances)) == len(labels)
+    except NoisylabError as error:
+        assert "hardly predict" in str(error)

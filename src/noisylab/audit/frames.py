@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from scipy.optimize import linear_sum_assignment
 
 from noisylab.audit.scores.labels import FEWEST_EXAMPLES, SUSPECT_BELOW, score_labels, score_predictions
+from noisylab.datasets.class_names import in_order
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.features.embedding import Embedding, spread_sample
 from noisylab.features.neighbours import chunks
+
+FAR_BETTER = 3
+"""How many times as often another order of the columns must agree with the labels, among the classes that it moves."""
+STANDARD_ERRORS = 3.5
 
 
 def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Sequence[Any] | None) -> pd.DataFrame:
@@ -32,7 +38,9 @@ def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Seque
             )
         names = _column_names(given, getattr(probabilities, "columns", None) if classes is None else classes, chances)
         column = {name: at for at, name in enumerate(names)}  # Unlike an index, it takes True for 1.
-        scores = score_predictions(chances, np.array([column[label] for label in given]))
+        numbers = np.array([column[label] for label in given])
+        _require_order(names, numbers, chances.argmax(1))
+        scores = score_predictions(chances, numbers)
     if not scores.judged.any():
         need = f"two classes with at least {FEWEST_EXAMPLES} different images each"
         cause = (
@@ -71,8 +79,7 @@ def _vectors(embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _column_names(given: pd.Series, classes: Any, chances: np.ndarray) -> pd.Index:
     count = chances.shape[1]
     if classes is None:
-        numbered = pd.api.types.is_integer_dtype(given) and given.between(0, count - 1).all()
-        classes = range(count) if numbered else sorted(set(given))
+        classes = _default_order(set(given), count)
     if len(names := pd.Index(list(classes))) != count or not names.is_unique:
         raise NoisylabError(
             f"probabilities has {count} columns, for {names.nunique()} classes. Give each column's class in `classes`."
@@ -80,3 +87,47 @@ def _column_names(given: pd.Series, classes: Any, chances: np.ndarray) -> pd.Ind
     if unknown := sorted(map(str, set(given) - set(names))):
         raise NoisylabError(f"probabilities has no column for the labels {abbreviate(unknown)}. Give `classes`.")
     return names
+
+
+def _default_order(labels: set[Any], count: int) -> Sequence[Any]:
+    """As training numbers its classes. Labels from 0 to below `count` are the columns' numbers, even as text."""
+    for numbers in (range(count), [str(number) for number in range(count)]):
+        if labels <= set(numbers) and (len(labels) < count or numbers[0] == "0"):
+            return numbers
+    if not any(isinstance(label, str) for label in labels):
+        return sorted(labels)
+    by_text = {str(label): label for label in labels}
+    return [by_text[text] for text in in_order(by_text)]
+
+
+def _require_order(names: pd.Index, labels: np.ndarray, predicted: np.ndarray) -> None:
+    """Stops if the labels agree far better with another order of the columns.
+
+    That order is fitted on half of the rows and scored on the others, since among many classes some order always
+    fits by chance. Every class has the same weight, so that a large class cannot claim the column of a small one.
+    """
+    weights, columns = 1 / np.bincount(labels)[labels], np.empty_like(labels)
+    half = np.random.default_rng(0).permutation(len(labels)) % 2 == 0
+    for fitted in (half, ~half):
+        columns[~fitted] = _best_columns(labels[fitted], predicted[fitted], len(names))[labels[~fitted]]
+    gained, lost = ((columns != labels) & (predicted == one) for one in (columns, labels))
+    is_clear = gained.sum() - lost.sum() > STANDARD_ERRORS * np.sqrt(gained.sum() + lost.sum())
+    if not is_clear or weights[gained].sum() < FAR_BETTER * weights[lost].sum():
+        return
+    best = _best_columns(labels, predicted, len(names))
+    moved = pd.Series(labels[(best[labels] != labels) & (predicted == best[labels])]).value_counts().index[:3]
+    examples = ", ".join(f"{str(names[one])!r} fits column {best[one]} and not {one}" for one in sorted(moved))
+    raise NoisylabError(
+        f"the columns of probabilities were taken for {abbreviate(map(str, names))}, but another order fits far "
+        f"better: {np.mean(predicted == best[labels]):.0%} of the labels would agree, against "
+        f"{np.mean(predicted == labels):.0%}. Counting from 0, {examples}. Give each column's class in `classes`, "
+        "such as `classes=model.classes_` in scikit-learn. If the order is right, these classes' labels are swapped."
+    )
+
+
+def _best_columns(labels: np.ndarray, predicted: np.ndarray, count: int) -> np.ndarray:
+    """For each class, its column in the order with the highest balanced accuracy. Ties keep the given order."""
+    shares = np.zeros((count, count))
+    np.add.at(shares, (labels, predicted), 1 / np.bincount(labels)[labels])
+    shares[np.diag_indices(count)] += 1e-9
+    return linear_sum_assignment(shares, maximize=True)[1]
