@@ -1,4 +1,4 @@
-"""CSV whose text stays text in a spreadsheet."""
+"""CSV whose text stays text in a spreadsheet, and reads back as it was."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_ESCAPED = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
 
 
@@ -15,7 +16,20 @@ def path_cell(path: str) -> str:
 
 
 def text_cell(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    """Puts an apostrophe before text that a spreadsheet would run as a formula. `cell_text` takes it off again.
+
+    Text that already looks escaped gets one more: `+ve` is written as `'+ve`, and `'+ve` as `''+ve`.
+    """
+    return f"'{text}" if _needs_escape(text) else text
+
+
+def cell_text(cell: str) -> str:
+    """The inverse of `text_cell`. Any other apostrophe, as in `'s-Hertogenbosch`, is part of the text."""
+    return cell[1:] if cell.startswith("'") and _needs_escape(cell[1:]) else cell
+
+
+def _needs_escape(text: str) -> bool:
+    return bool(_ESCAPED.match(text)) and not _NUMBER.fullmatch(text.lstrip("'"))
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

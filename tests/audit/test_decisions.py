@@ -12,7 +12,7 @@ CLASSES = ["007", "NA", "café", "=1+1", "'=2", "-1"]
 
 def read(tmp_path, text, encoding="utf-8"):
     (tmp_path / "d.csv").write_bytes(text.encode(encoding))
-    return read_decisions(tmp_path / "d.csv", tmp_path, CLASSES)
+    return read_decisions(tmp_path / "d.csv", tmp_path, CLASSES, encoding=encoding)
 
 
 @pytest.mark.parametrize(("delimiter", "encoding"), [(",", "utf-8-sig"), (";", "cp1252"), ("\t", "utf-16")])
@@ -93,3 +93,17 @@ def test_a_decision_at_odds_with_its_label_names_the_line(row, message, tmp_path
 def test_the_pages_file_still_opens_after_its_labels_were_taken_over(tmp_path):
     decided, [warning] = decide_on(tmp_path, "path,decision,label,format\na.png,relabel,007,1\n")
     assert decided == {"a.png": Decision("relabel", "007")} and "changes nothing" in warning
+
+
+def test_the_pages_file_is_utf8_whatever_the_label_list_is(tmp_path):
+    (tmp_path / "d.csv").write_bytes("path,decision,label,format\nкот.png,relabel,café,1\n".encode())
+    decided = read_decisions(tmp_path / "d.csv", tmp_path, CLASSES, encoding="cp1251")
+    assert decided == {"кот.png": Decision("relabel", "café")}
+
+
+def test_a_file_of_an_earlier_release_keeps_its_meaning(tmp_path):
+    """Those releases wrote a class such as `'=2` without a second apostrophe."""
+    (tmp_path / "d.csv").write_text("path,decision,label,format\na,relabel,'=2,1\nb,relabel,'+ve,1\n")
+    for classes in (["'=2", "+ve"], ["'=2", "=2", "+ve"]):
+        decided = read_decisions(tmp_path / "d.csv", tmp_path, classes)
+        assert [decision.label for decision in decided.values()] == ["'=2", "+ve"]

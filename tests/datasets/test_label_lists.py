@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from noisylab.datasets.copies import read_lines
 from noisylab.datasets.label_lists import read_table
 from noisylab.errors import NoisylabError
 
@@ -29,8 +30,8 @@ FORMS = {
     "two lists joined": CLEAN.replace("café", "\ufeffpath,label\ncafé"),
     "comments": "# exported\n" + CLEAN + "# the end\n",
     "pasted from a chat": f"```csv\n{CLEAN}```\n",
-    **{encoding: TABS.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")},
-    "Windows-1252": SEMICOLONS.encode("cp1252"),
+    **{encoding: TABS.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32")},
+    **{encoding: f"\ufeff{TABS}".encode(encoding) for encoding in ("utf-16-be", "utf-32-be")},
 }
 
 
@@ -65,9 +66,9 @@ def test_line_numbers_and_optional_columns(tmp_path):
         ('path,label\na.jpg,"cat\nb.jpg,dog\n', "line 2, has a double quote that is not closed"),
         ('path,label\n1.bmp,"bag\n2.bmp,bag\n3.bmp,bag"\n4.bmp,boot\n', "line 2, .* closed only on line 4"),
         ('id,label,note\n1,a,x\n2,a,"5 inch\n3,b,wide"\n', "line 3, .* closed only on line 4"),
-        (b"path,label\na,\x81\n", "is not valid Unicode or cp1252 text.*--encoding"),
-        (b"path,label\na,\x81a\n", "is not valid Unicode or cp1252 text.*--encoding"),
-        (CLEAN.encode("utf-16")[:-1], "zero byte"),
+        ("path,label\ra,thé\rb,th".encode() + b"\xe9\r", "line 3, is not UTF-8 text: 'b,th\ufffd'.*--encoding"),
+        (CLEAN.encode("utf-16")[:-1], "line 4, is not utf-16-le text"),
+        ("path,label\n".encode("utf-16-le"), "zero byte.*utf-16-le.*--encoding"),
         ('{"path": "a.jpg", "label": "x"}\n\n{"path": "b.jpg",}\n', "line 3, is not valid JSON"),
         (b"PAR1....", "damaged Parquet"),
         ("path,label\na.jpg,c\0t\n", "line 2 holds a zero byte"),
@@ -97,13 +98,12 @@ LEGACY = {"cp1251": "ботинок", "shift_jis": "かばん表", "cp1250": "ł
 
 @given(
     st.lists(st.sampled_from([*LEGACY.values(), "5€", "½", "😀", "bag"]), min_size=1, max_size=40),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]),
+    st.sampled_from(["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]),
     st.sampled_from([None, *LEGACY]),
 )
-def test_unicode_is_never_taken_for_another_encoding(tmp_path_factory, labels, encoding, named):
-    data, warnings = "".join(["path,label\n", *(f"a.jpg,{label}\n" for label in labels)]).encode(encoding), []
-    rows = read(tmp_path_factory.getbasetemp(), data, encoding=named, warn=warnings.append)
-    assert ([row.cells["label"] for row in rows], warnings) == (labels, [])
+def test_a_byte_order_mark_settles_the_encoding(tmp_path_factory, labels, encoding, named):
+    data = "".join(["\ufeffpath,label\n", *(f"a.jpg,{label}\n" for label in labels)]).encode(encoding)
+    assert [row.cells["label"] for row in read(tmp_path_factory.getbasetemp(), data, encoding=named)] == labels
 
 
 @pytest.mark.parametrize("encoding", LEGACY)
@@ -113,11 +113,27 @@ def test_a_named_encoding_is_followed(encoding, count, tmp_path):
     assert {row.cells["label"] for row in read(tmp_path, data, encoding=encoding)} == {LEGACY[encoding]}
 
 
-def test_an_assumed_encoding_shows_what_it_gave_where_that_matters(tmp_path):
-    warnings = []
-    read(tmp_path, "path,label,note\na.jpg,boot,ботинок\n".encode("cp1251"), warn=warnings.append)
-    assert warnings == []
-    read(tmp_path, "path,label\na.jpg,ботинок\n".encode("cp1251"), warn=warnings.append)
-    assert "'áîòèíîê'" in warnings[0] and "--encoding" in warnings[0]
-    with pytest.raises(NoisylabError, match="no encoding 'russian'"):
-        read(tmp_path, CLEAN, encoding="russian")
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_an_encoding_is_never_guessed(encoding, tmp_path):
+    data = f"path,label\r\na.jpg,bag\r\nb.jpg,{LEGACY[encoding]}\r\n".encode(encoding)
+    with pytest.raises(NoisylabError, match=r"line 3, is not UTF-8 text: 'b\.jpg,.*--encoding .`encoding` in params"):
+        read(tmp_path, data)
+
+
+def test_a_named_encoding_that_does_not_fit_is_refused(tmp_path):
+    with pytest.raises(NoisylabError, match=r"reads as UTF-8, but --encoding .* says cp1251"):
+        read(tmp_path, CLEAN, encoding="cp1251")
+    with pytest.raises(NoisylabError, match="line 2, is not cp1252 text"):
+        read(tmp_path, b"path,label\na,\x81\n", encoding="cp1252")
+    for name in ("russian", "hex"):
+        with pytest.raises(NoisylabError, match=f"no encoding '{name}'"):
+            read(tmp_path, b"path,label\n", encoding=name)
+    assert read(tmp_path, TABS.encode("utf-16-be"), encoding="utf-16-be")[1].cells["path"] == "café.jpg"
+
+
+def test_a_published_datasets_own_list_is_not_patched_up(tmp_path):
+    (tmp_path / "words.txt").write_bytes("\ufeffthé\r\n\rcafé\n".encode())
+    assert list(read_lines(tmp_path / "words.txt")) == [(1, "thé"), (3, "café")]
+    (tmp_path / "words.txt").write_bytes(b"tea\nth\xe9\n")
+    with pytest.raises(NoisylabError, match="line 2, is not UTF-8"):
+        read_lines(tmp_path / "words.txt")

@@ -125,11 +125,18 @@ def test_an_id_needs_one_file_and_says_where_its_like_is(tmp_path):
         ("is_valid", "False True False", "train validation train"),
         ("split", " test ", "train test train"),
         ("split", "train extra test", "train test"),
-        ("split", "0 1 2", ""),
+        ("test", " 1 ", "train test train"),
+        ("in_test", "n y n", "train test train"),
+        ("purpose", " holdout ", "train test train"),
+        ("fold", "train val test", "train validation test"),
         ("split", "test test test", "test test test"),
         ("data_split", "  test", "train train test"),
         ("is_training", "1.0 0.0 1.0", "train test train"),
-        ("dataset", "flickr coco Test1", ""),
+        ("dataset", "flickr coco own", ""),
+        ("stage", "I II I", ""),
+        ("folder", "1 2 1", ""),
+        ("covid_test", "positive negative negative", ""),
+        ("fold", "0 0 0", ""),
         ("vehicle", "train bus car", ""),
     ],
 )
@@ -140,7 +147,7 @@ def test_a_split_column_is_followed_and_said(column, cells, roles, tmp_path):
     listing = listed(tmp_path, text)
     assert list(listing.splits.values()) == roles.split()
     assert bool(listing.notes) == bool(roles)
-    assert bool(listing.warnings) == (cells in ("train extra test", "0 1 2", "flickr coco Test1"))
+    assert bool(listing.warnings) == (cells == "train extra test")
     ignored = listed(tmp_path, text, splits=False)
     assert (ignored.paths, ignored.splits) == (list(LABELS), {})
 

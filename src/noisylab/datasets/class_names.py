@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from noisylab.datasets.formats.grid import trim
 from noisylab.errors import abbreviate
 
 _HOMOGLYPHS = str.maketrans("аеорсухіοс", "aeopcyxioc")
@@ -11,7 +12,7 @@ _HOMOGLYPHS = str.maketrans("аеорсухіοс", "aeopcyxioc")
 
 def spell(label: str) -> str:
     """One spelling for labels that look the same: macOS stores accents apart, and pasted text has odd spaces."""
-    return unicodedata.normalize("NFC", " ".join(label.split()))
+    return unicodedata.normalize("NFC", " ".join(trim(label).split()))
 
 
 def in_order(labels: Iterable[str]) -> list[str]:
@@ -39,8 +40,8 @@ def _outline(label: str) -> str:
     """What is left of a label without the differences that a typist or a spreadsheet makes by accident."""
     text = "".join(sign for sign in unicodedata.normalize("NFKC", label) if unicodedata.category(sign) != "Cf")
     text = text.casefold().translate(_HOMOGLYPHS).lstrip("\"'`“‘ ").rstrip(".,;:!?\"'`”’。 ")
-    if number := re.fullmatch(r"0*([0-9]+?)(?:[.,]0+)?", text):
-        return number[1]
+    if number := re.fullmatch(r"([0-9]+)(?:[.,]0+)?", text):
+        return number[1].lstrip("0") or "0"
     return re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])", "", text) or label
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from noisylab.datasets.digests import file_digest
 from noisylab.datasets.formats.grid import read_list
+from noisylab.datasets.formats.text import decode
 from noisylab.datasets.source import AbsentError, Download, Location
 from noisylab.errors import DamagedError, NoisylabError
 
@@ -67,7 +68,7 @@ def locate(root: Path, marker: str) -> Path | None:
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines of a dataset's own list that are not blank, each with its number."""
-    lines = io.TextIOWrapper(io.BytesIO(read_list(path)), encoding="utf-8-sig", errors="replace")
+    lines = io.StringIO(decode(path, read_list(path), advice="Save it as UTF-8, or unpack it again."), newline=None)
     return ((number, line) for number, line in enumerate(map(str.strip, lines), 1) if line)
 
 

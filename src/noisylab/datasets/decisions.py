@@ -10,7 +10,7 @@ from noisylab.datasets.label_lists import Row, read_table
 from noisylab.datasets.walk import Finder
 from noisylab.errors import NoisylabError, abbreviate, suggest
 from noisylab.files import check_format
-from noisylab.spreadsheets import path_cell, text_cell
+from noisylab.spreadsheets import text_cell
 
 FORMAT = 1
 ACTIONS = ("keep", "relabel", "drop")
@@ -29,6 +29,16 @@ class Decision(NamedTuple):
         return "keep" in (self.action, self.damage)
 
 
+def class_cells(classes: Collection[str]) -> dict[str, str]:
+    """How each class is written in a file that may come back with decisions.
+
+    There, a cell that is a class's name means that class. So where both `+ve` and `'+ve` are classes, the first gets
+    two spaces after its apostrophe, which no name has.
+    """
+    known, cells = set(classes), {name: text_cell(name) for name in classes}
+    return {name: f"'  {name}" if cell != name and cell in known else cell for name, cell in cells.items()}
+
+
 def read_decisions(
     file: Path,
     root: Path,
@@ -41,13 +51,14 @@ def read_decisions(
 
     `given` has the labels before any decision.
     """
-    finder, names = Finder(root), {text_cell(name).strip(): name for name in classes} | {name: name for name in classes}
+    finder = Finder(root)
+    names = {cell: name for name, cell in class_cells(classes).items()} | {name: name for name in classes}
     decisions: dict[str, Decision] = {}
     lines: dict[str, int] = {}
     suggested, outdated, undecided = [], [], []
     optional = "label", "suggested_label", "format", "damage"
     for row in read_table(
-        file, ("path", "decision"), optional=optional, verbatim=("path",), encoding=encoding, warn=warn
+        file, ("path", "decision"), optional=optional, verbatim=("path",), encoding=encoding, may_be_ours=True
     ):
         line, cells = row
         where, action = f"{file}, line {line}", cells["decision"].casefold()
@@ -61,7 +72,7 @@ def read_decisions(
             raise NoisylabError(f"{where}: {cells['decision']!r} is not a decision. {suggest(action, ACTIONS)}")
         if not cells["path"].strip():
             raise NoisylabError(f"{where}: the decision {action!r} has no path.")
-        path = _find(finder, cells["path"])
+        path = finder.find(cells["path"])[0]
         decision, before = Decision(action), given.get(path)
         if action == "keep" and before and _differs(cells["label"], before, names):
             raise NoisylabError(
@@ -135,12 +146,6 @@ def _suggestion(row: Row, path: str, before: str, names: dict[str, str], where: 
         f"{where}: 'relabel' changes nothing, since {path!r} is labelled {before!r} already. "
         "Type the new class in the column 'label', or write 'keep' if that one is right."
     )
-
-
-def _find(finder: Finder, cell: str) -> str:
-    if path_cell(cell[2:]) == cell:
-        cell = cell[2:]
-    return finder.find(cell)[0]
 
 
 def _class_of(cell: str, names: dict[str, str], where: str) -> str:

@@ -1,7 +1,9 @@
 """What a user's folders mean: classes, splits, or only a wrapper around them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from noisylab.datasets import splits
@@ -55,9 +57,12 @@ def by_folder(root: Path, paths: list[str], follow_splits: bool, set_apart: Coll
     prefix, tree = _unwrap("", paths) if follow_splits else ("", _tree(paths))
     roles = splits.roles_of(tree) if follow_splits else {}
     filled = [name for name in roles if _tree(tree[name])]
-    if len(set(roles.values())) > 1 and (filled or len(roles) == len(tree)):
+    several = len(set(roles.values())) > 1 and (filled or len(roles) == len(tree))
+    if several or 1 < len(filled) == len(tree):  # The second is one split in parts, as `train1` beside `train2`.
         _splits_then_classes(root, prefix, tree, roles, found)
     else:
+        if follow_splits:
+            _require_classes(tree, roles)
         _classes(prefix, tree, found, follow_splits)
         found.class_folders.append(prefix)
         if prefix:
@@ -65,6 +70,20 @@ def by_folder(root: Path, paths: list[str], follow_splits: bool, set_apart: Coll
     placed = found.labels.keys() | {path for path, _ in found.rejected}
     found.rejected += [(path, "it is not inside a class folder") for path in paths if path not in placed]
     return found
+
+
+def _require_classes(tree: Tree, roles: dict[str, Role]) -> None:
+    """Stops where the folders that would be taken for classes are splits with unusual names, or folds."""
+    inner = {name: set(_tree(paths)) for name, paths in tree.items()}
+    uses = Counter(chain(tree, *inner.values()))
+    for name, folders in inner.items():
+        is_training, shared = roles.get(name) == "train", sum(uses[folder] > 1 for folder in folders - {name})
+        if is_training and folders and (others := list(filter(splits.is_other_split, tree))):
+            raise splits.unclear_folders([name, *others])
+        if shared > 1 and (name in roles or splits.is_fold(name)):
+            raise splits.unclear_folders(
+                one for one in tree if one == name or not folders.isdisjoint({one, *inner[one]})
+            )
 
 
 def _classes(prefix: str, tree: Tree, found: Found, follow_splits: bool = False) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from noisylab.datasets import class_names, splits
+from noisylab.datasets import class_names, split_column, splits
 from noisylab.datasets.images import used_bits
 from noisylab.datasets.layouts import Found, by_folder
 from noisylab.datasets.listed import by_lists
@@ -73,8 +73,9 @@ def list_images(
     require_folder(root)
     leave_out = set(leave_out)
     lists = [labels] if labels else _lists_of_splits(root) if reading.splits else []
-    if lists:  # Two lists are the user's own division, whatever the folders are called.
-        found = by_lists(root, lists, reading, local=not labels, split_folders=not (labels and (is_test or leave_out)))
+    if lists:
+        scope: split_column.Scope = "test" if is_test else "training" if leave_out else "whole"
+        found = by_lists(root, lists, reading, scope, local=not labels)
     else:
         found = _by_folders(root, reading, leave_out)
     rejected = sorted((path, reason) for path, reason in found.rejected if path not in leave_out)
@@ -124,7 +125,7 @@ def unused_folders(root: Path, paths: Iterable[str], within: str = "") -> list[s
 
 def unread_lists(root: Path) -> list[str]:
     """A sentence for a list that lies in the folder, where none was given."""
-    files = [file for name in SIDECARS for file in (root / name, *sorted(root.glob(f"*/{name}"))) if file.is_file()]
+    files = _sidecars(root)
     return [f"{file} is not read. To take the labels from it, give it as --labels (`labels`)." for file in files[:1]]
 
 
@@ -148,6 +149,10 @@ def require_some(root: Path | str, usable: Sized, rejected: Sequence[tuple[str, 
 def _divided(groups: dict[str, str], roles: dict[str, Role]) -> list[str]:
     sides = Counter(group for group, _ in {(group, roles[path]) for path, group in groups.items()})
     return sorted(group for group, count in sides.items() if count > 1)
+
+
+def _sidecars(root: Path) -> list[Path]:
+    return [file for name in SIDECARS for file in (root / name, *sorted(root.glob(f"*/{name}"))) if file.is_file()]
 
 
 def _lists_of_splits(root: Path) -> list[Path]:
@@ -180,6 +185,9 @@ def _by_folders(root: Path, reading: Reading, leave_out: set[str]) -> Found:
     found = by_folder(root, paths, reading.splits, leave_out)
     found.rejected += rejected
     found.warnings += unread_lists(root)
+    if reading.splits and not leave_out and not found.splits:
+        for file in _sidecars(root):
+            split_column.require_none(file, reading.encoding)
     return found
 
 

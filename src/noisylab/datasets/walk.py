@@ -66,17 +66,18 @@ class Finder:
 
     def __init__(self, root: Path) -> None:
         self._root = root.absolute()
+        self._bases = self._root.as_posix(), self._root.resolve().as_posix()
         self._names, self._folded, self._stems = cache(self._list), cache(self._list_folded), cache(self._list_stems)
 
     def find(self, written: str) -> tuple[str, str | None]:
         """(relative path, what is wrong with it or None)."""
-        if self._follow(written.split("/"), exact=True):
-            return written, None
+        if exact := self._follow([part for part in written.split("/") if part != "."], exact=True):
+            return exact, None
         text = trim(written).replace("\\", "/")
         path = PurePosixPath(os.path.normpath(text).replace(os.sep, "/"))
-        for base in (self._root, self._root.resolve()):
-            if path.is_relative_to(base.as_posix()):
-                path = path.relative_to(base.as_posix())
+        for base in self._bases:
+            if str(path).startswith(base) and path.is_relative_to(base):
+                path = path.relative_to(base)
         if path.is_absolute() or ".." in path.parts or PureWindowsPath(text).is_absolute():
             return text, "it is outside the image folder; give paths relative to that folder"
         found = self._follow(list(path.parts), exact=False)

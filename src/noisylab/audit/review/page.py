@@ -24,7 +24,6 @@ from noisylab.audit.scores import images, labels
 from noisylab.datasets import decisions
 from noisylab.files import digest_value
 from noisylab.results.rows import group
-from noisylab.spreadsheets import text_cell
 
 MATRIX_CLASSES = 24
 """With more classes than this, the matrix shows those that are confused most."""
@@ -53,7 +52,7 @@ def render_page(
         "basis": digest_value(sorted(labelled.decisions.items()))[:8],
         "roots": [quote(os.fsencode(os.path.relpath(root, out))), root.as_uri()],
         "labelled": labelled.has_labels,
-        "classes": [{"name": name, "cell": text_cell(name)} for name in labelled.classes],
+        "classes": [{"name": name, "cell": cell} for name, cell in decisions.class_cells(labelled.classes).items()],
         "photos": cards.photos,
         "typical": list(cards.typical.items()),
         "numbered": numbered and {"folder": folder, **numbered},

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from noisylab.datasets.formats.grid import HEADER_WITHIN, INVISIBLE, Grid, Record, grid_of, trim
+from noisylab.datasets.formats.grid import HEADER_WITHIN, INVISIBLE, Grid, Record, grid_of, sparse, trim
 from noisylab.errors import NoisylabError
 
 _DELIMITERS = ",;\t|"
@@ -17,8 +17,8 @@ _SPACED = re.compile(r"(.+?\.[A-Za-z]{3,4}|\S+) +(\S.*)")
 def grids(path: Path, lines: list[str]) -> list[Grid]:
     found = []
     for delimiter in _DELIMITERS:
-        start = (line.lstrip(INVISIBLE)[:10_000] for line in lines[:HEADER_WITHIN])
-        head = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in start]
+        start = (line.lstrip(INVISIBLE)[:100_000] for line in lines[:HEADER_WITHIN])
+        head = [sparse(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])) for line in start]
         advice = f"Put double quotes around a value that contains {delimiter!r}, or name the extra column."
         found.append(Grid(list(enumerate(head, 1)), partial(_records, path, lines, delimiter), advice=advice))
     return [*found, replace(grid_of(partial(_spaced, lines)), last_resort=True)]
@@ -27,7 +27,7 @@ def grids(path: Path, lines: list[str]) -> list[Grid]:
 def _spaced(lines: list[str]) -> Iterator[Record]:
     for number, line in enumerate(map(trim, lines), 1):
         parts = None if line.startswith("# ") else _SPACED.fullmatch(line)
-        yield number, list(parts.groups()) if parts else [line]
+        yield number, sparse(parts.groups() if parts else [line])
 
 
 def _records(path: Path, lines: list[str], delimiter: str, header: int, path_at: int) -> Iterator[Record]:
@@ -42,7 +42,7 @@ def _records(path: Path, lines: list[str], delimiter: str, header: int, path_at:
                     f"{path}, line {line}, has a double quote that is closed only on line {last}, so the rows between "
                     f"would be one cell: {lines[line - 1].strip()[:200]!r}. Remove both quotes."
                 )
-            yield line, cells
+            yield line, sparse(cells)
             line = last + 1
     except csv.Error as error:
         if len(lines[line - 1]) > (limit := csv.field_size_limit()):

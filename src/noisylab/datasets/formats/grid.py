@@ -1,19 +1,48 @@
 """What every format gives, and the limits that they share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
 from noisylab.errors import NoisylabError
 
 MAX_BYTES = 1_000_000_000
 MAX_LINES = 10_000_000
 MAX_LINE_BYTES = 1_000_000
+MAX_VALUE_LENGTH = 4096
+"""Of a cell that is used, such as a path or a label."""
 HEADER_WITHIN = 50
 INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
-Record = tuple[int, list[str]]
+_BLANK = "".join(filter(str.isspace, map(chr, range(0x3001)))) + INVISIBLE
+UNCOMPUTED = "\0formula"
+"""Stands for a workbook's formula that was saved without its result. No workbook or text file holds a zero byte."""
+Cells = dict[int, str]
+"""The cells of a row by their place, from 0. Empty cells are absent, so that a wide and sparse table costs little."""
+Record = tuple[int, Cells]
 """The line, counted from 1 as an editor shows it, and its cells."""
+
+
+class Columns(Protocol):
+    """The rows below a header, by column. A column is built only when it is asked for."""
+
+    @property
+    def lines(self) -> Sequence[int]: ...
+
+    @property
+    def places(self) -> Iterable[int]:
+        """Of the columns that may hold something."""
+
+    def cells(self, at: int) -> list[str]:
+        """One for each line, as it is written."""
+
+    def counts(self, at: int) -> Counter[str]:
+        """How often each trimmed value occurs, without blanks. It may be empty for a column of long or nested data."""
+
+    def rows_with(self, at: int, wanted: Callable[[str], bool]) -> list[int]:
+        """The rows, from 0, whose trimmed cell is filled and `wanted`."""
 
 
 @dataclass(frozen=True)
@@ -22,13 +51,15 @@ class Grid:
 
     head: list[Record]
     """The first lines, among which the header is sought."""
-    below: Callable[[int, int], Iterable[Record]]
-    """The records after the header's line, given the place of the path column."""
+    body: Callable[[int, int], Iterable[Record]] | Columns
+    """The records after the header's line, given that line and the place of the path column; or the file's columns."""
     sheet: str = ""
     advice: str = ""
     """For a row with more cells than the header."""
     last_resort: bool = False
     """Whether any title of two words would pass for its header."""
+    escaped: bool = True
+    """Whether spreadsheets open this format, so that an apostrophe may protect a value that looks like a formula."""
 
 
 def grid_of(records: Callable[[], Iterator[Record]], sheet: str = "") -> Grid:
@@ -36,9 +67,21 @@ def grid_of(records: Callable[[], Iterator[Record]], sheet: str = "") -> Grid:
     return Grid(head, lambda line, _: (record for record in records() if record[0] > line), sheet)
 
 
+def sparse(cells: Iterable[str]) -> Cells:
+    return {at: cell for at, cell in enumerate(cells) if cell}
+
+
 def trim(text: str) -> str:
     """Without the space and the invisible marks that pasting leaves around a value."""
-    return text.strip().strip(INVISIBLE).strip()
+    return text.strip(_BLANK)
+
+
+def count_trimmed(counts: Iterable[tuple[str, int]]) -> Counter[str]:
+    trimmed: Counter[str] = Counter()
+    for text, count in counts:
+        trimmed[trim(text)] += count
+    del trimmed[""]
+    return trimmed
 
 
 def as_text(value: object) -> str:
@@ -54,6 +97,21 @@ def as_text(value: object) -> str:
 
 def past_the_limit(path: Path) -> NoisylabError:
     return NoisylabError(f"{path} is past the limit of {MAX_BYTES:,} bytes or {MAX_LINES:,} lines.")
+
+
+def check_unpacked(path: Path, size: int, unpacked: int, what: str, free: int, per_byte: int) -> None:
+    """Refuses a compressed file of `size` bytes that holds far more than any real list of that size."""
+    if unpacked > (limit := free + per_byte * size):
+        raise NoisylabError(
+            f"{path} unpacks to more than {limit:,} {what}, which is the limit for a file of {size:,} bytes. "
+            "Save the columns that you need as CSV."
+        )
+
+
+def too_long(path: Path, line: int, cell: str) -> NoisylabError:
+    return NoisylabError(
+        f"{path}, line {line}, has a value past the limit of {MAX_VALUE_LENGTH:,} characters: {cell[:60]!r}."
+    )
 
 
 def read_list(path: Path, *, binary: tuple[bytes, ...] = ()) -> bytes:

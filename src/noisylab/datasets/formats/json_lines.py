@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from noisylab.datasets.formats.grid import Grid, as_text, trim
+from noisylab.datasets.formats.grid import Grid, Record, as_text, sparse, trim
 from noisylab.errors import NoisylabError
 
 _COMMENTS = ("#", "//", "```")
@@ -24,8 +25,16 @@ def grids(path: Path, lines: list[str]) -> list[Grid]:
     for number, value in objects:
         if not isinstance(value, dict):
             raise NoisylabError(f'{path}, line {number}, is not an object such as {{"path": "a.jpg", "label": "cat"}}.')
-    names = list(dict.fromkeys(chain.from_iterable(value for _, value in objects)))
-    return [Grid([(0, names)], lambda *_: ((at, [as_text(one.get(name)) for name in names]) for at, one in objects))]
+    places = {name: at for at, name in enumerate(dict.fromkeys(chain.from_iterable(one for _, one in objects)))}
+
+    def records(*_: int) -> Iterator[Record]:
+        for number, one in objects:
+            try:
+                yield number, {places[name]: text for name, value in one.items() if (text := as_text(value))}
+            except RecursionError:
+                raise NoisylabError(f"{path}, line {number}, has lists that are nested too deeply.") from None
+
+    return [Grid([(0, sparse(places))], records, escaped=False)]
 
 
 def _parse(path: Path, line: int, text: str) -> Any:
