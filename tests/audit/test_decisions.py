@@ -107,3 +107,8 @@ def test_a_file_of_an_earlier_release_keeps_its_meaning(tmp_path):
     for classes in (["'=2", "+ve"], ["'=2", "=2", "+ve"]):
         decided = read_decisions(tmp_path / "d.csv", tmp_path, classes)
         assert [decision.label for decision in decided.values()] == ["'=2", "+ve"]
+
+
+def test_a_class_is_spelt_as_in_a_label_list(tmp_path):
+    (tmp_path / "d.csv").write_bytes("path,decision,label\na.png,Re-label,green\xa0 tea\n".encode())
+    assert read_decisions(tmp_path / "d.csv", tmp_path, ["green tea"]) == {"a.png": Decision("relabel", "green tea")}

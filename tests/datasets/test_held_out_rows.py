@@ -169,3 +169,11 @@ def test_splits_in_a_list_beside_the_class_folders_are_not_passed_over(tmp_path)
     with pytest.raises(NoisylabError, match=r"'split' of .*metadata\.csv marks splits.*--labels"):
         list_images(tmp_path)
     assert list_images(tmp_path, None, Reading(splits=False)).classes == ["a", "b"]
+
+
+def test_the_validation_rows_of_a_test_list_are_held_out_too(tmp_path):
+    root = photos(tmp_path / "photos", "a/1.jpg", "a/2.jpg", "a/3.jpg")
+    labels = write(tmp_path / "test.csv", "path,label,split\na/1.jpg,a,test\na/2.jpg,a,val\n")
+    test = list_test_images(root, labels, Reading())
+    listing = list_images(root, leave_out=test.mentioned).with_validation_of(test)
+    assert (test.paths, listing.splits) == (["a/1.jpg"], {"a/2.jpg": "validation", "a/3.jpg": "train"})

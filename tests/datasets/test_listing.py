@@ -120,6 +120,7 @@ def test_an_id_needs_one_file_and_says_where_its_like_is(tmp_path):
     ("column", "cells", "roles"),
     [
         ("split", "train val TEST", "train validation test"),
+        ("ｓｐｌｉｔ", "ｔｒａｉｎ train ＴＥＳＴ", "train train test"),
         ("Usage", "Training PublicTest PrivateTest", "train test test"),
         ("part", "train_set valid train_set", "train validation train"),
         ("is_valid", "False True False", "train validation train"),

@@ -1,12 +1,12 @@
 """The decisions file: for some images, `keep`, `relabel` or `drop`. The review page writes it, and so can a person."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from noisylab.datasets.label_lists import Row, read_table
+from noisylab.datasets.class_names import spell
+from noisylab.datasets.label_lists import Row, plain, read_table
 from noisylab.datasets.walk import Finder
 from noisylab.errors import NoisylabError, abbreviate, suggest
 from noisylab.files import check_format
@@ -61,7 +61,7 @@ def read_decisions(
         file, ("path", "decision"), optional=optional, verbatim=("path",), encoding=encoding, may_be_ours=True
     ):
         line, cells = row
-        where, action = f"{file}, line {line}", cells["decision"].casefold()
+        where, action = f"{file}, line {line}", plain(cells["decision"]) or cells["decision"]
         if not action:
             if cells["label"] and (before := given.get(cells["path"])) and _differs(cells["label"], before, names):
                 undecided.append(line)
@@ -135,7 +135,7 @@ def applied(given: Mapping[str, str], decided: Mapping[str, Decision]) -> tuple[
 
 def _differs(cell: str, label: str, names: dict[str, str]) -> bool:
     """Zeros that a spreadsheet dropped make no difference."""
-    name = names.get(unicodedata.normalize("NFC", cell), cell)
+    name = names.get(cell) or names.get(spell(cell), cell)
     return bool(cell) and name != label and (name in names or name.lstrip("0") != label.lstrip("0"))
 
 
@@ -149,9 +149,8 @@ def _suggestion(row: Row, path: str, before: str, names: dict[str, str], where: 
 
 
 def _class_of(cell: str, names: dict[str, str], where: str) -> str:
-    cell = unicodedata.normalize("NFC", cell)
-    if cell in names:
-        return names[cell]
+    if name := names.get(cell) or names.get(spell(cell)):
+        return name
     if not cell:
         raise NoisylabError(f"{where}: 'relabel' needs the new class in the column 'label'.")
     if padded := [name for name in names if name.isdigit() and name.lstrip("0") == cell.lstrip("0")]:

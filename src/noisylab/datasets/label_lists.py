@@ -4,6 +4,7 @@ Cells stay text, so `NA` and `007` are labels like any other.
 """
 
 import re
+import unicodedata
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -139,7 +140,8 @@ class Table:
 
 @lru_cache(maxsize=20_000)
 def plain(name: str) -> str:
-    return re.sub(r"[\s_-]", "", trim(name).lstrip("#").casefold())
+    """A keyword without what its typist may vary: letter case, full-width letters, spaces, `_` and `-`."""
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", trim(name)).lstrip("#").casefold())
 
 
 def matches(names: Cells, column: str) -> list[int]:

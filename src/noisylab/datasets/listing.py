@@ -50,6 +50,13 @@ class Listing:
     def mentioned(self) -> set[str]:
         return {*self.paths, *(path for path, _ in self.rejected)}
 
+    def with_validation_of(self, test: "Listing") -> "Listing":
+        """The images that a test list marks for validation are not trained on, whatever labels them here."""
+        held = [path for path in self.paths if test.splits.get(path) == "validation"]
+        roles: dict[str, Role] = dict.fromkeys(self.paths, "train")
+        roles |= self.splits | {path: splits.most_held((self.splits.get(path, "train"), "validation")) for path in held}
+        return replace(self, splits=roles) if held else self
+
 
 def require_folder(root: Path) -> None:
     if not root.is_dir():

@@ -1,6 +1,7 @@
 """The usual spellings of a split, in a column or as a folder."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from itertools import takewhile
@@ -25,7 +26,7 @@ _FOLD = re.compile(r"(?:cv|k)?(?:fold|split)[0-9]+")
 
 
 def _word(name: str) -> str:
-    return re.sub(r"[\W_]", "", name[:100].casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name[:100]).casefold())
 
 
 def words(name: str) -> list[str]:
