@@ -40,7 +40,7 @@ def test_a_cell_gives_its_text_back(text):
 
 @settings(max_examples=100)
 @given(st.lists(TEXTS, min_size=1, max_size=4, unique=True), CLASSES)
-@example(["=a\\b", " a", "# a", "'a", "-a", "a", "b"], ALIKE)
+@example(["=a\\b", " a", "# a", "'a", "-a", "1,\r", "b"], ALIKE)
 def test_paths_classes_and_groups_come_back(tmp_path_factory, names, classes):
     folder = tmp_path_factory.mktemp("round")
     labels = {f"{name}.png": classes[at % len(classes)] for at, name in enumerate(names)}

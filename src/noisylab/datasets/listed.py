@@ -71,7 +71,7 @@ def _add_entries(file: Path, entries: list[tuple[Entry, str, str | None]], found
     for entry, path, problem in entries:
         entry.label, where = spell(entry.label), f"{file.name}, line {entry.line}"
         if entry.split:  # One held-out row keeps an image out of training, even if that row cannot be used.
-            roles[path] = splits.most_held((entry.split, roles.get(path, "train")))
+            roles[path] = splits.most_held((entry.split, roles[path])) if path in roles else entry.split
         if not entry.path.strip():
             problems[f"({where})"] = f"the label {entry.label[:200]!r} has no path"
         elif entry.unknown_split is not None and not problem:

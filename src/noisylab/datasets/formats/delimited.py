@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from noisylab.datasets.formats.grid import HEADER_WITHIN, INVISIBLE, Grid, Record, grid_of, sparse, trim
 from noisylab.errors import NoisylabError
@@ -59,6 +59,6 @@ def _are_rows(first: str, last: str, delimiter: str, width: int, path_at: int) -
     if min(map(len, rows)) < max(path_at + 1, 2):
         return False
     names = [trim(row[path_at]) for row in rows]
-    files = [re.fullmatch(r"\.[A-Za-z]{3,4}", PurePosixPath(name).suffix) for name in names]
+    files = [re.search(r"\.[A-Za-z]{3,4}$", name) for name in names]
     whole = len(rows[1]) >= width
     return all(files) or (whole and not any(files) and all(re.fullmatch(r"[\w./\\-]+", name) for name in names))
