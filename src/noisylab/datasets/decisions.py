@@ -1,16 +1,16 @@
 """The decisions file: for some images, `keep`, `relabel` or `drop`. The review page writes it, and so can a person."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from noisylab.datasets.label_lists import Row, read_table
+from noisylab.datasets.class_names import spell
+from noisylab.datasets.label_lists import Row, plain, read_table
 from noisylab.datasets.walk import Finder
 from noisylab.errors import NoisylabError, abbreviate, suggest
 from noisylab.files import check_format
-from noisylab.spreadsheets import path_cell, text_cell
+from noisylab.spreadsheets import text_cell
 
 FORMAT = 1
 ACTIONS = ("keep", "relabel", "drop")
@@ -29,6 +29,16 @@ class Decision(NamedTuple):
         return "keep" in (self.action, self.damage)
 
 
+def class_cells(classes: Collection[str]) -> dict[str, str]:
+    """How each class is written in a file that may come back with decisions.
+
+    There, a cell that is a class's name means that class. So where both `+ve` and `'+ve` are classes, the first gets
+    two spaces after its apostrophe, which no name has.
+    """
+    known, cells = set(classes), {name: text_cell(name) for name in classes}
+    return {name: f"'  {name}" if cell != name and cell in known else cell for name, cell in cells.items()}
+
+
 def read_decisions(
     file: Path,
     root: Path,
@@ -41,16 +51,17 @@ def read_decisions(
 
     `given` has the labels before any decision.
     """
-    finder, names = Finder(root), {text_cell(name).strip(): name for name in classes} | {name: name for name in classes}
+    finder = Finder(root)
+    names = {cell: name for name, cell in class_cells(classes).items()} | {name: name for name in classes}
     decisions: dict[str, Decision] = {}
     lines: dict[str, int] = {}
     suggested, outdated, undecided = [], [], []
     optional = "label", "suggested_label", "format", "damage"
     for row in read_table(
-        file, ("path", "decision"), optional=optional, verbatim=("path",), encoding=encoding, warn=warn
+        file, ("path", "decision"), optional=optional, verbatim=("path",), encoding=encoding, may_be_ours=True
     ):
         line, cells = row
-        where, action = f"{file}, line {line}", cells["decision"].casefold()
+        where, action = f"{file}, line {line}", plain(cells["decision"]) or cells["decision"]
         if not action:
             if cells["label"] and (before := given.get(cells["path"])) and _differs(cells["label"], before, names):
                 undecided.append(line)
@@ -61,7 +72,7 @@ def read_decisions(
             raise NoisylabError(f"{where}: {cells['decision']!r} is not a decision. {suggest(action, ACTIONS)}")
         if not cells["path"].strip():
             raise NoisylabError(f"{where}: the decision {action!r} has no path.")
-        path = _find(finder, cells["path"])
+        path = finder.find(cells["path"])[0]
         decision, before = Decision(action), given.get(path)
         if action == "keep" and before and _differs(cells["label"], before, names):
             raise NoisylabError(
@@ -124,7 +135,7 @@ def applied(given: Mapping[str, str], decided: Mapping[str, Decision]) -> tuple[
 
 def _differs(cell: str, label: str, names: dict[str, str]) -> bool:
     """Zeros that a spreadsheet dropped make no difference."""
-    name = names.get(unicodedata.normalize("NFC", cell), cell)
+    name = names.get(cell) or names.get(spell(cell), cell)
     return bool(cell) and name != label and (name in names or name.lstrip("0") != label.lstrip("0"))
 
 
@@ -137,16 +148,9 @@ def _suggestion(row: Row, path: str, before: str, names: dict[str, str], where: 
     )
 
 
-def _find(finder: Finder, cell: str) -> str:
-    if path_cell(cell[2:]) == cell:
-        cell = cell[2:]
-    return finder.find(cell)[0]
-
-
 def _class_of(cell: str, names: dict[str, str], where: str) -> str:
-    cell = unicodedata.normalize("NFC", cell)
-    if cell in names:
-        return names[cell]
+    if name := names.get(cell) or names.get(spell(cell)):
+        return name
     if not cell:
         raise NoisylabError(f"{where}: 'relabel' needs the new class in the column 'label'.")
     if padded := [name for name in names if name.isdigit() and name.lstrip("0") == cell.lstrip("0")]:
