@@ -1,10 +1,10 @@
 """How long one CPU core takes to reach 90 % on CIFAR-10: the `medium` preset beside the usual ResNet-18 script.
 
-    python benchmarks/time_to_accuracy.py [RESULTS/time_to_accuracy.csv]
+    python benchmarks/time_to_accuracy.py [FOLDER]
 
-The usual script would take hours, so the time is the product of two measurements. The table `time_to_accuracy` of
-docs/pixels/params.yaml, which may train on a GPU, gives the shortest schedule with which each network ends at 90 %.
-This script times an epoch of each on one thread, in turns.
+The usual script would take hours, so the time is the product of two measurements. The tables `ours_epochs` and
+`usual_epochs` of docs/pixels/params.yaml give the shortest schedule with which each network ends at 90 %, and may train
+on a GPU. This script times an epoch of each on one thread, in turns.
 """
 
 import argparse
@@ -62,9 +62,8 @@ def main() -> None:
         print(
             f"{name:6} {epochs[name]} epochs at {samples[name] / seconds[name]:.0f} images/s: {minutes[name]:.0f} min"
         )
-    print(
-        f"{minutes['usual'] / minutes['ours']:.1f} times as soon, at {seconds['floor'] / seconds['ours']:.0%} of the floor"
-    )
+    sooner, share = minutes["usual"] / minutes["ours"], seconds["floor"] / seconds["ours"]
+    print(f"{sooner:.1f} times as soon, at {share:.0%} of the floor")
 
 
 if __name__ == "__main__":

@@ -3,9 +3,9 @@
     python benchmarks/tune_features.py recipes | METHOD... | methods > tuning.csv
 
 Run it in a workspace that has CIFAR-10 and CIFAR-100, with their human labels. A candidate's score is its last
-validation accuracy, as a mean over noises. The `cycle` recipe is the one with the best mean over a panel of methods, one
-from each family, on both datasets. The `dual` recipe is the best for `ce`. Each method then has three candidates for
-its own settings on each dataset, under the preset's recipe.
+validation accuracy, as a mean over noises. The `cycle` recipe is the one with the best mean over a panel of methods,
+one from each family, on both datasets. The `dual` recipe is the best for `ce`. Each method then has three candidates
+for its own settings on each dataset, under the preset's recipe.
 """
 
 import argparse

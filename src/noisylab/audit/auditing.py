@@ -14,9 +14,10 @@ from noisylab.audit.photos import is_flat, list_labelled
 from noisylab.audit.review.page import render_page
 from noisylab.audit.scan import open_scanner
 from noisylab.audit.truth import against_truth
+from noisylab.datasets.decisions import class_cells
 from noisylab.datasets.listing import require_some
 from noisylab.progress import Reporter
-from noisylab.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
+from noisylab.spreadsheets import csv_text, path_cell, rejected_csv
 from noisylab.store.outputs import refuse_class_folder
 
 ISSUES, REJECTED, REPORT = "issues.csv", "rejected.csv", "report.html"
@@ -63,7 +64,8 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         require_some(inputs.images, digests, rejected)
         rows, rate = judge(labelled, digests, scanner.groups(digests, labelled.labels, inputs.mirror), scanner)
         crossing = find_crossing(rows, labelled.listing.splits, reporter)
-        issues = csv_text(Finding._fields, map(_cells, rows))
+        classes = class_cells(labelled.classes)
+        issues = csv_text(Finding._fields, (_cells(row, classes) for row in rows))
         page = render_page(rows, rate, labelled, digests, sorted(rejected), scanner, inputs, out / REPORT, review)
         files = {REJECTED: rejected_csv(rejected), ISSUES: issues, REPORT: page}
         files[record.NAME] = record.record_text(inputs, out, labelled, rows, rejected, scanner.file_sizes, digests)
@@ -86,11 +88,11 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
     )
 
 
-def _cells(row: Finding) -> list[str]:
+def _cells(row: Finding, classes: dict[str, str]) -> list[str]:
     return [
         path_cell(row.path),
-        text_cell(row.label),
-        text_cell(row.suggested_label),
+        classes[row.label],
+        classes[row.suggested_label],
         f"{row.label_score:.6f}",
         f"{row.image_score:.6f}",
         str(row.label_issue).lower(),

@@ -42,7 +42,7 @@ Cache = Annotated[
 ]
 Encoding = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="Of lists that are not Unicode, such as cp1251.", show_default="cp1252"),
+    typer.Option(metavar="NAME", help="The lists' encoding, such as cp1252 or cp1251.", show_default="UTF-8"),
 ]
 PathColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of --labels with the paths or ids.")]
 LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")]

@@ -69,7 +69,8 @@ def read_lists(
     listing = list_test_images(inputs.images, test_list, inputs.reading)
     reporter.warn(*listing.warnings)
     test = listing.by_path
-    train = list_labelled(inputs, out, reporter, leave_out=test)
+    train = list_labelled(inputs, out, reporter, leave_out=listing.mentioned)
+    train = replace(train, listing=train.listing.with_validation_of(listing))
     if test:
         require_shared_class(str(test_list), sorted(set(test.values())), train.classes)
     return replace(train, rejected=[*train.rejected, *listing.rejected]), test

@@ -62,6 +62,7 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
         raise NoisylabError(f"datasets.{name}.path is not set. Give the folder that holds the images.")
     test = list_test_images(root, test_labels, reading) if test_labels else Listing([], [], [], [], [])
     listing = list_images(root, labels, reading, leave_out=test.mentioned, expect_all=expect_all)
+    listing = listing.with_validation_of(test)
     warnings, empty = [*listing.warnings, *test.warnings], [path.rpartition("/")[2] for path in listing.empty_folders]
     if expect_all and empty:
         warnings.append(f"Class folders that hold no images: {abbreviate(empty)}.")

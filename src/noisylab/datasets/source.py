@@ -70,7 +70,7 @@ class Reading:
     """What settles how a user's lists and folders are read."""
 
     encoding: str | None = None
-    """Of a list that is not Unicode."""
+    """Of a list without a byte-order mark. UTF-8 if it is not given."""
     path_column: str | None = None
     label_column: str | None = None
     splits: bool = True
