@@ -25,7 +25,7 @@ def test_the_simplest_method_is_ten_lines_and_keeps_the_contract():
 
 @pytest.mark.slow
 def test_the_tutorial(tmp_path):
-    (plugin, check, dataset), (params,), (commands,) = blocks("python"), blocks("yaml"), blocks("sh")
+    (plugin, check, dataset, metric), (params,), (commands,) = blocks("python"), blocks("yaml"), blocks("sh")
     assert len(plugin.splitlines()) < 100
     smaller = {"tables": {"compared": {"seeds": [0]}}, "targets": ["compared"]}
     lab = Lab(tmp_path / "lab", YAML(typ="safe").load(params), smaller)
@@ -39,10 +39,11 @@ def test_the_tutorial(tmp_path):
     assert all("Aligned views" in (lab.root / "results" / name).read_text() for name in ("compared.tex", "report.html"))
 
     rewrite(lab.root / "mine.py", r"self\.settings\.weight", "self.settings.weight / 2")
-    (lab.root / "mine.py").write_text((lab.root / "mine.py").read_text() + dataset)
+    (lab.root / "mine.py").write_text((lab.root / "mine.py").read_text() + dataset + metric)
     images, labels = np.zeros((20, 8, 8), np.uint8), np.arange(20) % 2
     np.savez(lab.root / "digits.npz", x=images, y=labels, test_x=images, test_y=labels)
-    own = {"datasets": ["digits"], "noises": ["clean"], "methods": ["ce"]}
+    own = {"datasets": ["digits"], "noises": ["clean"], "methods": ["ce"], "show": ["last", "nll"]}
     lab.edit(YAML(typ="safe").load(re.search(r"`(datasets: .*?)`", PAGE)[1]), {"tables": {"own": own}})
     lab.snakemake("results/compared.csv", "results/own.csv")
     assert lab.newly_trained() == ["aligned/seed0", "aligned/seed0", "ce/seed0"]
+    assert float(lab.rows("own")[0]["nll"]) >= round(np.log(2), 4)  # No model does better on equal images.

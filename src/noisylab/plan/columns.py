@@ -22,6 +22,6 @@ def shown_metrics(name: str, table: TableParams, defined: Mapping[str, Definitio
         if table.rank and column == table.show[0] and display["higher_is_better"] is None:
             problem = f"to rank by '{column}', give its `extend.metric` the argument `higher_is_better`"
             raise mistake(f"tables.{name}.show", problem)
-        own = {"name": column, "unit": unit, "fingerprint": code.fingerprint(unit)}
+        own: dict[str, Any] = {"name": column, "unit": unit, "fingerprint": code.fingerprint(unit)}
         metrics.append(asdict(Metric(**display, per_test_set=True, from_predictions=True, **own)))
     return metrics

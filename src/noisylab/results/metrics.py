@@ -1,5 +1,7 @@
 """Metrics of one classifier's predictions on one test set. They take the same arguments as a plug-in's."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from noisylab.results.measures import ECE_BINS
@@ -18,4 +20,4 @@ def calibration_error(labels: np.ndarray, predictions: np.ndarray, confidences: 
     return float(100 * np.abs(gaps).sum() / len(labels))
 
 
-BUILT_IN = {"balanced": balanced_accuracy, "ece": calibration_error}
+BUILT_IN: dict[str, Callable[..., float]] = {"balanced": balanced_accuracy, "ece": calibration_error}
