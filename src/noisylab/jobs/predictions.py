@@ -16,6 +16,7 @@ from noisylab.jobs.context import Context
 from noisylab.results import PREDICTIONS, PROBABILITIES
 from noisylab.shards.manifest import Manifest
 from noisylab.store.artefacts import RETRAIN, WEIGHTS
+from noisylab.store.predictions import lacks_predictions
 from noisylab.store.runs import Runs
 from noisylab.store.specs import TrainJob
 from noisylab.training.loop import Trainer
@@ -29,16 +30,21 @@ TOLERANCE = 0.1
 def write_predictions(folder: Path, tensors: Mapping[str, Tensor]) -> None:
     """In two files, so that the built-in columns need not read the large one."""
     for file, large in ((PREDICTIONS, False), (PROBABILITIES, True)):
-        arrays = {name: tensors[name].numpy() for name in sorted(tensors) if name.startswith(EVERY_CLASS) == large}
-        with replacing(folder / file) as scratch, scratch.open("wb") as stream:
-            np.savez_compressed(stream, allow_pickle=False, **arrays)
+        names = [name for name in tensors if name.startswith(EVERY_CLASS) == large]
+        write_arrays(folder / file, {name: tensors[name].numpy() for name in names})
+
+
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        np.savez_compressed(stream, allow_pickle=False, **dict(sorted(arrays.items())))
 
 
 def earlier_with_weights(context: Context[TrainJob]) -> Path | None:
     """The finished run, if it is due only for its predictions and has kept its weights."""
     if not context.job.options.needs_predictions or context.scratch or (context.work / RETRAIN).exists():
         return None
-    return Runs(context.workspace).find(context.job.path, weights=True).folder
+    folder = Runs(context.workspace).find(context.job.path, weights=True).folder
+    return folder if folder and lacks_predictions(folder, context.job) else None
 
 
 def add_predictions(context: Context[TrainJob], trainer: Trainer, earlier: Path) -> bool:

@@ -15,8 +15,8 @@ Arrays = dict[str, np.ndarray]
 class StoredPredictions:
     """Each file is read once, and only if it is needed."""
 
-    def __init__(self, run: Run) -> None:
-        self._manifest = run.manifest
+    def __init__(self, run: Run, file: str = PREDICTIONS) -> None:
+        self.folder, self._manifest, self._file = run.folder, run.manifest, file
 
     def _open(self, name: str) -> Mapping[str, np.ndarray]:
         if name not in self._manifest.files:
@@ -26,7 +26,7 @@ class StoredPredictions:
 
     @cached_property
     def _small(self) -> Mapping[str, np.ndarray]:
-        return self._open(PREDICTIONS)
+        return self._open(self._file)
 
     @cached_property
     def _large(self) -> Mapping[str, np.ndarray]:

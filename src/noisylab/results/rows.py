@@ -83,13 +83,10 @@ def collect_rows(table: Table, root: Path, copies: Mapping[str, Path | None] = {
     rows = []
     quoted: dict[tuple[str, ...], Row] = {}
     trained = {(cell.dataset, cell.noise, cell.method, cell.varied, cell.setting) for cell in table.cells}
+    metrics = {metric.name: table.definitions[metric.name] for metric in table.metrics}
     for cell in table.cells:
         finished = {ref.seed: run for ref in cell.runs if (run := _finished_run(copies.get(ref.path, root / ref.path)))}
-        done = Row(cell, "", finished).done
-        by_seed = {
-            seed: run_values(run, {one.name: table.definitions[one.name] for one in table.metrics})
-            for seed, run in done.items()
-        }
+        by_seed = {seed: run_values(run, metrics) for seed, run in Row(cell, "", finished).done.items()}
         for test_set in cell.test_sets or [""]:
             row = Row(cell, test_set, finished, wording=table.wording)
             for entry in published_for(table, cell, test_set):

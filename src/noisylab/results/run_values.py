@@ -32,15 +32,20 @@ def run_values(run: Run, metrics: Mapping[str, Definition] = {}) -> dict[str, di
         own = found[test_set] = common | accuracies
         if last_epochs and all(is_number(epoch.get(test_set)) for epoch in last_epochs):
             own["last10"] = fmean(epoch[test_set] for epoch in last_epochs)
-        for name, function in (BUILT_IN | {name: one.function for name, one in metrics.items()}).items():
-            classifiers = stored.of_classifiers(test_set, inspect.signature(function).parameters)
-            where = f"on the test set '{test_set}' of {run.folder}"
-            values = [_apply(function, arrays, metrics.get(name), where) for arrays in classifiers]
-            own[name] = fmean(values) if values else None
+        own |= metric_values(stored, test_set, metrics)
     return {
         test_set: {name: float(value) for name, value in own.items() if is_number(value)}
         for test_set, own in found.items()
     }
+
+
+def metric_values(stored: StoredPredictions, test_set: str, metrics: Mapping[str, Definition]) -> dict[str, float]:
+    """The built-in metrics and `metrics`, as far as the stored predictions allow. Classifiers are averaged."""
+    found, where = {}, f"on the test set '{test_set}' of {stored.folder}"
+    for name, function in (BUILT_IN | {name: one.function for name, one in metrics.items()}).items():
+        if classifiers := stored.of_classifiers(test_set, inspect.signature(function).parameters):
+            found[name] = fmean(_apply(function, arrays, metrics.get(name), where) for arrays in classifiers)
+    return found
 
 
 def _apply(function: Callable[..., Any], arrays: Arrays, definition: Definition | None, where: str) -> float:
