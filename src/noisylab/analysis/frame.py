@@ -85,7 +85,7 @@ def _results(run: Run, metrics: Mapping[str, Definition]) -> list[dict[str, Any]
     if summary["status"] == "done":
         for name, number in (("last", -1), ("selected", summary["selected_epoch"])):
             common[f"validation_{name}"] = None if number is None else history[number]["validation"]
-    names: Iterable[str] = summary["test"] or (history and history[-1]["test"]) or [""]
+    names: Iterable[str] = summary["test"] or (history[-1]["test"] if history else None) or [""]
     values = run_values(run, metrics) if summary["status"] == "done" else {}
     return [common | {"test_set": name} | values.get(name, {}) for name in names]
 

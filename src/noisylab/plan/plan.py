@@ -52,7 +52,7 @@ def _shown_recipe(keyed: dict[str, Any]) -> dict[str, Any]:
     """All of its settings, with no path outside the workspace."""
     values = Recipe.with_unkeyed(keyed)
     values |= {name: shown_name(values[name]) for name in ("weights", "features") if values[name]}
-    return {name: values[name] for name in Recipe.model_fields}
+    return {name: values.get(name) for name in Recipe.model_fields}
 
 
 class Plan:
