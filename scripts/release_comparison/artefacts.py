@@ -14,6 +14,8 @@ LEFT_OUT = {
     "train": ("provenance.json", "manifest.json", "done", "done-with-weights", "selected-weights.safetensors"),
     "audit": ("report.html", "audit.json"),  # The second names the folder that was audited.
 }
+ADDED = {"train": ("predictions.npz", "probabilities.npz")}
+"""Files that the release may lack. They are compared wherever it has them."""
 FIELDS_LEFT_OUT = {"spec.json": ("title", "code"), "training.json": ("version", "identity")}
 
 

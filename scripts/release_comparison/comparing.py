@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from release_comparison.artefacts import FAILURE, Artefact, read_artefacts, read_json
+from release_comparison.artefacts import ADDED, FAILURE, Artefact, read_artefacts, read_json
 
 CORRECTION = "correction."
 KINDS = {
@@ -20,6 +20,10 @@ KINDS = {
 
 def _changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     return sorted(name for name in {*old, *new} if name not in old or name not in new or old[name] != new[name])
+
+
+def _changed_files(old: Artefact, new: Artefact) -> list[str]:
+    return [name for name in _changed(old.files, new.files) if name in old.files or name not in ADDED.get(old.kind, ())]
 
 
 def _causes(old: Artefact, new: Artefact) -> tuple[list[str], list[str]]:
@@ -67,7 +71,7 @@ class Comparison:
             if path not in after:
                 if problem := self._explain(old, gained[old.stem]):
                     yield f"{path}: {problem}"
-            elif names := _changed(old.files, after[path].files):
+            elif names := _changed_files(old, after[path]):
                 yield f"{path}: equal keys, other bytes in {', '.join(names)}"
             else:
                 self.counts["Equal"][KINDS.get(old.kind, old.kind) if old.files else "planned keys"] += 1

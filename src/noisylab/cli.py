@@ -192,13 +192,14 @@ def table(
     ] = "text",
 ) -> None:
     """Print a table from the runs that are finished so far, with the missing cells marked."""
+    from noisylab.jobs.metrics import with_metrics
     from noisylab.results.tables import render_table
 
     with _survey([name]) as (survey, targets):
         plan = survey.plan
         for one in plan.tables_of(targets):
             copies = {run.path: survey.find(run, weights=False).folder for run in plan.runs([one])}
-            rendered = render_table(plan.table(one), plan.workspace.root, copies)
+            rendered = render_table(with_metrics(plan.table(one), plan.workspace), plan.workspace.root, copies)
             print(rendered.text if form == "text" else rendered.files[f"{one}.{form}"], end="", flush=True)
 
 

@@ -8,7 +8,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from noisylab.datasets.source import Reading
 from noisylab.errors import NoisylabError, suggest
 from noisylab.noise.names import CORRUPTIONS, parse_noise
-from noisylab.results.measures import MEASURES
 from noisylab.settings import Count, Number, Positive, Settings, Whole
 
 PresetName = Literal["demo", "small", "medium", "features", "paper"]
@@ -129,7 +128,7 @@ class TableParams(Section):
     grid: Values = {}
     tune: Literal["selected", "last"] | None = None
     skip: Annotated[list[Skip], Field(fail_fast=True)] = []
-    show: Annotated[list[Annotated[str, _one_of("column", MEASURES)]], *Several] = ["selected", "last"]
+    show: Annotated[list[str], *Several] = ["selected", "last"]
     baseline: str | None = None
     rank: bool = False
     figure: bool = True
@@ -139,6 +138,8 @@ class TableParams(Section):
     noise_headers: Literal["names", "words"] = "names"
     labels: dict[ColumnName, Text] = {}
     banner: bool = True
+    bold: Literal["significant", "best"] = "significant"
+    latex: Literal["table", "tabular"] = "table"
 
     def changed_by(self, given: "TableParams") -> "TableParams":
         """With the methods of `also` among the others."""

@@ -14,6 +14,7 @@ from noisylab.errors import NoisylabError
 from noisylab.files import replacing, write_file, write_json
 from noisylab.jobs.context import Context, Paused
 from noisylab.jobs.networks import backbone_weights, job_device
+from noisylab.jobs.predictions import add_predictions, earlier_with_weights, keeping_weights, write_predictions
 from noisylab.jobs.provenance import provenance
 from noisylab.jobs.reporting import RunReporter
 from noisylab.jobs.train_data import Features, RunData
@@ -66,6 +67,7 @@ def _write_results(context: Context[TrainJob], trainer: Trainer, inputs: RunData
     write_json(out / "spec.json", context.job.spec() | {"options": {}})
     with replacing(out / "scores.npz") as scratch, scratch.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **scores | ({"sample": inputs.samples} if scores else {}))
+    write_predictions(out, trainer.predictions())
     _write_weights(context, trainer, inputs, summary["selected_epoch"])
     return summary
 
@@ -85,6 +87,10 @@ def _write_weights(context: Context[TrainJob], trainer: Trainer, inputs: RunData
 
 
 def run(context: Context[TrainJob]) -> dict[str, Any]:
+    if earlier := earlier_with_weights(context):
+        if add_predictions(context, prepare(context)[0], earlier):
+            return {}
+        context = keeping_weights(context)
     trainer, inputs = prepare(context)
     context.check_code()
     reporter = RunReporter(context, trainer)

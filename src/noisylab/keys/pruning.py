@@ -2,13 +2,15 @@
 
 import ast
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-EXTEND, KINDS = "noisylab.extend", ("network", "label_noise", "dataset")
+EXTEND, KINDS = "noisylab.extend", ("network", "label_noise", "dataset", "metric")
 _REFLECTION = {"globals", "locals", "eval", "exec", "__dict__", "__globals__", "__subclasses__", "__init_subclass__"}
 """With these, code can reach a definition that it does not name."""
 _HARMLESS_IMPORTS = {"noisylab", "numpy", "torch", "torchvision", "timm", "scipy", "PIL", *sys.stdlib_module_names}
 """Packages that change nothing for code which does not name them."""
+_FOR_METRICS = _HARMLESS_IMPORTS | {"sklearn", "pandas", "torchmetrics"}
+"""Those that are left out with a metric. For other definitions the list is part of users' keys, and cannot grow."""
 
 
 def _defined_as(node: ast.stmt) -> set[str]:
@@ -28,16 +30,16 @@ def _is_method(node: ast.stmt) -> bool:
     return any(isinstance(target, ast.Name) and target.id == "name" for target in targets)
 
 
-def _bound_name(node: ast.stmt) -> str | None:
+def _bound_name(node: ast.stmt, harmless: set[str]) -> str | None:
     """The one name that a statement sets, if setting it is all that the statement does."""
     match node:
         case ast.FunctionDef(name) | ast.ClassDef(name, keywords=[]):
             return name if len(node.decorator_list) == len(_defined_as(node)) else None
         case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value) if value is not None:
             return None if any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(value)) else name
-        case ast.Import([alias]) if alias.name.partition(".")[0] in _HARMLESS_IMPORTS:
+        case ast.Import([alias]) if alias.name.partition(".")[0] in harmless:
             return alias.asname or alias.name.partition(".")[0]
-        case ast.ImportFrom(str(module), [alias], 0) if module.partition(".")[0] in _HARMLESS_IMPORTS:
+        case ast.ImportFrom(str(module), [alias], 0) if module.partition(".")[0] in harmless:
             return None if alias.name == "*" or module == "__future__" else alias.asname or alias.name
     return None
 
@@ -59,10 +61,10 @@ def _one_name_each(node: ast.stmt) -> list[ast.stmt]:
     return [node]
 
 
-def _reached(start: Iterable[ast.stmt], statements: list[ast.stmt]) -> set[ast.stmt]:
+def _reached(start: Iterable[ast.stmt], statements: list[ast.stmt], harmless: set[str]) -> set[ast.stmt]:
     setters: dict[str | None, list[ast.stmt]] = {}
     for node in statements:
-        setters.setdefault(_bound_name(node), []).append(node)
+        setters.setdefault(_bound_name(node, harmless), []).append(node)
     found, due = set(), list(start)
     while due:
         if (node := due.pop()) not in found:
@@ -76,6 +78,11 @@ def pruned(tree: ast.Module, own: str) -> ast.Module:
 
     The other definitions go, with whatever they alone mention. What nobody mentions stays.
     """
+    tree = _without(tree, own, lambda node: any(one.startswith("metric.") for one in _defined_as(node)), _FOR_METRICS)
+    return _without(tree, own, lambda node: bool(_defined_as(node) or (own and _is_method(node))), _HARMLESS_IMPORTS)
+
+
+def _without(tree: ast.Module, own: str, is_other: Callable[[ast.stmt], bool], harmless: set[str]) -> ast.Module:
     parts = {node: _one_name_each(node) for node in tree.body}
     statements = [part for node in tree.body for part in parts[node]]
     words = {word for node in statements for word in _mentions(node)}
@@ -83,9 +90,9 @@ def pruned(tree: ast.Module, own: str) -> ast.Module:
     if _REFLECTION & (words | functions) or {"sys", "modules"} <= words:
         return tree
     mine = [node for node in statements if own in _defined_as(node)]
-    others = [node for node in statements if node not in mine and (_defined_as(node) or (own and _is_method(node)))]
-    spare = _reached((node for node in others if _bound_name(node)), statements) - set(mine)
-    kept = _reached((node for node in statements if node not in spare), statements)
+    others = [node for node in statements if node not in mine and is_other(node)]
+    spare = _reached((node for node in others if _bound_name(node, harmless)), statements, harmless) - set(mine)
+    kept = _reached((node for node in statements if node not in spare), statements, harmless)
     body = []
     for node in tree.body:
         left = [part for part in parts[node] if part in kept]

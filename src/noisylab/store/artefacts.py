@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.shards.manifest import Manifest
+from noisylab.store.predictions import lacks_predictions
 from noisylab.store.specs import DONE, DONE_WITH_WEIGHTS, Job
 from noisylab.store.workspace import Workspace
 
@@ -76,7 +77,8 @@ def whole_digest(folder: Path, key: str, *, weights: bool) -> str | None:
 
 def is_complete(folder: Path, job: Job) -> bool:
     """Whether `folder` holds all that the job is asked for."""
-    return whole_digest(folder, job.key, weights=job.keeps_weights or job.kind == "backbone") is not None
+    whole = whole_digest(folder, job.key, weights=job.keeps_weights or job.kind == "backbone") is not None
+    return whole and not lacks_predictions(folder, job)
 
 
 def mark(folder: Path) -> None:

@@ -139,6 +139,8 @@ class RunOptions(Options):
     jobs_per_gpu: int
     compile: bool | Literal["auto"]
     keep_weights: bool
+    needs_predictions: bool = field(default=False, kw_only=True)
+    """Whether a finished run is due all the same if it has not stored its test predictions."""
     max_minutes: int
     corrected: list[CorrectedValue] = field(default_factory=list)
 

@@ -9,6 +9,7 @@ from noisylab.errors import NoisylabError
 from noisylab.files import digest_value, write_file
 from noisylab.plan.plan import Plan
 from noisylab.store import artefacts, stamps
+from noisylab.store.predictions import lacks_predictions
 from noisylab.store.runs import Found, Runs
 from noisylab.store.specs import Job, RenderJob
 from noisylab.text import one_line
@@ -45,7 +46,8 @@ class Survey:
     def is_finished(self, job: Job) -> bool:
         if job.kind != "train":  # Shards are large, so only a job that reads them verifies them.
             return artefacts.is_finished(self.workspace, job)
-        return self.find(job).folder is not None and not self.is_retrained(job)
+        folder = self.find(job).folder
+        return folder is not None and not self.is_retrained(job) and not lacks_predictions(folder, job)
 
     def schedule(self, jobs: Iterable[Job]) -> list[Job]:
         """Note all that must run to finish `jobs`, and give those of `jobs` that must."""

@@ -108,6 +108,9 @@ class Invocation:
     def result_inputs(self, name: str) -> list[str]:
         if name not in self.renders:
             self._refuse_shared_figure(name)
+            if not self.renders:  # A run that one table needs predictions of is replaced, so all must wait for it.
+                requested = self.plan.runs(self.plan.tables_of(self._requested))
+                self._schedule([run for run in requested if run.options.needs_predictions])
             runs = self._schedule(self.plan.runs(self.plan.tables_of(self._requested if name == REPORT else [name])))
             job = self.renders[name] = render_job(self.plan, name, self._requested)
             if runs or not self.survey.is_fresh(job):
@@ -169,7 +172,7 @@ class Invocation:
         name = base.partition(".")[0]
         ours = folder.partition("/")[0] == RESULTS and (typed or (self._root / RESULTS / f"{name}.key").exists())
         if ours and not any(rule.is_producer(file) for rule in self._workflow.rules):
-            nearest = self.plan.target_file(self.plan.target_name(name))
+            nearest = self.plan.target_file(self.plan.target_name(base if typed else name))
             stamped = self._root / file in stamps.stamped_files(self.plan.workspace, name)
             is_picture = base.partition(".")[2] in SUFFIXES["figure"] and folder == RESULTS
             if is_picture and Plan.form(name) == "table" and (typed or stamped):

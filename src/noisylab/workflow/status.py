@@ -72,6 +72,9 @@ def why_due(survey: Survey, job: TrainJob) -> str:
         return "--forcerun asked for it"
     if survey.find(job).damage:
         return "it is damaged"
+    if survey.find(job).folder:
+        how = "its weights give them" if (workspace.root / job.path / artefacts.WEIGHTS).exists() else "it trains again"
+        return f"a column needs its test predictions, which it was stored without, so {how}"
     if (workspace.root / job.path / DONE).exists():
         return "its weights are asked for"
     nearest = min((changes(old, job) for old in earlier_identities(workspace, job)), key=len, default=None)
