@@ -61,9 +61,8 @@ def test_the_paper_preset_has_the_authors_values(plan_of):
     cells = cells_of(plan_of("preset: paper"))
     starts = {
         (cell["recipe"], cell["recipe_values"]["network"], cell["recipe_values"].get("initialization"))
-        for name, table in cells.items()
+        for table in cells.values()
         for cell in table
-        if name != "leaderboard"  # Its newer methods have their own authors' networks.
     }
     assert starts == {("dual", "resnet18", None), ("cycle", "resnet34", "pytorch"), ("cycle", "resnet50.tv_in1k", None)}
     assert {cell["settings"]["warmup"] for cell in cells["table1"] if "dyr" in cell["method"]} == {0.525}

@@ -181,11 +181,16 @@ class Resolver:
 
     def former_values(self, dataset: str, noise: str, method: str, recipe: str) -> dict[str, PresetValues]:
         """What a release wrongly gave a cell, by the reason why it was wrong."""
-        case, found = self._case(dataset, noise, method, recipe), {}
+        case, found = self._case(dataset, noise, method, recipe), dict[str, PresetValues]()
         for former in (former for former in self.preset.corrected if former.when.matches(case)):
-            values = found.setdefault(former.reason, PresetValues({}, {}))
-            values.recipe.update(former.recipe)
-            values.settings.update(self._inherited(method, former.settings))
+            settings = self._inherited(method, former.settings)
+            for earlier in found.values():
+                for values, newer in ((earlier.recipe, former.recipe), (earlier.settings, settings)):
+                    for name in values.keys() & newer.keys():
+                        del values[name]
+            own = found.setdefault(former.reason, PresetValues({}, {}))
+            own.recipe.update(former.recipe)
+            own.settings.update(settings)
         return found
 
     def _case(self, dataset: str, noise: str, method: str, recipe: str) -> Case:

@@ -115,7 +115,7 @@ class WhenSpelt(When):
 class FormerValues(Values):
     """What a release wrongly gave the cells that match, as it stood in their keys: null if it was left out.
 
-    Among the entries with one reason, a later one wins.
+    Where two entries give one setting, the later one wins.
     """
 
     when: WhenSpelt

@@ -46,10 +46,12 @@ rules:
   - when: {datasets: [cifar10], kinds: [symmetric], rate: {at_least: 0.6}, methods: [joint_opt]}
     settings: {prior_weight: 1.2, entropy_weight: 0.8}
   - {when: {datasets: [cifar100], methods: [dividemix*]}, settings: {unlabelled_weight: 150}}
-  - {when: {datasets: [cifar100], rate: &light {at_most: 0.2}, methods: [dividemix*]}, settings: {unlabelled_weight: 25}}
+  - when: {datasets: [cifar100], rate: &light {at_most: 0.2}, methods: [dividemix*]}
+    settings: {unlabelled_weight: 25}
   - when: {datasets: [cifar10], kinds: [clean, symmetric, randmat], rate: *light, methods: [dividemix*]}
     settings: {unlabelled_weight: 0}
-  - {when: {datasets: [cifar10], kinds: &flips [pair, classmap], methods: [dividemix*]}, settings: {unlabelled_weight: 0}}
+  - when: {datasets: [cifar10], kinds: &flips [pair, classmap], methods: [dividemix*]}
+    settings: {unlabelled_weight: 0}
   - {when: {kinds: *flips, methods: [dividemix*, promix]}, settings: {confidence_penalty: true}}
   - when: {kinds: [symmetric], rate: {above: 0.8}, methods: [dividemix*]}
     settings: {clean_threshold: 0.6, loss_epochs: 5}

@@ -3,7 +3,9 @@
 # docs/params.md lists the methods that have none, and docs/methods.md the departures that remain.
 authors_recipes:
   - when: {datasets: [cifar10, cifar100, clothing1m, food101n], methods: [ccr, t_for, t_back, t_both]}
-  - when: {datasets: [cifar10, cifar100, tiny_imagenet, webvision50], methods: [confidence_l, confidence_m, confidence_lm]}
+  - when:
+      datasets: [cifar10, cifar100, tiny_imagenet, webvision50]
+      methods: [confidence_l, confidence_m, confidence_lm]
     base: dual
 
   # Transition matrices
@@ -59,7 +61,8 @@ authors_recipes:
 
   # Corrected targets
   - when: {datasets: *cifar, methods: [dyr]}
-    recipe: {<<: &arazo {network: preact_resnet18, lr: 0.1, validation: 0}, epochs: 120, milestones: [0.25, 0.6667, 0.9167]}
+    recipe: {<<: &arazo {network: preact_resnet18, lr: 0.1, validation: 0}, epochs: 120,
+             milestones: [0.25, 0.6667, 0.9167]}
     settings: {warmup: 0.25}
   - when: {datasets: *cifar, methods: [m_dyr]}
     recipe: {<<: *arazo, epochs: 300, milestones: [0.3333, 0.8333]}
