@@ -1,7 +1,6 @@
 """A method's own `loss`, where nobody calls `start_epoch`: it is right, or it refuses."""
 
 import copy
-import warnings
 
 import numpy as np
 import pytest
@@ -63,18 +62,16 @@ def test_a_plugin_need_not_call_its_parents_start_epoch(name, mixed_in):
     assert [loss_of(method, batch) for _ in range(2)] == [loss_of(library, batch)] * 2
 
 
-@pytest.mark.parametrize("commits", [False, True])
-def test_a_sample_table_that_is_never_committed_warns_once(commits):
-    table = SampleTable(4, 2)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for _ in range(3 * PATIENCE):
-            table.write(torch.arange(4), torch.ones(4, 2))
-            if commits:
-                table.commit()
-    assert ["nothing has called its commit()" in str(one.message) for one in caught] == [True] * (not commits)
+def test_a_sample_table_that_is_never_committed_is_an_error():
+    committed, forgotten, rows = SampleTable(4, 2), SampleTable(4, 2), (torch.arange(4), torch.ones(4, 2))
+    for _ in range(PATIENCE):
+        forgotten.write(*rows)
+        committed.write(*rows)
+        committed.commit()
+    committed.write(*rows)
+    with pytest.raises(NoisylabError, match=r"nothing has called its commit\(\)"):
+        forgotten.write(*rows)
 
 
-@pytest.mark.filterwarnings("error:a SampleTable")
 def test_an_epoch_of_many_passes_is_no_missing_commit():
     assert trainer_for("elr", toy_data(16), epochs=1, epoch_samples=16 * (PATIENCE + 2)).run()

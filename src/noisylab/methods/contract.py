@@ -84,6 +84,7 @@ class Group:
     parameters: Iterable[nn.Parameter]
     optimizer: Literal["sgd", "adam", "adamw"] | None = None
     lr: float | None = None
+    """A rate that is given here is not changed by the recipe's `head_lr` or `layer_decay`."""
     momentum: float | None = None
     weight_decay: float | None = None
     scheduled: bool = True
@@ -214,7 +215,8 @@ class Method(nn.Module):
     def groups(self, stage: str) -> list[Group]:
         """What is optimised in `stage`. A parameter that gets no gradient in a step is left alone.
 
-        So is one that is frozen when the stage begins. One that no group holds keeps no gradient for a later stage.
+        So is one that is frozen. One that this stage leaves out keeps no gradient for a later stage. It is an error if
+        a parameter gets a gradient and is in no group of any stage, or thaws after the stage has begun.
         """
         return [Group(self.networks.parameters())]
 

@@ -1,12 +1,12 @@
 """A row of class weights for each training sample, which a loss both reads and updates."""
 
-import warnings
-
 import torch
 from torch import Tensor, nn
 
+from noisylab.errors import NoisylabError
+
 PATIENCE = 10
-"""How many times over a table may be written before a missing `commit` is reported."""
+"""How many times over a table may be written before a missing `commit` is an error."""
 
 
 class SampleTable(nn.Module):
@@ -30,13 +30,11 @@ class SampleTable(nn.Module):
     def write(self, index: Tensor, rows: Tensor) -> None:
         self.pending.index_put_((index,), rows.detach())
         if not (torch.compiler.is_compiling() or self.expects_commit):
-            before, self._written = self._written, self._written + len(index)
-            if before <= PATIENCE * len(self.values) < self._written:
-                warnings.warn(
+            self._written += len(index)
+            if self._written > PATIENCE * len(self.values):
+                raise NoisylabError(
                     f"a SampleTable has been written {PATIENCE} times over with no effect, since nothing has called its"
-                    " commit(). Call it in end_epoch; in a training loop of your own, call that after each epoch.",
-                    RuntimeWarning,
-                    stacklevel=2,
+                    " commit(). Call it in end_epoch; in a training loop of your own, call that after each epoch."
                 )
 
     def commit(self) -> None:

@@ -6,12 +6,11 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from noisylab.methods.contract import Method
 from noisylab.testing.blame import MASK
 from noisylab.testing.device_rules import depends_on_values, reads_only_on_a_cpu
+from noisylab.training.overwriting import Overwrites
 
 HOST_READS = {"tolist", "numpy", "cpu", "__array__", "__dlpack__", "__repr__"}
 """On the CPU these reach no operator."""
@@ -25,31 +24,18 @@ def _waits(name: str) -> Breach:
     return Breach(f"the loss calls {name}, {MASK}")
 
 
-class _Operators(TorchDispatchMode):
-    def __init__(self, method: Method) -> None:
-        super().__init__()
-        state = [*method.named_buffers(), *method.named_parameters()]
-        self.state = {tensor.untyped_storage().data_ptr(): name for name, tensor in state if tensor.numel()}
-        self.read: set[str] = set()
-        self.excused = False
-
-    def _state_in(self, values: Any) -> set[str]:
-        tensors = [value for value in tree_leaves(values) if isinstance(value, torch.Tensor)]
-        return {name for tensor in tensors if (name := self.state.get(tensor.untyped_storage().data_ptr()))}
+class _Operators(Overwrites):
+    excused = False
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, declared = kwargs or {}, function._schema.arguments
         if depends_on_values(function, args) and not self.excused:
             raise _waits(function.overloadpacket.__name__)
-        if not function.is_view:
-            given = {argument.name: value for argument, value in zip(declared, args, strict=False)} | kwargs
-            written = {argument.name for argument in declared if argument.alias_info and argument.alias_info.is_write}
-            if spoilt := self.read & self._state_in([given.get(name) for name in written]):
-                raise Breach(
-                    f"the loss reads and then writes '{min(spoilt)}': use a SampleTable, or write before reading"
-                )
-            self.read |= self._state_in([value for name, value in given.items() if name not in written])
-        return function(*args, **kwargs)
+        result = super().__torch_dispatch__(function, types, args, kwargs)
+        if self.found:
+            raise Breach(
+                f"the loss reads and then writes '{min(self.found)}': use a SampleTable, or write before reading"
+            )
+        return result
 
 
 class _Calls(TorchFunctionMode):

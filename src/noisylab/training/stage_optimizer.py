@@ -1,0 +1,71 @@
+"""The optimiser of one stage of a method, and the faults that would leave a part of the method untrained."""
+
+import torch
+from torch import nn
+
+from noisylab.errors import NoisylabError, abbreviate
+from noisylab.methods.contract import Method
+from noisylab.models.depths import depths
+from noisylab.training.device import Network
+from noisylab.training.optimizer import Optimizer
+
+
+def rate_factors(method: Method) -> dict[nn.Parameter, float]:
+    """Each parameter's factor on the recipe's `lr`. What a method adds outside its networks counts as a head."""
+    recipe = method.task.recipe
+    if recipe.head_lr is None and recipe.layer_decay == 1:
+        return {}
+    found: dict[nn.Parameter, int] = {}
+    for network in [*method.networks, *(part for part in method.modules() if isinstance(part, Network))]:
+        if any(one.requires_grad and one not in found for one in network.parameters()):
+            found = depths(network, method.task.input_shape) | found
+    head = (recipe.head_lr or recipe.lr) / recipe.lr
+    return {one: recipe.layer_decay ** found[one] if found.get(one) else head for one in method.parameters()}
+
+
+class StageOptimizer(Optimizer):
+    def __init__(self, method: Method, stage: str, *, staged: bool) -> None:
+        """With one stage, a gradient that no group takes is kept, since the method may have a use for it."""
+        groups = method.groups(stage)  # This comes first, since it may freeze or thaw parameters.
+        cleared = method.parameters() if staged else ()
+        super().__init__(groups, method.task.recipe, cleared, method.networks, rate_factors(method))
+        self._method, self._stage = method, stage
+        self._in_some_stage: set[str] | None = None if staged else set()
+        for table in _sample_tables(method).values():
+            table.expects_commit = True  # type: ignore[assignment]
+
+    def check_epoch(self) -> None:
+        """Stop a run whose result would be wrong without a sign. Call it after the method's `end_epoch`."""
+        method, name = self._method, type(self._method).__name__
+        unused = {key: one for key, one in method.named_parameters() if self.drops_gradient(one)}
+        if thawed := [key for key, one in unused.items() if one in self.listed]:
+            raise NoisylabError(
+                f"{name} thaws {abbreviate(thawed)} after the stage '{self._stage}' has begun, which is too late to be"
+                " trained. Choose what a stage trains in `groups`, and begin a new stage where that changes."
+            )
+        if unused and (never := [key for key in unused if key not in self._grouped_in_some_stage()]):
+            raise NoisylabError(
+                f"{name} gives a gradient to parameters that are in no group, and so are never trained:"
+                f" {abbreviate(never)}. Return them from `groups`, as in `[Group(self.parameters())]`, or freeze them"
+                " with `requires_grad_(False)`."
+            )
+        if lost := [key for key, table in _sample_tables(method).items() if table.get_buffer("pending").any()]:
+            raise NoisylabError(
+                f"{name} writes to the SampleTable '{lost[0]}', and ends the epoch without a call of its commit()."
+                " The writes would have no effect. Call it in `end_epoch`."
+            )
+
+    def _grouped_in_some_stage(self) -> set[str]:
+        """A new instance is asked, since `groups` may change the one that is training."""
+        if self._in_some_stage is None:
+            with torch.random.fork_rng([]):
+                twin = type(self._method)(self._method.settings, self._method.task)
+                groups = [group for stage in twin.stages() for group in twin.groups(stage.name)]
+            grouped = {parameter for group in groups for parameter in group.parameters}
+            self._in_some_stage = {name for name, parameter in twin.named_parameters() if parameter in grouped}
+        return self._in_some_stage
+
+
+def _sample_tables(method: Method) -> dict[str, nn.Module]:
+    """Importing SampleTable would put it in the key of every run."""
+    return {name: part for name, part in method.named_modules() if hasattr(part, "expects_commit")}
