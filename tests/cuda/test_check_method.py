@@ -33,7 +33,7 @@ class Attribute(CE):
 class PlainList(CE):
     def __init__(self, settings, task):
         super().__init__(settings, task)
-        self.heads = [nn.Linear(4, 4)]
+        self.heads = [nn.Linear(4, 4).requires_grad_(False)]
 
     def loss(self, batch):
         return functional.cross_entropy(self.heads[0](self.network(batch.images)), batch.labels)
@@ -90,12 +90,12 @@ class Start(CE):
             functional.cross_entropy(epoch.logits(self.network), self.task.labels)
 
 
-class Restart(CE):
+class LateLayer(CE):
     def start_epoch(self, epoch):
-        self.networks[0] = self.task.new_network()
+        self.late = nn.Linear(4, 4).requires_grad_(False)
 
     def loss(self, batch):
-        return functional.cross_entropy(self.networks[0](batch.images), batch.labels)
+        return functional.cross_entropy(self.late(self.network(batch.images)), batch.labels)
 
 
 class End(CE):
@@ -144,7 +144,7 @@ def step_checks(method):
         (Logging, "keep values in tensors", "loss.item()"),
         (Inverse, "linalg_inv reads a value back from the GPU, to check it: call its _ex form", "torch.linalg.inv"),
         (Start, "`task.labels` stays on the CPU", "in start_epoch: functional.cross_entropy"),
-        (Restart, "`networks.0.body.0.weight` was made after __init__", "self.networks[0](batch.images)"),
+        (LateLayer, "`late.weight` was made after __init__", "self.late("),
         (End, "call .cpu() first", "in end_epoch: np.argsort"),
         (WithoutValidation, "make it with device=", "in end_epoch: self.kept.add_"),
         (Predict, "make it with device=", "in predict: return (self.network"),

@@ -77,6 +77,26 @@ def test_a_parameter_with_a_gradient_and_no_group_fails_the_check_and_the_first_
         trainer_for(method).train_epoch()
 
 
+class Restarting(METHODS["ce"]):
+    def start_epoch(self, epoch):
+        self.networks[0] = self.task.new_network()
+
+
+class PlainList(METHODS["ce"]):
+    def __init__(self, settings, task):
+        super().__init__(settings, task)
+        self.heads = [torch.nn.Linear(4, 4)]
+
+    def loss(self, batch):
+        return self.heads[0](self.network(batch.images)).square().mean()
+
+
+@pytest.mark.parametrize(("method", "cure"), [(Restarting, "load a new one's"), (PlainList, "'heads'.*nn.ModuleList")])
+def test_layers_that_the_optimiser_cannot_reach_stop_the_run(method, cure):
+    with pytest.raises(NoisylabError, match=cure):
+        trainer_for(method).train_epoch()
+
+
 def test_a_parameter_of_an_earlier_stage_is_no_fault_after_a_resume():
     class OnlyAtFirst(Ungrouped, TwoStages):
         def groups(self, stage):

@@ -1,5 +1,7 @@
 """The optimiser of one stage of a method, and the faults that would leave a part of the method untrained."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import nn
 
@@ -29,7 +31,7 @@ class StageOptimizer(Optimizer):
         groups = method.groups(stage)  # This comes first, since it may freeze or thaw parameters.
         cleared = method.parameters() if staged else ()
         super().__init__(groups, method.task.recipe, cleared, method.networks, rate_factors(method))
-        self._method, self._stage = method, stage
+        self._method, self._stage, self._at_start = method, stage, set(method.parameters())
         self._in_some_stage: set[str] | None = None if staged else set()
         for table in _sample_tables(method).values():
             table.expects_commit = True  # type: ignore[assignment]
@@ -42,6 +44,16 @@ class StageOptimizer(Optimizer):
             raise NoisylabError(
                 f"{name} thaws {abbreviate(thawed)} after the stage '{self._stage}' has begun, which is too late to be"
                 " trained. Choose what a stage trains in `groups`, and begin a new stage where that changes."
+            )
+        if late := [key for key, one in unused.items() if one not in self._at_start]:
+            raise NoisylabError(
+                f"{name} makes {abbreviate(late)} after the stage '{self._stage}' has begun, which is too late to be"
+                " trained. Make layers in __init__. To restart a network, load a new one's state_dict() into it."
+            )
+        if hidden := [key for key, one in _in_containers(method) if self.drops_gradient(one)]:
+            raise NoisylabError(
+                f"{name} keeps layers or parameters in the plain container '{hidden[0]}', where they get a gradient"
+                " and are never trained. Use an nn.ModuleList or nn.ParameterList, and return them from `groups`."
             )
         if unused and (never := [key for key in unused if key not in self._grouped_in_some_stage()]):
             raise NoisylabError(
@@ -64,6 +76,15 @@ class StageOptimizer(Optimizer):
             grouped = {parameter for group in groups for parameter in group.parameters}
             self._in_some_stage = {name for name, parameter in twin.named_parameters() if parameter in grouped}
         return self._in_some_stage
+
+
+def _in_containers(method: Method) -> Iterator[tuple[str, nn.Parameter]]:
+    """The parameters that only a plain list, tuple or dictionary of the method holds, with that attribute's name."""
+    registered = set(method.parameters())
+    for name, value in vars(method).items():
+        for held in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+            parameters = held.parameters() if isinstance(held, nn.Module) else [held]
+            yield from ((name, one) for one in parameters if isinstance(one, nn.Parameter) and one not in registered)
 
 
 def _sample_tables(method: Method) -> dict[str, nn.Module]:
