@@ -53,7 +53,8 @@ SHAPING = ("network", "image_size", "batch_size", "optimizer", "augment")
 def paper_kinds() -> dict[str, Cell]:
     """One cell of each kind, by name. Cells of a kind differ only in noise, schedule or the weights of terms."""
     with tempfile.TemporaryDirectory() as folder:
-        tables = compile_plan(Workspace(Path(folder), Path(folder)), Params(preset="paper"))["tables"]
+        params = Params.model_validate({"preset": "paper", "tables": {"leaderboard": {"authors_recipes": True}}})
+        tables = compile_plan(Workspace(Path(folder), Path(folder)), params)["tables"]
     kinds: dict[str, Cell] = {}
     for cell in (cell for table in tables.values() for cell in table["cells"]):
         settings = [bool(value) if isinstance(value, float) else value for value in cell["settings"].values()]

@@ -143,3 +143,11 @@ def test_a_quoted_figure_stands_beside_the_method_once_that_is_trained(tmp_path)
         ("cleannet_soft", "quoted", "83.95"),
         ("deepself", "quoted", "85.11"),
     ]
+
+
+def test_a_cell_under_another_recipe_than_the_papers_has_no_published_result(tmp_path):
+    cells = [
+        cell(tmp_path, name, [50], "clean", "clothing1m", as_published=name == "ce") for name in ("ce", "dividemix")
+    ]
+    found = {one["method"]: one["published_best"] for one in records(tmp_path, paper_table(cells, "cycle_table4"))}
+    assert (found["ce"], found["dividemix"]) == ("68.94", "")

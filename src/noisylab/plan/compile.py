@@ -44,6 +44,7 @@ def _table(expander: Expander, name: str, paper: Paper | None) -> dict[str, Any]
     reach_cells = ("recipe", "members", "tune", "grid")
     changed = [key for key in reach_cells if paper and getattr(table, key) != getattr(usual, key)]
     notes = [note for key, note in stand_ins.items() if getattr(table, key) == getattr(usual, key)]
+    notes += expander.notes
     if expander.holds_out:
         notes.append(f"For tuning, {100 * TUNING_HOLD_OUT:g} % of the training set is held out from every method.")
     return {

@@ -131,6 +131,7 @@ class Plan:
             test_sets=list(data.source.test_sets),
             method_label=cell["label"],
             runs=[RunRef(seed, job.key, job.path) for seed, job in zip(seeds, jobs, strict=True)],
+            as_published=cell["as_published"],
             partial_data=data.content.partial,
             settings=cell["settings"],
             recipe_values=_shown_recipe(cell["recipe_values"]),

@@ -36,6 +36,8 @@ class Cell:
     """What a reader must know beside the method's name, such as `soft targets`."""
     partial_data: bool = False
     """Whether the dataset is a partial copy."""
+    as_published: bool = True
+    """Whether it has the recipe under which the paper's result for it was made."""
     settings: dict[str, Any] = field(default_factory=dict)
     """The resolved settings of the method."""
     features: str = ""

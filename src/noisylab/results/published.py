@@ -58,6 +58,7 @@ def published_for(table: Table, cell: Cell, test_set: str) -> list[Published]:
     if not as_published or cell.partial_data or cell.features:
         return []
     column = _by_column().get((table.name, cell.dataset, cell.noise), [])
+    column = [entry for entry in column if cell.as_published or entry.row[0] != cell.method]
     return [entry for entry in column if entry.test_set in ("", test_set)]
 
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from noisylab.cpus import cpu_flags
 from noisylab.gpus import VISIBLE, NoGpuError, visible_gpus
 from noisylab.methods.contract import Batch, Method
+from noisylab.training.overwriting import Overwrites
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -125,7 +126,17 @@ class GradientStep:
             torch._dynamo.config.recompile_limit = 32  # one graph for each phase of a method
             self._compiled = compiled(_loss, backend, device)
 
-    def __call__(self, method: Method, batch: Batch, *, usual_shape: bool, roomy: bool = True) -> Tensor:
+    def __call__(
+        self, method: Method, batch: Batch, *, usual_shape: bool, roomy: bool = True, first: bool = False
+    ) -> Tensor:
+        """The `first` step of a pass tries whether a plug-in's loss is safe to compile. The library's are tested."""
+        if self._compiled is not None and first and not type(method).__module__.startswith("noisylab."):
+            with Overwrites(method) as overwrites:
+                loss = method.loss(batch)
+            if overwrites.found:
+                log.warning("the loss reads and then writes '%s', so it is not compiled", min(overwrites.found))
+                self._compiled, self.failure = None, "OverwrittenState"
+            return self._backward(loss)
         if self._compiled is not None and usual_shape and roomy:
             try:
                 torch.compiler.cudagraph_mark_step_begin()

@@ -25,10 +25,10 @@ from noisylab.training.checkpoint import read_checkpoint, write_checkpoint
 from noisylab.training.diagnostics import Truth, detection, diagnose_epoch, score_samples
 from noisylab.training.evaluation import NotFinite, accuracy, predict_each, selected_epoch, summarise_tests
 from noisylab.training.feeds import Feed
-from noisylab.training.optimizer import Optimizer
 from noisylab.training.passes import Passes
 from noisylab.training.pools import balanced_pool, noise_of_pool
 from noisylab.training.predictions import KeptPredictions
+from noisylab.training.stage_optimizer import StageOptimizer
 from noisylab.training.step_memory import StepMemory
 from noisylab.training.terms import Terms
 from noisylab.training.trusted import trusted_subset
@@ -114,7 +114,7 @@ class Trainer:
         self.selected: dict[str, Tensor] = {}
         """If it `keeps_selected`, the weights of the epoch that validation selects so far."""
         self._predicted = KeptPredictions()
-        self._optimizers: list[Optimizer] = []
+        self._optimizers: list[StageOptimizer] = []
         self._averages: list[WeightAverage] = []
         self._has_after_step = method.after_step is not Method.after_step and not calls_after_step_itself(method)
         self._gradient_step = devices.GradientStep(compiler, self.device)
@@ -263,12 +263,8 @@ class Trainer:
             torch.cuda.manual_seed(seed)
 
     def _start_stage(self, stage: Stage) -> None:
-        # With one stage, a gradient that no group takes reaches no optimiser, and the method may have a use for it.
         staged = any(other != stage for other, _ in self.schedule)
-        self._optimizers = [
-            Optimizer(method.groups(stage.name), self.recipe, method.parameters() if staged else (), method.networks)
-            for method in self.methods
-        ]
+        self._optimizers = [StageOptimizer(method, stage.name, staged=staged) for method in self.methods]
         if self.recipe.ema:
             self._averages = [WeightAverage(method.networks, self.recipe.ema) for method in self.methods]
 
@@ -292,6 +288,7 @@ class Trainer:
         method.train()
         method.kept.fill_(torch.nan)
         method.start_epoch(epoch)
+        optimizer.start_epoch(epoch.index, epoch.count)
         decay, total, count = method.decay(epoch), torch.zeros((), device=self.device), 0
         for position, steps in enumerate(method.passes(epoch)):
             terms.collect(method)
@@ -299,7 +296,7 @@ class Trainer:
             for step, batch in enumerate(batches(steps, (self.seed, AUGMENTATION, member, number, position)), 1):
                 usual = len(batch.index) == len(steps[0])
                 with self._memory.fitting(method, batch, epoch.stage) as roomy:
-                    total += self._gradient_step(method, batch, usual_shape=usual, roomy=roomy)
+                    total += self._gradient_step(method, batch, usual_shape=usual, roomy=roomy, first=step == 1)
                 optimizer.step(decay * self.recipe.ramp((epoch.index + step / len(steps)) / epoch.count))
                 self._steps[member] += 1
                 if self._has_after_step:
@@ -310,11 +307,6 @@ class Trainer:
                 terms.collect(method)
                 after_step(step, len(steps))
             count += len(steps)
-        if optimizer.misses_gradients():
-            self.warn(
-                f"parameters that were frozen when the stage '{epoch.stage}' began get gradients but are not trained;"
-                " choose what a stage trains in `groups`"
-            )
         return float(total) / max(count, 1)
 
     @contextmanager
@@ -340,6 +332,8 @@ class Trainer:
         for method, epoch in zip(self.methods, epochs, strict=True):
             method.end_epoch(epoch)
             terms.collect(method)
+        for optimizer in self._optimizers:
+            optimizer.check_epoch()
         with self._as_scored():
             record |= self._evaluate(self._validate([]) if self._averages else validation)
             history.append(record | ({"terms": means} if (means := terms.means()) else {}))

@@ -63,7 +63,7 @@ def changes(old: dict[str, Any], job: TrainJob) -> list[str]:
     # Another change may be what brought the run within a correction's scope, and then the earlier one was not wrong.
     if not others:
         reasons += [one.reason for name, one in CORRECTIONS.items() if PREFIX + name in new.keys() - old.keys()]
-    return [f"corrected: {reason}" for reason in reasons] + others
+    return [f"corrected: {reason}" for reason in dict.fromkeys(reasons)] + others
 
 
 def why_due(survey: Survey, job: TrainJob) -> str:

@@ -44,16 +44,6 @@ methods:
   sop_plus: *quick_residual
   promix: {threshold: 0.4, prior_momentum: 0.99}
 rules:
-  # Two recipes tie for `ce`. These methods did better with the second, but for `robust`, which was designed with it.
-  - when:
-      recipes: [cycle]
-      methods:
-        [ccr, confidence_ccr, t_for, t_back, t_both, volminnet, forward, dual_t, t_revision, co_teaching_plus, elr,
-         joint_opt, dividemix, dividemix_ccr, dividemix_t_for, dividemix_volminnet, dividemix_t_back, robust,
-         cleannet, elr_plus, prism, promix, sop, sop_plus, swag, cores2, m_dyr]
-    recipe: {weight_decay: 1.0e-3, feature_noise: 1.0}
-  - when: {recipes: [cycle], methods: [dividemix, dividemix_ccr, dividemix_t_for, dividemix_volminnet, dividemix_t_back]}
-    recipe: {lr: 0.1}
   # These values depend on the count of classes.
   - {when: {datasets: &many [cifar100, tiny_imagenet], methods: [gce]}, settings: {q: 0.5}}
   - {when: {datasets: *many, methods: [sl]}, settings: {ce_weight: 0.3, reverse_weight: 1}}
@@ -69,3 +59,16 @@ rules:
   - {when: {recipes: [cycle], datasets: *many, methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.01}}
   # The value of Cui et al. At 50 classes auto is 0.04, above every one that they tried.
   - {when: {datasets: [webvision50], methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.02}}
+# What 0.2.0 had in place of the values above, so that `noisylab status` can say why a run is due.
+corrected:
+  - when:
+      recipes: [cycle]
+      methods:
+        [ccr, confidence_ccr, t_for, t_back, t_both, volminnet, forward, dual_t, t_revision, co_teaching_plus, elr,
+         joint_opt, dividemix, dividemix_ccr, dividemix_t_for, dividemix_volminnet, dividemix_t_back, robust,
+         cleannet, elr_plus, prism, promix, sop, sop_plus, swag, cores2, m_dyr]
+    recipe: {weight_decay: 1.0e-3, feature_noise: 1.0}
+    reason: &own_recipe "this method did not have the recipe of the table's other rows, but {before}"
+  - when: {recipes: [cycle], methods: [dividemix, dividemix_ccr, dividemix_t_for, dividemix_volminnet, dividemix_t_back]}
+    recipe: {lr: 0.1}
+    reason: *own_recipe
