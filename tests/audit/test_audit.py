@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import timm
 from filelock import FileLock
 from PIL import Image, ImageDraw, ImageFilter
 
@@ -291,15 +290,6 @@ def test_a_failed_audit_never_mixes_its_files_with_an_earlier_ones(photos, tiny,
     with pytest.raises(KeyboardInterrupt):
         audit(photos, out, **tiny)
     assert files() == before
-
-
-def test_a_failed_download_points_to_the_flag(easy, tmp_path, monkeypatch):
-    def offline(*_, **__):
-        raise OSError("no network")
-
-    monkeypatch.setattr(timm, "create_model", offline)
-    with pytest.raises(NoisylabError, match="no network\nGive a local file as --weights"):
-        audit(easy.root, tmp_path / "out", backbone="resnet18.a1_in1k", cache=tmp_path / "cache", quiet=True)
 
 
 def test_weights_alone_mean_resnet_18(easy, tiny, tmp_path):

@@ -1,8 +1,11 @@
 """timm's families, with random weights, as a frozen backbone and as a recipe's network on small images."""
 
 import pytest
+import timm
 import torch
+from safetensors.torch import save_file
 
+from noisylab.errors import NoisylabError
 from noisylab.features.extractor import Extractor
 from noisylab.models import pretrained
 from noisylab.models.build import build_network
@@ -36,3 +39,33 @@ def test_a_pretrained_transformer_keeps_its_own_size_unless_the_recipe_names_one
         for size in (None, 32)
     )
     assert (own.patch_embed.grid_size, named.patch_embed.grid_size) == ((14, 14), (2, 2))
+
+
+def test_a_head_with_batch_norm_does_not_keep_weights_from_fitting(tmp_path):
+    name, file = "levit_128s.fb_dist_in1k", tmp_path / "weights.safetensors"
+    tensors = timm.create_model(name).state_dict()
+    tensors["head.bn.bias"] += 2
+    save_file(tensors, file)
+    assert pretrained.backbone(name, file, 0).stem.conv1.linear.weight.equal(tensors["stem.conv1.linear.weight"])
+    assert (pretrained.backbone(name, file, 5).head.bn.bias == 2).all()
+    del tensors["stem.conv1.bn.bias"]
+    save_file(tensors, file)
+    with pytest.raises(NoisylabError, match=r"1 tensors differ, such as stem\.conv1\.bn\.bias"):
+        pretrained.backbone(name, file, 0)
+
+
+@pytest.mark.slow
+def test_every_family_takes_its_own_weights_with_or_without_a_head(monkeypatch):
+    """One model for each family and form of head, on the meta device, where tensors have shapes and no values."""
+    models = {
+        (family, str(getattr(timm.get_pretrained_cfg(name), "classifier", None))): name
+        for family in timm.list_modules()
+        for name in reversed(timm.list_models(module=family))
+    }
+    assert len(models) > 80
+    for name in models.values():
+        with torch.device("meta"):
+            whole, headless = (timm.create_model(name, num_classes=classes) for classes in (7, 0))
+            for model, saved in ((headless, whole), (whole, headless)):
+                monkeypatch.setattr(pretrained, "read_weights", lambda _, saved=saved: saved.state_dict())
+                pretrained._load(model, name, "weights")

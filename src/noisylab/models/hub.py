@@ -12,7 +12,7 @@ from noisylab.errors import NoisylabError
 from noisylab.files import read_json
 from noisylab.models.checkpoints import read_weights
 from noisylab.models.pretrained import Description, describe
-from noisylab.models.sources import CONFIG, PREPROCESSOR, WEIGHTS_FILES, folder_files
+from noisylab.models.sources import CONFIG, PREPROCESSOR, folder_files
 
 _VIT_SIZES = {192: "tiny", 384: "small", 768: "base", 1024: "large"}
 _RESNET_DEPTHS = {("basic", 8): 18, ("basic", 16): 34, ("bottleneck", 16): 50, ("bottleneck", 33): 101}
@@ -48,25 +48,9 @@ class Converted(NamedTuple):
 
 def download(repository: str, instead: str) -> Path:
     """The folder, in Hugging Face's cache, of the repository's files."""
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from noisylab.models.fetching import fetch_repository  # The client takes a while to import.
 
-    try:
-        folder = Path(hf_hub_download(repository, CONFIG)).parent
-        for name in (PREPROCESSOR, *WEIGHTS_FILES):
-            try:
-                hf_hub_download(repository, name)
-            except EntryNotFoundError:
-                continue
-            if name in WEIGHTS_FILES:
-                break
-    except Exception as error:  # The client passes on whatever its connection raises.
-        reason = str(error).strip().partition("\n")[0]
-        raise NoisylabError(
-            f"{repository} is no folder here, and cannot be fetched from Hugging Face: {reason}\n"
-            f"Without a network, give {instead} a folder that holds the repository's files."
-        ) from error
-    return folder
+    return fetch_repository(repository, instead)
 
 
 def _architecture(config: dict[str, Any]) -> str | None:

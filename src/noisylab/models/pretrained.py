@@ -16,6 +16,7 @@ from noisylab.errors import NoisylabError, suggest
 from noisylab.files import replacing
 from noisylab.models.checkpoints import read_weights
 from noisylab.models.sizes import let_take, stretched
+from noisylab.models.sources import WEIGHTS_FILES
 
 Statistics = tuple[tuple[float, ...], tuple[float, ...]]
 DESCRIBED = "noisylab.backbone"
@@ -41,12 +42,14 @@ def check_name(name: str, *, local: bool = False) -> None:
 
 def fetch_weights(name: str, path: Path, instead: str = "the recipe's `weights`") -> None:
     """Store the weights of the timm model `name` at `path`. `instead` is how this user would name a local file."""
-    try:
-        model = timm.create_model(name, pretrained=True)
-    except Exception as error:  # timm passes on whatever its hub client raises
-        raise NoisylabError(
-            f"cannot fetch the weights of {name}: {error}\nGive a local file as {instead} instead."
-        ) from error
+    from noisylab.models import fetching  # Its client takes a while to import.
+
+    config = timm.get_pretrained_cfg(name)
+    repository = config and config.hf_hub_id
+    with fetching.explained(repository or name, f"You can also give a local file of weights as {instead}."):
+        if repository and not fetching.is_cached(repository, WEIGHTS_FILES[0]):
+            fetching.latest_commit(repository)  # timm would take a failure for a missing file, and try the next one.
+        model = fetching.retried(lambda: timm.create_model(name, pretrained=True))
     write_weights(model.state_dict(), path)
 
 
@@ -71,10 +74,14 @@ def backbone(
 
 
 def _load(model: Any, name: str, weights: Path) -> None:
+    """Loads all but the classifier. The rest of the head is loaded where both the file and the model have it."""
     heads = cast(dict, model.pretrained_cfg).get("classifier") or ()
     prefixes = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
     stored, own = read_weights(weights), model.state_dict().keys()
     body = [key for key in own if not key.startswith(prefixes)]
+    exact = set(body) == {key for key in stored if not key.startswith(prefixes)}
+    head = frozenset() if exact else _head_keys(name)
+    body = [key for key in body if key not in head]
     around = [key.removesuffix(body[0]) for key in stored if key.endswith(f".{body[0]}")]
     around = [start for start in around if all(start + key in stored for key in body)]
     if len(around) == 1 and body[0] not in stored:  # It was saved as a part of a larger module.
@@ -84,9 +91,16 @@ def _load(model: Any, name: str, weights: Path) -> None:
         missing, unexpected = model.load_state_dict(stored, strict=False)
     except RuntimeError as error:
         raise NoisylabError(f"{weights} does not fit {name}: {str(error).splitlines()[1].strip()}") from error
-    misfits = [key for key in missing if not key.startswith(prefixes)] + list(unexpected)
-    if misfits:
+    if misfits := [key for key in (*missing, *unexpected) if not key.startswith(prefixes) and key not in head]:
         raise NoisylabError(f"{weights} does not fit {name}: {len(misfits)} tensors differ, such as {misfits[0]}")
+
+
+@cache
+def _head_keys(name: str) -> frozenset[str]:
+    """The tensors that a network has only when it has classes. timm's `classifier` names just the last such layer."""
+    with torch.random.fork_rng([]):
+        whole, headless = (frozenset(timm.create_model(name, num_classes=classes).state_dict()) for classes in (2, 0))
+    return whole - headless
 
 
 def describe(name: str, weights: Path | None = None) -> Description:
