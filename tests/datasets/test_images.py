@@ -230,16 +230,6 @@ def test_heic_is_read_and_turned_once():
     assert distance(decode(heic(np.ascontiguousarray(np.rot90(upright)), 6), short_side=16), upright[::4, ::4]) < 10
 
 
-@pytest.mark.parametrize("bits", [8, 10, 12, 16])
-def test_fewer_bits_in_a_sixteen_bit_file_are_not_black(bits):
-    values = (NOISE * ((2**bits - 1) / 255)).round().astype(">u2")
-    for format in ("PNG", "TIFF"):
-        assert (decode(encode(values[..., 0].astype(np.uint16), format)) == NOISE[..., :1]).all()
-    grey = png(36, 24, 16, b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in values)))
-    header = grey[12:25] + b"\2" + grey[26:29]
-    assert (decode(grey[:12] + header + struct.pack(">I", zlib.crc32(header)) + grey[33:]) == NOISE).all()
-
-
 @pytest.mark.parametrize(
     ("data", "anew"),
     [

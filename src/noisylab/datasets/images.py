@@ -2,17 +2,20 @@
 
 import io
 import stat
-from contextlib import nullcontext, suppress
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from noisylab.datasets.bit_depths import deep_values, depth, in_eight_bits
+from noisylab.datasets import bit_depths, colour_profiles
 from noisylab.datasets.metadata import without_metadata
+from noisylab.datasets.per_image_scale import by_own_depth, by_own_extremes
 from noisylab.datasets.source import UnreadableImage
+from noisylab.datasets.value_range import ValueRange
 
 Source = Path | bytes | Image.Image
 MAX_PIXELS = 80_000_000
@@ -49,25 +52,48 @@ class _Damaged(_Refused):
     pass
 
 
-def decode(source: Source, *, short_side: int | None = None) -> np.ndarray:
-    """An upright RGB image, uint8 of shape (H, W, 3). An animation gives its first frame.
+class Header(NamedTuple):
+    """What a file's header says about how its values become pixels."""
 
-    With `short_side`, a larger image is shrunk until its shorter side has that length.
+    deep: bool = False
+    """Whether it holds 16-bit, signed or float values, which need a value range."""
+    profile: bool = False
+    """Whether it has a colour profile that differs from sRGB."""
+
+
+_Load = Callable[[Image.Image, IO[bytes] | None], Image.Image]
+"""Gets the opened image, and its file if it has one."""
+
+
+def decode(source: Source, *, short_side: int | None = None, value_range: ValueRange | None = None) -> np.ndarray:
+    """An upright sRGB image, uint8 of shape (H, W, 3). An animation gives its first frame.
+
+    With `short_side`, a larger image is shrunk until its shorter side has that length. `value_range` is the dataset's;
+    without one, 16-bit values span 0 to 65,535 and floats 0 to 1.
     """
-    return _read(source, short_side, strict=False)
+    return _read(source, partial(_load, _checked(short_side), value_range))
+
+
+def decode_per_image(source: Source, *, short_side: int | None = None) -> np.ndarray:
+    """As 0.2.0 did: each deep image is scaled by its own values, and colour profiles are ignored."""
+    return _read(source, partial(_load_per_image, _checked(short_side), True), reopen=False)
 
 
 def decode_strictly(source: Source, *, short_side: int | None = None) -> np.ndarray:
-    """As 0.1.0 did: no HEIC, no file with broken metadata, and 16 bits span their whole range."""
-    return _read(source, short_side, strict=True)
+    """As 0.1.0 did: no HEIC, no file with broken metadata, no colour profiles, and 16 bits span their whole range."""
+    return _read(source, partial(_load_per_image, _checked(short_side), False), strict=True, reopen=False)
 
 
-def used_bits(path: Path) -> int | None:
-    """How many bits the values of a 16-bit file have. None for any other file."""
-    with suppress(Exception), _open(path) as file, Image.open(file, formats=_available_formats()) as image:
-        if image.width * image.height <= MAX_PIXELS and (values := deep_values(image, file)) is not None:
-            return depth(values)
-    return None
+def read_header(source: Source) -> Header:
+    """No pixel is decoded, unless the file's metadata is broken."""
+    with _opened(source) as file, _whole_header(file) as (image, _):
+        return Header(bit_depths.is_deep(image), colour_profiles.to_srgb(image) is not None)
+
+
+def read_values(source: Source) -> bit_depths.Raster:
+    """The stored values of an image whose header says `deep`."""
+    with _opened(source) as file, _whole_header(file) as (image, own):
+        return bit_depths.read_raster(image, own)
 
 
 def dimensions(path: Path) -> tuple[int, int] | None:
@@ -77,18 +103,31 @@ def dimensions(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _read(source: Source, short_side: int | None, *, strict: bool) -> np.ndarray:
+def _checked(short_side: int | None) -> int | None:
     if short_side is not None and short_side < 1:
         raise ValueError(f"short_side must be at least 1, not {short_side}")
+    return short_side
+
+
+def _read(source: Source, load: _Load, *, strict: bool = False, reopen: bool = True) -> np.ndarray:
+    with _opened(source, reopen=reopen) as file:
+        try:
+            return _decode(file, load, strict)
+        except _Damaged:
+            if strict or (salvaged := _salvage(file)) is None:
+                raise
+            return _decode(io.BytesIO(salvaged[0]), load, False, salvaged[1])
+
+
+@contextmanager
+def _opened(source: Source, *, reopen: bool = True) -> Iterator[IO[bytes] | Image.Image]:
+    """Turns each failure in the block into an UnreadableImage."""
     origin = str(source) if isinstance(source, Path) else "an image in memory"
     try:
+        if reopen and isinstance(source, Image.Image):
+            source = bit_depths.unread_file(source) or source
         with nullcontext(source) if isinstance(source, Image.Image) else _open(source) as file:
-            try:
-                return _decode(file, short_side, strict)
-            except _Damaged:
-                if strict or isinstance(file, Image.Image) or (pixels := _salvage(file, short_side)) is None:
-                    raise
-                return pixels
+            yield file
     except _Refused as error:
         raise UnreadableImage(origin, str(error)) from error
     except FileNotFoundError as error:
@@ -123,14 +162,33 @@ def _open(source: Path | bytes) -> IO[bytes]:
     return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
 
 
-def _salvage(file: IO[bytes], short_side: int | None) -> np.ndarray | None:
+def _salvage(file: IO[bytes] | Image.Image) -> tuple[bytes, bytes] | None:
+    """The file without its broken metadata, and its EXIF block. None unless all of its pixels are there."""
+    if isinstance(file, Image.Image):
+        return None
     file.seek(0)
-    versions, exif = without_metadata(file.read())
-    with suppress(_Refused):
-        pictures = [_decode(io.BytesIO(data), None, False, exif) for data in versions]
-        if pictures and np.array_equal(pictures[0], pictures[-1]):
-            return _decode(io.BytesIO(versions[0]), short_side, False, exif)
+    data, tried = file.read(), list[bytes]()
+    for keep_profile in (True, False):
+        versions, exif = without_metadata(data, keep_profile=keep_profile)
+        if versions != tried:
+            with suppress(_Refused):
+                pictures = [_decode(io.BytesIO(version), lambda image, _: image, False) for version in versions]
+                if np.array_equal(pictures[0], pictures[-1]):
+                    return versions[0], exif
+        tried = versions
     return None
+
+
+@contextmanager
+def _whole_header(file: IO[bytes] | Image.Image) -> Iterator[tuple[Image.Image, IO[bytes] | None]]:
+    with ExitStack() as stack:
+        try:
+            image = stack.enter_context(_image_in(file, False))
+        except _Damaged:
+            if (salvaged := _salvage(file)) is None:
+                raise
+            image = stack.enter_context(_image_in(file := io.BytesIO(salvaged[0]), False))
+        yield image, None if isinstance(file, Image.Image) else file
 
 
 def _identify(file: IO[bytes], strict: bool) -> Image.Image:
@@ -143,22 +201,33 @@ def _identify(file: IO[bytes], strict: bool) -> Image.Image:
     return HeifImageFile(file)
 
 
-def _decode(file: IO[bytes] | Image.Image, short_side: int | None, strict: bool, exif: bytes = b"") -> np.ndarray:
+def _decode(file: IO[bytes] | Image.Image, load: _Load, strict: bool, exif: bytes = b"") -> np.ndarray:
+    with _image_in(file, strict) as image:
+        if exif:
+            image.info["exif"] = exif
+        return np.array(load(image, None if isinstance(file, Image.Image) else file))
+
+
+@contextmanager
+def _image_in(file: IO[bytes] | Image.Image, strict: bool) -> Iterator[Image.Image]:
+    """Turns whatever the decoders raise in the block into a reason."""
     try:
         with _own_copy(file) if isinstance(file, Image.Image) else _identify(file, strict) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise _Refused(f"{_TOO_MANY_PIXELS} ({image.width:,} x {image.height:,})")
             if not strict and not isinstance(image.info.get("xmp", b""), bytes):
                 del image.info["xmp"]
-            if exif:
-                image.info["exif"] = exif
-            return np.array(_load(image if strict else _stretched(image, file), short_side))
+            yield image
     except (_Refused, MemoryError):
         raise
+    except bit_depths.UnsupportedLayout as error:
+        raise _Refused(str(error)) from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise _Refused(_TOO_MANY_PIXELS) from error
     except UnidentifiedImageError as error:
         assert not isinstance(file, Image.Image)
+        if not strict and (layout := bit_depths.unsupported_tiff(file)):
+            raise _Refused(layout) from error
         file.seek(0)
         raise _Damaged(_describe(file.read(512))) from error
     except Exception as error:  # Decoders report broken files with errors of many types.
@@ -166,27 +235,43 @@ def _decode(file: IO[bytes] | Image.Image, short_side: int | None, strict: bool,
         raise _Damaged("the image is truncated" if cut else f"the image is damaged ({str(error).strip()})") from error
 
 
-def _stretched(image: Image.Image, file: IO[bytes] | Image.Image) -> Image.Image:
-    """In 8 bits, if its values fill only the lower of its 16."""
-    if (shallow := in_eight_bits(image, None if isinstance(file, Image.Image) else file)) is None:
-        return image
-    turn = _upright_turn(image)
-    return shallow if turn is None else shallow.transpose(turn)
-
-
 def _own_copy(image: Image.Image) -> Image.Image:
-    """A caller's image stays open and as large as it is. One made from an array may have 8-bit levels in 32 bits."""
+    """A caller's image stays open and as large as it is."""
     if not image.width * image.height:
         raise _Refused("the image has no pixels")
     try:
-        image = image.copy()
+        return image.copy()
     except (AssertionError, AttributeError, ValueError) as error:
         raise _Refused("its file was closed before it was loaded") from error
-    shallow = image.mode == "I" and 0 <= (values := np.asarray(image)).min() <= values.max() <= 255
-    return image.convert("L") if shallow else image
 
 
-def _load(image: Image.Image, short_side: int | None) -> Image.Image:
+def _load(
+    short_side: int | None, value_range: ValueRange | None, image: Image.Image, file: IO[bytes] | None
+) -> Image.Image:
+    transform = colour_profiles.to_srgb(image)
+    if (shallow := bit_depths.in_eight_bits(image, file, value_range)) is not None:
+        image = _turned_like(image, shallow)
+    if transform is None:
+        return _upright(image, short_side, _to_rgb)
+    # The profile is applied last, when the image is smallest.
+    return transform.apply(_upright(image, short_side, partial(_in_mode, transform.input_mode)))
+
+
+def _load_per_image(short_side: int | None, by_depth: bool, image: Image.Image, file: IO[bytes] | None) -> Image.Image:
+    if file is None and image.mode == "I" and 0 <= (values := np.asarray(image)).min() <= values.max() <= 255:
+        image = image.convert("L")  # An image made from an array may have 8-bit levels in 32 bits.
+    if by_depth and (shallow := by_own_depth(image, file)) is not None:
+        image = _turned_like(image, shallow)
+    return _upright(image, short_side, lambda one: _to_rgb(by_own_extremes(one) if one.mode[0] in "IF" else one))
+
+
+def _turned_like(original: Image.Image, image: Image.Image) -> Image.Image:
+    turn = _upright_turn(original)
+    return image if turn is None else image.transpose(turn)
+
+
+def _upright(image: Image.Image, short_side: int | None, convert: Callable[[Image.Image], Image.Image]) -> Image.Image:
+    """Loaded, converted, shrunk and turned upright."""
     size = _shrunk(image.size, short_side)
     draft = image.draft(None, size) if size != image.size else None
     _scale_colour_key(image)
@@ -194,7 +279,7 @@ def _load(image: Image.Image, short_side: int | None) -> Image.Image:
     if not draft:  # Loading turns a TIFF upright, which can swap its sides.
         size = _shrunk(image.size, short_side)
     turn = _upright_turn(image)
-    image = _to_rgb(image)
+    image = convert(image)
     if image.size != size:
         image = image.resize(size, Image.Resampling.BICUBIC, box=draft[1] if draft else None, reducing_gap=3.0)
     return image if turn is None else image.transpose(turn)
@@ -224,8 +309,6 @@ def _scale_colour_key(image: Image.Image) -> None:
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
     if not image.has_transparency_data:
         return image if image.mode == "RGB" else image.convert("RGB")
     image = image.convert("RGBA")
@@ -234,17 +317,8 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return flat
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow would clip. Integers span 0 to 65,535 and floats 0 to 1, or more where the values demand it."""
-    raw = np.asarray(image)
-    values = np.nan_to_num(raw.astype(np.float32), copy=False, posinf=0, neginf=0)
-    low, high = min(float(values.min()), 0), max(float(values.max()), 1 if image.mode == "F" else 65_535)
-    values -= low
-    values *= 255 / (high - low)
-    grey = Image.fromarray(values.round(out=values).astype(np.uint8))
-    if "transparency" in image.info:
-        grey.putalpha(Image.fromarray(raw != image.info["transparency"]))
-    return grey
+def _in_mode(mode: str, image: Image.Image) -> Image.Image:
+    return image if image.mode == mode and not image.has_transparency_data else _to_rgb(image).convert(mode)
 
 
 @cache

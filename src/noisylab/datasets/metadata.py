@@ -19,11 +19,11 @@ def png_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         at = end
 
 
-def without_metadata(data: bytes) -> tuple[list[bytes], bytes]:
+def without_metadata(data: bytes, *, keep_profile: bool) -> tuple[list[bytes], bytes]:
     """Files with only the pixels, and the EXIF block. The picture is whole if all of the files give the same one."""
     if data.startswith(PNG):
         chunks = list(png_chunks(data))
-        kept = b"".join(chunk for kind, chunk in chunks if kind in _PNG_PIXELS)
+        kept = b"".join(chunk for kind, chunk in chunks if kind in _PNG_PIXELS or (keep_profile and kind == b"iCCP"))
         return [PNG + kept + PNG_END], dict(chunks).get(b"eXIf", b"")[8:-4]
     if not data.startswith(JPEG):
         return [], b""
@@ -33,10 +33,14 @@ def without_metadata(data: bytes) -> tuple[list[bytes], bytes]:
         content = data[segment.end() : at]
         if marker == _EXIF and content.startswith(b"Exif"):
             exif = exif or content
-        elif marker != _COMMENT and (marker >> 4 != 0xE or (marker == _ADOBE and len(content) >= 12)):
+        elif _shapes_pixels(marker, content) or (keep_profile and content.startswith(b"ICC_PROFILE")):
             parts.append(data[segment.start() : at])
     body = b"".join(parts) + data[at:]
     if any(part[1] == _PROGRESSIVE for part in parts):  # Cut between two scans, it would pass for whole.
         return [body], exif
     # The end mark may be missing. If pixels are missing too, the filling shows in them.
     return [body + filling * 64 + JPEG_END for filling in (b"\x00", b"\xa5")], exif
+
+
+def _shapes_pixels(marker: int, content: bytes) -> bool:
+    return marker != _COMMENT and (marker >> 4 != 0xE or (marker == _ADOBE and len(content) >= 12))

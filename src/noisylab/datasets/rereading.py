@@ -1,22 +1,40 @@
-"""Whether a folder has a file that 0.1.0 rejected or read as black. Only then do its shards need a new key."""
+"""Whether a file gives other pixels than in an earlier release. Only then does what was made from it need a new key."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from noisylab.datasets.images import MAX_BYTES, decode, decode_strictly, used_bits
+from noisylab.datasets.images import MAX_BYTES, Source, decode, decode_per_image, decode_strictly, read_header
 from noisylab.datasets.metadata import JPEG, JPEG_END, PNG, PNG_END, png_chunks
 from noisylab.datasets.source import UnreadableImage
+from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 from noisylab.files import read_json, write_json
 
 
+def is_corrected(source: Source, value_range: ValueRange | None, short_side: int | None = None) -> bool:
+    """Whether its colour profile or the dataset's range gives a file other pixels than 0.2.0 did."""
+    return _differ(
+        partial(decode, source, short_side=short_side, value_range=value_range),
+        partial(decode_per_image, source, short_side=short_side),
+    )
+
+
+def _differ(*decoders: Callable[[], np.ndarray]) -> bool:
+    pictures = []
+    for decoder in decoders:
+        with suppress(UnreadableImage):
+            pictures.append(decoder())
+    return len(pictures) == 1 or (len(pictures) == 2 and not np.array_equal(pictures[0], pictures[1]))
+
+
 def any_read_anew(files: Iterable[Path], digest: str, cache: Path) -> bool:
-    """The answer is remembered under `digest`, which covers the files' bytes."""
+    """Whether 0.2.0 read any file differently from 0.1.0. That is remembered under the `digest` of their bytes."""
     memory = cache / "rereading" / f"{digest}.json"
     with suppress(NoisylabError):
         return read_json(memory) is True
@@ -27,16 +45,7 @@ def any_read_anew(files: Iterable[Path], digest: str, cache: Path) -> bool:
 
 
 def _is_read_anew(file: Path) -> bool:
-    if _is_ordinary(file):
-        return False
-    try:
-        pixels = decode(file)
-    except UnreadableImage:
-        return False
-    try:
-        return not np.array_equal(pixels, decode_strictly(file))
-    except UnreadableImage:
-        return True
+    return not _is_ordinary(file) and _differ(partial(decode_per_image, file), partial(decode_strictly, file))
 
 
 def _is_ordinary(file: Path) -> bool:
@@ -52,4 +61,7 @@ def _is_ordinary(file: Path) -> bool:
         return data.endswith(JPEG_END)
     if data.startswith(PNG) and not (data.endswith(PNG_END) and list(png_chunks(data))[-1][0] == b"IDAT"):
         return False
-    return data[4:8] != b"ftyp" and not data.startswith((b"II", b"MM")) and used_bits(file) is None
+    try:
+        return data[4:8] != b"ftyp" and not data.startswith((b"II", b"MM")) and not read_header(data).deep
+    except UnreadableImage:
+        return False

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ class Dataset:
     """(origin, reason) of each file that could not be used."""
     warnings: Sequence[str] = ()
     """What the user should hear about data that is usable, such as a class with no images."""
+    value_range: ValueRange | None = None
+    """By which its 16-bit, signed and float images became 8-bit, if it has any."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Reading:
     label_column: str | None = None
     splits: bool = True
     """Whether columns and folders that look like splits or groups are followed."""
+    value_range: Sequence[float] | None = None
+    """The values that become black and white in 16-bit, signed and float images. None fits them to the dataset."""
 
 
 @dataclass(frozen=True)

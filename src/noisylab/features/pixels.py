@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 
 from noisylab.datasets.images import Source, decode
+from noisylab.datasets.value_range import ValueRange
 
 WORKING_SIDE = 448
 """Larger images are shrunk to this short side, or to the network's input if that is larger."""
@@ -11,9 +12,9 @@ LONGEST = 3
 """A banner is cut or squeezed until it is only this many times as long as wide."""
 
 
-def working_image(source: Source, side: int) -> np.ndarray:
+def working_image(source: Source, side: int, value_range: ValueRange | None) -> np.ndarray:
     """The whole picture, with a short side of at most `side`."""
-    return squeezed(decode(source, short_side=side))
+    return squeezed(decode(source, short_side=side, value_range=value_range))
 
 
 def squeezed(pixels: np.ndarray) -> np.ndarray:
