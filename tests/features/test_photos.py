@@ -8,6 +8,7 @@ import pytest
 from audit.conftest import fill
 
 from noisylab.audit.api import audit, predict, train
+from noisylab.classifier.model import FORMAT
 
 
 @pytest.mark.parametrize("head_only", [True, False])
@@ -23,7 +24,7 @@ def test_a_model_needs_nothing_but_its_folder_and_predicts_as_it_was_scored(head
         shutil.rmtree(folder)
 
     card = json.loads((tmp_path / "model/model.json").read_text())
-    assert (card["format"], card.get("precision")) == (2, "auto")
+    assert (card["format"], card.get("precision")) == (FORMAT, "auto")
     assert (card["backbone"], card["preprocessing"]["size"], card["preprocessing"]["std"]) == (
         "test_vit",
         48,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from noisylab.audit.inputs import REVIEW, Inputs
 from noisylab.datasets.source import Reading
+from noisylab.datasets.value_range import given_range
 from noisylab.errors import NoisylabError
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def audit(
     label_column: str | None = None,
     splits: bool = True,
     mirror: bool = True,
+    value_range: Sequence[float] | None = None,
     cache: Place | None = None,
     quiet: bool = False,
 ) -> "Audit":
@@ -48,7 +50,9 @@ def audit(
     _at_least(0, review=review)
     if unlabelled and labels is not None:
         raise NoisylabError("give either --labels or --unlabelled")
-    lists, reading = (_path(labels), _path(decisions)), Reading(encoding, path_column, label_column, splits)
+    given_range(value_range)
+    reading = Reading(encoding, path_column, label_column, splits, value_range=value_range)
+    lists = _path(labels), _path(decisions)
     inputs = Inputs(Path(images), *lists, backbone, _path(weights), image_size, _path(cache), mirror, reading)
     return run_audit(inputs, Path(out), review, unlabelled, Reporter(quiet))
 
@@ -75,6 +79,7 @@ def train(
     label_column: str | None = None,
     splits: bool = True,
     mirror: bool = True,
+    value_range: Sequence[float] | None = None,
     cache: Place | None = None,
     quiet: bool = False,
 ) -> "Training":
@@ -91,7 +96,9 @@ def train(
     _at_least(1, epochs=epochs)
     if epochs is not None and epochs > MAX_EPOCHS:
         raise NoisylabError(f"epochs is {epochs:,}, and the limit is {MAX_EPOCHS:,}")
-    lists, reading = (_path(labels), _path(decisions)), Reading(encoding, path_column, label_column, splits)
+    given_range(value_range)
+    reading = Reading(encoding, path_column, label_column, splits, value_range=value_range)
+    lists = _path(labels), _path(decisions)
     inputs = Inputs(Path(images), *lists, backbone, _path(weights), image_size, _path(cache), mirror, reading)
     named = [plugins] if isinstance(plugins, str | PathLike) else plugins or []
     choices = Choices(method, head_only, use_suspects, compare, epochs, seed, list(map(str, named)))
@@ -104,17 +111,19 @@ def predict(
     out: Place | None = None,
     *,
     probabilities: bool = False,
+    value_range: Sequence[float] | None = None,
     quiet: bool = False,
 ) -> "Predictions":
     """Label an image, a folder, or a list of paths and PIL images, with the model that `train` saved.
 
-    `out` is a CSV file to write.
+    `out` is a CSV file to write. `value_range`, as (black, white), replaces the model's for 16-bit and float images.
     """
     from noisylab.audit.methods import network_here
     from noisylab.classifier.predicting import run_prediction
     from noisylab.progress import Reporter
 
-    return run_prediction(Path(model), images, _path(out), probabilities, Reporter(quiet), network_here)
+    given = given_range(value_range)
+    return run_prediction(Path(model), images, _path(out), probabilities, Reporter(quiet), network_here, given)
 
 
 def clean(

@@ -3,11 +3,12 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
 
+from noisylab.datasets.permissions import make_private, private_folder
 from noisylab.errors import NoisylabError
 from noisylab.files import check_format
 
@@ -23,7 +24,7 @@ def default_folder() -> Path:
 
 
 class Cache:
-    """A `kind` names a computation, its version and its settings. Each `put` is kept, however the process ends."""
+    """A `kind` names a computation, its code and its settings. Each `put` is kept, however the process ends."""
 
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.folder, self._connection = folder, connection
@@ -53,15 +54,29 @@ class Cache:
             self._connection.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?)", records)
 
 
+def _keep_private(database: Path) -> None:
+    """The cache holds private thumbnails. An existing folder may have other uses, so only our files are closed."""
+    with suppress(OSError):  # It exists already, or SQLite will say why it cannot be made.
+        database.touch(mode=0o600, exist_ok=False)
+    for suffix in ("", "-journal", "-wal", "-shm"):  # SQLite gives a new journal the permissions of its database.
+        make_private(database.with_name(database.name + suffix))
+    for name in ("digests", "backbones"):
+        private_folder(database.parent / name)
+
+
 @contextmanager
 def open_cache(folder: Path | None) -> Iterator[Cache]:
     folder = folder or default_folder()
     path = folder / "photos.sqlite"
     advice = "Choose another cache folder with --cache or NOISYLAB_CACHE."
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds thumbnails of private photos.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise NoisylabError(f"cannot make the cache folder {folder}: {error.strerror}. {advice}") from error
+    try:
+        _keep_private(path)
+    except NoisylabError as error:
+        raise NoisylabError(f"{error} {advice}") from error
     try:
         with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS)) as connection:
             [(version,)] = connection.execute("PRAGMA user_version")

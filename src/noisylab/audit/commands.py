@@ -48,6 +48,10 @@ PathColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column
 LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")]
 Splits = Annotated[bool, typer.Option(help="Follow the columns and folders that mark splits or groups.")]
 Mirror = Annotated[bool, typer.Option(help="Whether a mirrored or turned picture is of the same class.")]
+_RANGE = "The values that become black and white in 16-bit, signed and float images."
+ValueRange = Annotated[
+    tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="fitted to the images")
+]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress and no warnings.")]
 
 
@@ -67,6 +71,7 @@ def audit(
     label_column: LabelColumn = None,
     splits: Splits = True,
     mirror: Mirror = True,
+    value_range: ValueRange = None,
     cache: Cache = None,
     quiet: Quiet = False,
 ) -> None:
@@ -136,6 +141,7 @@ def train(
     label_column: LabelColumn = None,
     splits: Splits = True,
     mirror: Mirror = True,
+    value_range: ValueRange = None,
     cache: Cache = None,
     quiet: Quiet = False,
 ) -> None:
@@ -163,12 +169,15 @@ def predict(
     images: Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder with images at any depth.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file for path, label, confidence and unknown.")],
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
+    value_range: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="the model's")
+    ] = None,
     quiet: Quiet = False,
 ) -> None:
     """Label images with a trained model."""
     from noisylab.classifier.predicting import rejected_file
 
-    result = api.predict(model, images, out, probabilities=probabilities, quiet=quiet)
+    result = api.predict(model, images, out, probabilities=probabilities, value_range=value_range, quiet=quiet)
     _print(f"Wrote {out}. Images labelled: {len(result.rows):,}.")
     if unknown := sum(bool(row.unknown) for row in result.rows):
         _print(f"Unlike all of the model's classes: {unknown:,}.")

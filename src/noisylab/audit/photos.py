@@ -7,7 +7,7 @@ from pathlib import Path
 
 from noisylab.audit.inputs import Inputs
 from noisylab.datasets.decisions import Decision, applied, decide
-from noisylab.datasets.listing import Listing, depth_warnings, list_images, require_folder, unread_lists
+from noisylab.datasets.listing import Listing, list_images, require_folder, unread_lists
 from noisylab.datasets.walk import is_image, walk
 from noisylab.errors import NoisylabError
 from noisylab.progress import Reporter
@@ -49,10 +49,7 @@ def _without_labels(root: Path) -> Listing:
     if not (paths := sorted(path for path, problem in entries if not problem)):
         raise NoisylabError(f"{root} holds no images.")
     warning = "The images have no labels, so they are checked only for damage, copies and outliers."
-    warnings, rejected = (
-        [warning, *unread_lists(root), *depth_warnings(root, paths)],
-        [one for one in entries if one[1]],
-    )
+    warnings, rejected = [warning, *unread_lists(root)], [one for one in entries if one[1]]
     return Listing(paths, [NO_LABEL] * len(paths), [NO_LABEL], rejected, warnings)
 
 

@@ -1,8 +1,7 @@
 """Reading a user's files, once each: whatever is computed from one goes into the cache. No file ends the job."""
 
-import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,55 +10,70 @@ import torch
 
 from noisylab.audit.cache import Cache, open_cache
 from noisylab.audit.inputs import Inputs
+from noisylab.audit.kinds import code_version, versioned
+from noisylab.audit.reader import CHANGED, Reader
 from noisylab.audit.scores.duplicates import SIDE, group_duplicates, miniature
 from noisylab.audit.scores.measures import measure
 from noisylab.datasets.digests import file_digests
 from noisylab.datasets.images import MAX_BYTES, decode
-from noisylab.datasets.source import UnreadableImage
+from noisylab.datasets.source import Role, UnreadableImage
+from noisylab.datasets.value_range import ValueRange, given_range
 from noisylab.features.backbone import Backbone, batch_size, find_backbone, normalise
 from noisylab.features.embedding import Embedding, spread_sample
 from noisylab.features.extractor import Extractor
 from noisylab.features.familiarity import Reference, directions, ranks_for, sample_rows
-from noisylab.features.pixels import WORKING_SIDE, resized, working_image
+from noisylab.features.pixels import WORKING_SIDE, resized
 from noisylab.features.pool import in_batches
+from noisylab.features.precision import arithmetic, choose_precision
 from noisylab.progress import Reporter
 from noisylab.training.device import find_device
 
 _WIDTHS = "widths"
 _SAVE_EVERY = 256
 _CHUNK = 4096
-_CHANGED = "the file changed while it was read"
+_NETWORK = "noisylab.features.backbone", "noisylab.features.extractor", "noisylab.models.pretrained"
 
 
 class Scanner:
     """Serves what is known about the files under `root`, by the digests of their bytes."""
 
-    def __init__(self, root: Path, backbone: Backbone, cache: Cache, reporter: Reporter) -> None:
+    def __init__(
+        self, root: Path, backbone: Backbone, cache: Cache, reporter: Reporter, value_range: ValueRange | None = None
+    ) -> None:
         self.root, self.backbone, self.cache, self.reporter = root, backbone, cache, reporter
-        self.side = max(WORKING_SIDE, backbone.size)
-        self._measures, self._miniatures = f"measures/2/{self.side}", f"miniature/2/{self.side}"
+        self.side, self._device = max(WORKING_SIDE, backbone.size), find_device(warn=reporter.warn)
+        self.reader = Reader(root, self.side, value_range, cache, reporter)
+        self._features = versioned(backbone.kind + _what_runs(backbone, self._device), *_NETWORK)
+        self._measures = versioned(f"measures/2/{self.side}", measure.__module__)
+        self._miniatures = versioned(f"miniature/2/{self.side}", miniature.__module__)
         self.file_sizes: dict[str, int] = {}
         self.computed = 0
         """How many images were not in the cache."""
 
-    def scan(self, paths: Sequence[str]) -> tuple[dict[str, str], list[tuple[str, str]]]:
-        """The digest of each usable file, and (path, reason) for the rest."""
+    def scan(
+        self, paths: Sequence[str], roles: Mapping[str, Role] = {}
+    ) -> tuple[dict[str, str], list[tuple[str, str]]]:
+        """The digest of each usable file, and (path, reason) for the rest.
+
+        `roles` has the splits that the user gave, so that the value range is fitted to training images alone.
+        """
         digests, rejected = self.digests(paths)
+        self.reader.settle_range(digests, roles)
         places = {digest: path for path, digest in digests.items()}
-        new = self.cache.missing(self.backbone.kind, places)
-        missing = new.union(*(self.cache.missing(kind, places) for kind in (self._measures, self._miniatures)))
+        new = self._missing(self._features, places)
+        missing = new.union(*(self._missing(kind, places) for kind in (self._measures, self._miniatures)))
         failed = self._extract({digest: path for digest, path in places.items() if digest in missing}, new)
         rejected += [(path, failed[digest]) for path, digest in digests.items() if digest in failed]
         return {path: digest for path, digest in digests.items() if digest not in failed}, rejected
 
     def features(self, digests: Sequence[str]) -> np.ndarray:
-        return self.cache.rows(self.backbone.kind, digests, np.float16)
+        return self._rows(self._features, digests, np.float16)
 
     def widths(self) -> list[int]:
-        return self.cache.rows(self.backbone.kind, [_WIDTHS], np.int32)[0].tolist()
+        return self.cache.rows(self._features, [_WIDTHS], np.int32)[0].tolist()
 
     def measures(self, digests: Sequence[str]) -> np.ndarray:
-        return self.cache.rows(self._measures, digests, np.float32)
+        return self._rows(self._measures, digests, np.float32)
 
     def fit_embedding(self, digests: Sequence[str]) -> Embedding:
         return Embedding.fit(self.features([digests[row] for row in spread_sample(len(digests))]), self.widths())
@@ -90,7 +104,7 @@ class Scanner:
         names = np.array([labels[path] for path in digests], object)[first]
 
         def miniatures(rows: np.ndarray) -> np.ndarray:
-            return self.cache.rows(self._miniatures, distinct[rows].tolist(), np.uint8).reshape(-1, SIDE, SIDE, 3)
+            return self._rows(self._miniatures, distinct[rows].tolist(), np.uint8).reshape(-1, SIDE, SIDE, 3)
 
         with self.reporter.bar("Looking for copies", 1) as update:
             vectors = self.embed(self.fit_embedding(distinct.tolist()), distinct.tolist())
@@ -112,13 +126,15 @@ class Scanner:
         self, title: str, kind: str, places: Mapping[str, str], compute: Callable[[np.ndarray, str], bytes]
     ) -> dict[str, bytes]:
         """`compute(pixels, digest)` for each digest, whose file `places` gives. A file that has gone is left out."""
-        kind = f"{kind}/{self.side}"
-        due = sorted(self.cache.missing(kind, places))
+        module = getattr(compute, "func", compute).__module__  # It may be a `partial`.
+        kind, reader = versioned(f"{kind}/{self.side}", module), self.reader
+        reader.read_headers(places)
+        due = sorted(self._missing(kind, places))
         for batch in in_batches(
-            lambda one: compute(self._read(places[one], one), one), due, 32, {}, self.reporter, title
+            lambda one: compute(reader.pixels(places[one], one), one), due, 32, {}, self.reporter, title
         ):
-            self.cache.put((kind, digest, value) for digest, value in batch.items())
-        return {digest: value for digest in places if (value := self.cache.get(kind, digest)) is not None}
+            self._put((kind, digest, value) for digest, value in batch.items())
+        return {digest: value for digest in places if (value := self.cache.get(kind, reader.entry(digest))) is not None}
 
     def digests(self, paths: Sequence[str]) -> tuple[dict[str, str], list[tuple[str, str]]]:
         """As `scan`, but by the files' bytes alone."""
@@ -143,26 +159,26 @@ class Scanner:
             decode(self.root / path, short_side=1)
         except UnreadableImage as error:
             return error.reason
-        return _CHANGED
+        return CHANGED
 
-    def _read(self, path: str, digest: str) -> np.ndarray:
-        try:
-            with (self.root / path).open("rb") as file:
-                data = file.read(self.file_sizes[path] + 1)
-        except OSError as error:
-            raise UnreadableImage(path, f"the file cannot be read ({error.strerror})") from error
-        if hashlib.sha256(data).hexdigest() != digest:
-            raise UnreadableImage(path, _CHANGED)
-        return working_image(data, self.side)
+    def _missing(self, kind: str, digests: Iterable[str]) -> set[str]:
+        by_entry = {self.reader.entry(digest): digest for digest in digests}
+        return {by_entry[entry] for entry in self.cache.missing(kind, by_entry)}
+
+    def _rows(self, kind: str, digests: Sequence[str], dtype: type[np.generic]) -> np.ndarray:
+        return self.cache.rows(kind, [self.reader.entry(digest) for digest in digests], dtype)
+
+    def _put(self, records: Iterable[tuple[str, str, bytes]]) -> None:
+        self.cache.put((kind, self.reader.entry(digest), value) for kind, digest, value in records)
 
     def _extract(self, places: dict[str, str], new: set[str]) -> dict[str, str]:
         """Gives the reason for each digest that is not an image. Only the `new` ones lack their features."""
-        backbone, device = self.backbone, find_device(warn=self.reporter.warn)
+        backbone, device = self.backbone, self._device
         failed: dict[str, str] = {}
         size, network = batch_size(backbone.size, device, threaded=bool(backbone.precision)), None
 
         def look(digest: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            pixels = self._read(places[digest], digest)
+            pixels = self.reader.pixels(places[digest], digest)
             return resized(pixels, backbone.size), measure(pixels), miniature(pixels)
 
         records: list[tuple[str, str, bytes]] = []
@@ -171,7 +187,7 @@ class Scanner:
                 if due := [digest for digest in batch if digest in new]:
                     network = network or self._network(device)
                     features = zip(due, network([batch[digest][0] for digest in due]), strict=True)
-                    records += [(backbone.kind, digest, row.tobytes()) for digest, row in features]
+                    records += [(self._features, digest, row.tobytes()) for digest, row in features]
                 for digest, (_, measures, small) in batch.items():
                     records += [
                         (self._measures, digest, measures.tobytes()),
@@ -179,10 +195,10 @@ class Scanner:
                     ]
                 self.computed += len(batch)
                 if len(records) >= 3 * _SAVE_EVERY:
-                    self.cache.put(records)
+                    self._put(records)
                     records = []
         finally:
-            self.cache.put(records)
+            self._put(records)
         return failed
 
     def _network(self, device: torch.device) -> Callable[[list[np.ndarray]], np.ndarray]:
@@ -193,13 +209,26 @@ class Scanner:
         extractor = Extractor(network, name, size, patches=bool(self.backbone.precision)).to(device)
         if self.backbone.precision:
             extractor.speed_up(self.backbone.precision, device, torch.get_num_threads())
-        self.cache.put([(self.backbone.kind, _WIDTHS, np.array(extractor.widths, np.int32).tobytes())])
+        self.cache.put([(self._features, _WIDTHS, np.array(extractor.widths, np.int32).tobytes())])
         _, mean, std, _ = pretrained.describe(name, weights)
         return torch.no_grad()(lambda images: extractor(normalise(images, mean, std, device)).cpu().numpy())
 
 
+def _what_runs(backbone: Backbone, device: torch.device) -> str:
+    """The arithmetic of a backbone on this machine. Empty for plain float32 on a CPU.
+
+    It names the choices for a transformer and for any other network, since only loading it would tell which it is.
+    """
+    names = [] if device.type == "cpu" else [device.type]
+    if asked := backbone.precision:
+        names += [arithmetic(choose_precision(asked, device, transformer=which)) for which in (True, False)]
+    return "".join(f"/{name}" for name in names)
+
+
 @contextmanager
 def open_scanner(inputs: Inputs, reporter: Reporter) -> Iterator[Scanner]:
+    value_range, converter = given_range(inputs.reading.value_range), code_version("noisylab.models.hub")
     with open_cache(inputs.cache) as cache:
-        backbone = find_backbone(inputs.backbone_name, inputs.weights, inputs.image_size, cache.folder, reporter)
-        yield Scanner(inputs.images, backbone, cache, reporter)
+        name, size = inputs.backbone_name, inputs.image_size
+        backbone = find_backbone(name, inputs.weights, size, cache.folder, reporter, converter)
+        yield Scanner(inputs.images, backbone, cache, reporter, value_range)

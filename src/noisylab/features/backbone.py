@@ -38,12 +38,17 @@ class Backbone:
 
     @property
     def kind(self) -> str:
-        """What names its features in the cache."""
+        """What names its features in a model's key. As in a run's key, that is the precision which was asked for."""
         return f"features/2/{self.name}/{self.digest[:24]}/{self.size}{f'/{self.precision}' if self.precision else ''}"
 
 
-def find_backbone(name: str, weights: Path | None, size: int | None, cache: Path, reporter: Reporter) -> Backbone:
-    """Fetch the weights if need be. timm takes seconds to import, so a run that finds all in the cache goes without."""
+def find_backbone(
+    name: str, weights: Path | None, size: int | None, cache: Path, reporter: Reporter, converter: str = ""
+) -> Backbone:
+    """Fetch the weights if need be. timm takes seconds to import, so a run that finds all in the cache goes without.
+
+    `converter` is the version of the code that converts Hugging Face's layout, if that is not the shipped one.
+    """
     if size is not None and size not in SIZES:
         raise NoisylabError(f"the image size must lie between {SIZES[0]} and {SIZES[-1]} pixels, not {size}")
     if Path(name).suffix in (".safetensors", ".pt", ".pth", ".bin"):
@@ -51,14 +56,14 @@ def find_backbone(name: str, weights: Path | None, size: int | None, cache: Path
     if is_path(name) or is_repository(name) or (Path(name) / CONFIG).is_file():
         if weights is not None:
             raise NoisylabError(f"{name} brings its own weights. Omit --weights.")
-        return _converted(name, size, cache, reporter)
+        return _converted(name, size, cache, reporter, converter)
     path = weights or cache / "backbones" / f"{name}.safetensors"
     if weights is not None or size is None or not path.exists():
         from noisylab.models import pretrained
 
         pretrained.check_name(name, local=weights is not None)
         if weights is None and not path.exists():
-            reporter.say(f"Fetching the weights of {name}. Without a network, give a file as --weights.")
+            reporter.say(f"Fetching the weights of {name}.")
             pretrained.fetch_weights(name, path, instead="--weights")
         size = size or pretrained.describe(name).size
     return Backbone(name, path, file_digest(path, cache), _whole_patches(name, size))
@@ -70,16 +75,16 @@ def _whole_patches(architecture: str, size: int) -> int:
     return max(1, round(size / patch)) * patch
 
 
-def _converted(name: str, size: int | None, cache: Path, reporter: Reporter) -> Backbone:
+def _converted(name: str, size: int | None, cache: Path, reporter: Reporter, converter: str) -> Backbone:
     """From a folder in Hugging Face's layout, or else the repository of that name."""
     from noisylab.models import hub, pretrained
 
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for a name such as ~models)
     local = is_path(name) or (folder / CONFIG).is_file()
     stem = folder_digest(folder, name, cache) if local else name.replace("/", "--")
-    if not (path := cache / "backbones" / f"{stem}.safetensors").exists():
+    if not (path := cache / "backbones" / f"{stem}{converter}.safetensors").exists():
         if not local:
-            reporter.say(f"Fetching {name}. Without a network, give a folder with its files as --backbone.")
+            reporter.say(f"Fetching {name} from Hugging Face, since there is no local folder of that name.")
         description, tensors = hub.convert(folder if local else hub.download(name, "--backbone"), name)
         pretrained.write_weights(tensors, path, description)
     description = pretrained.describe(name, path)

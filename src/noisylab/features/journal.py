@@ -12,6 +12,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from noisylab.datasets.permissions import private_folder
 from noisylab.files import replacing
 
 DIGEST_BYTES = 16
@@ -23,6 +24,7 @@ def digest_pixels(pixels: np.ndarray) -> bytes:
 
 class Journal:
     def __init__(self, folder: Path) -> None:
+        private_folder(folder)  # Features tell much about the images, which may be private.
         self._folder, self._read = folder, set[Path]()
         self.rows: dict[bytes, np.ndarray] = {}
         self.written = 0

@@ -35,3 +35,8 @@ def choose_precision(asked: str, device: torch.device, *, transformer: bool) -> 
             asked = "bfloat16"
     wishes = {"auto": ("int8", "bfloat16"), "int8": ("int8", "bfloat16"), "bfloat16": ("bfloat16",), "float32": ()}
     return next((precision for precision in wishes[asked] if fast.get(precision)), "float32")
+
+
+def arithmetic(precision: str) -> str:
+    """A name for what a chosen precision computes on this machine, for the key of a cache."""
+    return "int8 with 7-bit weights" if precision == "int8" and largest_weight() < 127 else precision
