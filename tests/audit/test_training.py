@@ -42,7 +42,7 @@ def test_the_model_corrects_the_labels_it_was_given(model, easy, kit, tmp_path):
 
 def test_the_folder_describes_itself(model):
     card, summary = (json.loads((model / name).read_text()) for name in ("model.json", "training.json"))
-    assert (card["format"], card["classes"], card["preprocessing"]["size"]) == (2, ["blue", "green", "red"], 32)
+    assert (card["format"], card["classes"], card["preprocessing"]["size"]) == (3, ["blue", "green", "red"], 32)
     with safe_open(model / "model.safetensors", "pt") as file:
         assert json.loads(file.metadata()["noisylab"]) | {"sha256": card["sha256"]} == card
     assert summary["accuracy"].keys() == summary["cross_entropy"].keys() == {"validation"}

@@ -57,7 +57,7 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
     with holding("audit", out, WRITTEN, inputs.files, reporter) as output, open_scanner(inputs, reporter) as scanner:
         backbone = scanner.backbone
         reporter.say(f"Auditing {len(labelled.labels):,} files with {backbone.name} at {backbone.size} px.")
-        digests, unreadable = scanner.scan(list(labelled.labels))
+        digests, unreadable = scanner.scan(list(labelled.labels), labelled.listing.splits)
         rejected = [*labelled.rejected, *unreadable]
         if not digests and not (out / ISSUES).exists():  # An earlier audit stays whole.
             output.write({REJECTED: rejected_csv(rejected)})

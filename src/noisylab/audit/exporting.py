@@ -102,6 +102,7 @@ def model_of_run(folder: Path, reporter: Reporter) -> Classifier:
         for network in voters.networks:
             _take_in_standardising(network.get_submodule("0"), transform)
     steps = {"shrink_to": None if side else SHORT_SIDE, "size": transform.size, "mean": mean, "std": std}
+    steps["value_range"] = facts.get("value_range")
     card = Card(
         format=FORMAT,
         classes=classes,

@@ -25,6 +25,7 @@ from noisylab.classifier.model import (
     fixed_steps,
 )
 from noisylab.datasets.source import UnreadableImage
+from noisylab.datasets.value_range import ValueRange
 from noisylab.features.embedding import FITTED_ON, Embedding
 from noisylab.features.familiarity import stranger_below
 from noisylab.features.pixels import working_image
@@ -75,6 +76,7 @@ class Learner:
         originals = originals[np.argsort(originals.digests)]
         reference, familiarity = scanner.familiarity(originals.digests, originals.labels, len(self.classes))
         steps = {"shrink_to": scanner.side, "size": backbone.size, "mean": self.mean, "std": self.std}
+        steps["value_range"] = scanner.reader.value_range
         card = Card(
             format=FORMAT,
             classes=self.classes,
@@ -133,9 +135,9 @@ class HeadLearner(Learner):
         return nn.Linear(self.embedding.axes.shape[1], len(self.classes))
 
 
-def _load(root: Path, paths: Sequence[str], side: int, size: int, row: int) -> np.ndarray:
+def _load(root: Path, paths: Sequence[str], side: int, size: int, values: ValueRange | None, row: int) -> np.ndarray:
     try:
-        return before_crop(working_image(root / paths[row], side), size)
+        return before_crop(working_image(root / paths[row], side, values), size)
     except UnreadableImage as error:  # It was readable at the start, and hours of training may lie behind.
         log.warning("Warning: %s. A grey image stands in for it.", one_line(str(error)))
         return np.full((side, side, 3), 128, np.uint8)
@@ -156,7 +158,8 @@ class NetworkLearner(Learner):
     def feed(self, samples: Samples) -> Feed:
         transform = InputTransform(self.mean, self.std, self.backbone.size, "crop_flip")
         # Picklable, for the feed's workers.
-        load = partial(_load, self.scanner.root, samples.paths, self.scanner.side, self.backbone.size)
+        reader = self.scanner.reader
+        load = partial(_load, reader.root, samples.paths, reader.side, self.backbone.size, reader.value_range)
         workers = threads() * (self.device.type == "cuda")
         return StreamingFeed(load, samples.labels, transform, self.device, workers, mirror=self.mirror)
 

@@ -39,7 +39,7 @@ class Run:
         edited = [found for unit in units if (found := code.fingerprint(unit)) != recorded("tokens").get(unit)]
         candidates = (name for unit in units for name in in_reach(code, unit))
         self.corrections = matching(candidates, flatten({"train": plain(self.settings), "photos": photos}))
-        self.changes = edited + self.corrections
+        self.changes = edited + self.corrections + learner.scanner.reader.changes()
         """What sets its code apart from that of 0.1.0."""
 
     @property

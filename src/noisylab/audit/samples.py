@@ -79,9 +79,9 @@ def read_lists(
 def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scanner, seed: int, mirror: bool) -> Splits:
     """Training alone numbers the classes. No photo is on one side of a split with its duplicate on the other."""
     labels, reporter = labelled.labels | test_labels, scanner.reporter
-    digests, unreadable = scanner.scan(list(labels))
-    rejected = [*labelled.rejected, *unreadable]
     own: dict[str, Role] = labelled.listing.splits | dict.fromkeys(test_labels, "test")
+    digests, unreadable = scanner.scan(list(labels), own)
+    rejected = [*labelled.rejected, *unreadable]
     if own and all(own.get(path, "train") != "train" for path in labels):
         raise NoisylabError(f"none of your splits is for training. Mark one as train, or ignore them by {IGNORE}.")
     paths = list(digests)

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,9 +16,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from noisylab.classifier.calibration import tempered
+from noisylab.classifier.decoding import decode_for_model
 from noisylab.classifier.steps import Step, follow
-from noisylab.datasets.images import BACKGROUND, Source, decode, decode_strictly
-from noisylab.datasets.source import UnreadableImage
+from noisylab.datasets.images import BACKGROUND, Source
+from noisylab.datasets.value_range import ValueRange
 from noisylab.definitions import Definition
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.features.backbone import normalise
@@ -35,7 +35,7 @@ from noisylab.settings import Count, Number, Positive, Settings
 from noisylab.training.checkpoint import to_safetensors
 from noisylab.training.streaming import CENTRE_SHARE
 
-FORMAT = 2
+FORMAT = 3
 WEIGHTS, CARD = "model.safetensors", "model.json"
 HEAD_SCALE = 4.0
 """The length of the vectors that a head gets."""
@@ -51,6 +51,8 @@ class Preprocessing(Settings):
     """
 
     background: tuple[int, int, int]
+    value_range: ValueRange | None = None
+    """By which the dataset's 16-bit, signed and float images became 8-bit, if it had any."""
     shrink_to: Annotated[Count, Field(ge=224)] | None = None
     """The short side to which a larger image is shrunk first."""
     crop: float
@@ -131,13 +133,10 @@ class Classifier(nn.Module):
         if backbone is not None:
             self.extractor = Extractor(backbone, card.backbone, size, stages=own, patches=own and bool(card.precision))
 
-    def prepare(self, source: Source) -> tuple[np.ndarray, ...]:
-        """The pixels for each of the card's `steps`, as in training."""
-        pixels, side = None, self.card.preprocessing.shrink_to
-        if self.card.format == 1:
-            with suppress(UnreadableImage):
-                pixels = decode_strictly(source, short_side=side)
-        pixels = decode(source, short_side=side) if pixels is None else pixels
+    def prepare(self, source: Source, value_range: ValueRange | None = None) -> tuple[np.ndarray, ...]:
+        """The pixels for each of the card's `steps`, as in training. `value_range` replaces the card's."""
+        own = self.card.preprocessing
+        pixels = decode_for_model(source, self.card.format, own.shrink_to, value_range or own.value_range)
         return tuple(follow(steps, pixels) for steps in self.card.steps())
 
     def vote(self, inputs: Tensor) -> Tensor:

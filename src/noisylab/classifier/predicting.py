@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from PIL import Image
 
+from noisylab.classifier.decoding import prediction_range
 from noisylab.classifier.model import CARD, WEIGHTS, FindNetwork, load_classifier
 from noisylab.datasets.images import Source, looks_like_image
 from noisylab.datasets.listing import require_some
+from noisylab.datasets.value_range import ValueRange
 from noisylab.datasets.walk import is_image, walk
 from noisylab.errors import NoisylabError
 from noisylab.features.backbone import batch_size
@@ -75,6 +77,7 @@ def run_prediction(
     probabilities: bool,
     reporter: Reporter,
     find_network: FindNetwork,
+    value_range: ValueRange | None = None,
 ) -> Predictions:
     output = None if out is None else _claim(out, model, reporter)
     place = Path(images) if isinstance(images, str | os.PathLike) else None
@@ -95,7 +98,12 @@ def run_prediction(
     size = batch_size(card.preprocessing.size, device, threaded=bool(card.precision))
     rows, kept, failed = [], [], dict[int, str]()
     numbers = range(len(named))
-    for batch in in_batches(lambda at: classifier.prepare(named[at][1]), numbers, size, failed, reporter, "Predicting"):
+    value_range = prediction_range(named, card.format, card.preprocessing.value_range, value_range, reporter)
+
+    def prepare(number: int) -> tuple[np.ndarray, ...]:
+        return classifier.prepare(named[number][1], value_range)
+
+    for batch in in_batches(prepare, numbers, size, failed, reporter, "Predicting"):
         chances, unknown = classifier.judge(list(batch.values()), device)
         for row, number in enumerate(batch):
             rows.append(Prediction(named[number][0], card.classes[chances[row].argmax()], float(chances[row].max())))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from noisylab.datasets.source import Reading
+from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError, suggest
 from noisylab.noise.names import CORRUPTIONS, parse_noise
 from noisylab.settings import Count, Number, Positive, Settings, Whole
@@ -36,6 +37,10 @@ def _distinct(values: list[Any]) -> list[Any]:
     for value in values:
         first.setdefault(value if isinstance(value, str | int | float) else (repr(value),), value)
     return list(first.values())
+
+
+def _ordered(ends: tuple[float, float]) -> tuple[float, float]:
+    return ValueRange(*ends).ends(floats=False)
 
 
 def _not_a_count(value: Any) -> Any:
@@ -77,6 +82,7 @@ class DatasetParams(Section):
     path_column: ColumnName | None = None
     label_column: ColumnName | None = None
     splits: bool = True
+    value_range: Annotated[tuple[Number, Number], AfterValidator(_ordered)] | None = None
     human_labels: str | None = None
     ilsvrc12_path: str | None = None
     food101_path: str | None = None

@@ -7,11 +7,10 @@ import numpy as np
 from noisylab.datasets import class_names
 from noisylab.datasets.copies import user_path
 from noisylab.datasets.decisions import applied, decide
+from noisylab.datasets.decoding import find_decoding
 from noisylab.datasets.held_out import only_in_test, require_shared_class
 from noisylab.datasets.image_files import ImageFiles, files_content, files_dataset
-from noisylab.datasets.images import decode
 from noisylab.datasets.listing import Listing, Rejected, list_images, list_test_images
-from noisylab.datasets.rereading import any_read_anew
 from noisylab.datasets.source import Content, Dataset, Download, Location, Role
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.files import digest_value
@@ -37,18 +36,21 @@ def content(name: str, location: Location) -> Content:
     folder = _open(name, location, expect_all=False)
     found = files_content(folder.classes, folder.splits, location.cache)
     # What 0.1.0 did not see joins the digest only where there is some, so that other folders keep their keys.
-    files = [split.root / path for split in folder.splits.values() for path in split.names]
-    unseen: dict[str, object] = {"read_anew": True} if any_read_anew(files, found.digest, location.cache) else {}
-    unseen |= folder.facts
+    decoding = find_decoding(folder.splits, found.digest, location)
+    unseen = decoding.key | folder.facts
     digest = digest_value([found.digest, unseen]) if unseen else found.digest
     left_out = (f"{path!r} is left out: {why}" for path, why in dict(folder.rejected).items())
-    notices = [*folder.notes, *folder.warnings, *left_out]
+    notices = [*folder.notes, *decoding.notes, *folder.warnings, *decoding.warnings, *left_out]
     return replace(found, digest=digest, classes=len(folder.classes), notices=notices)
 
 
 def read(name: str, location: Location) -> Dataset:
     folder = _open(name, location, expect_all=True)
-    dataset = files_dataset(folder.classes, folder.splits, sorted(set(folder.rejected)), folder.warnings)
+    digest = files_content(folder.classes, folder.splits, location.cache).digest
+    decoding = find_decoding(folder.splits, digest, location)
+    splits, warnings = decoding.applied(folder.splits), [*folder.warnings, *decoding.warnings]
+    dataset = files_dataset(folder.classes, splits, sorted(set(folder.rejected)), warnings)
+    dataset = replace(dataset, value_range=decoding.value_range)
     train = dataset.splits["train"]
     facts = {fact: np.array([values[path] for path in train.origins]) for fact, values in folder.facts.items()}
     return replace(dataset, splits={**dataset.splits, "train": replace(train, facts=facts)})
@@ -92,7 +94,7 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
         unseen, about_unseen = only_in_test(part.items(), classes, role)
         rejected, warnings = rejected + unseen, warnings + about_unseen
         paths = sorted(path for path, label in part.items() if label in numbers)
-        splits[role] = ImageFiles(role, root, paths, [numbers[part[path]] for path in paths], decode=decode)
+        splits[role] = ImageFiles(role, root, paths, [numbers[part[path]] for path in paths])
     facts = _facts(listing, list(parts["train"]), numbers, warnings)
     return _Folder(classes, splits, facts, rejected + dropped, warnings, listing.notes)
 

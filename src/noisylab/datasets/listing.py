@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from noisylab.datasets import class_names, split_column, splits
-from noisylab.datasets.images import used_bits
 from noisylab.datasets.layouts import Found, by_folder
 from noisylab.datasets.listed import by_lists
 from noisylab.datasets.source import Reading, Role
@@ -17,7 +16,6 @@ from noisylab.errors import NoisylabError, abbreviate
 Rejected = list[tuple[str, str]]
 """(path, reason)."""
 AS_IT_IS = Reading()
-_DEPTHS_SAMPLED = 60
 SIDECARS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv")
 """The lists that Hugging Face and Roboflow lay beside the images."""
 
@@ -104,8 +102,6 @@ def list_images(
     listing = Listing(paths, given, classes, rejected, warnings, roles, groups, truth, notes, empty)
     if roles and (divided := _divided(groups, roles)):
         warnings.append(f"Groups that lie in more than one of your splits ({len(divided):,}): {abbreviate(divided)}.")
-    if expect_all:
-        warnings += depth_warnings(root, paths)
     if lists and expect_all:
         known = listing.mentioned | leave_out
         unlisted = sorted(path for path, problem in walk(root) if path not in known and not problem)
@@ -134,17 +130,6 @@ def unread_lists(root: Path) -> list[str]:
     """A sentence for a list that lies in the folder, where none was given."""
     files = _sidecars(root)
     return [f"{file} is not read. To take the labels from it, give it as --labels (`labels`)." for file in files[:1]]
-
-
-def depth_warnings(root: Path, paths: Sequence[str]) -> list[str]:
-    deep = [path for path in paths if path.lower().endswith((".png", ".tif", ".tiff", ".pgm"))]
-    depths = Counter(filter(None, (used_bits(root / path) for path in deep[:: len(deep) // _DEPTHS_SAMPLED + 1])))
-    if depths.keys() <= {16}:
-        return []
-    listed = " or ".join(map(str, sorted(depths)))
-    warning = f"16-bit files here hold values of {listed} bits, and each is scaled by its own."
-    lost = " A dark one may thus come out as bright as the others. If that matters, convert them all to 8 bits."
-    return [warning + lost * (len(depths) > 1)]
 
 
 def require_some(root: Path | str, usable: Sized, rejected: Sequence[tuple[str, str]]) -> None:

@@ -16,6 +16,7 @@ from noisylab.features.extractor import IMAGES_AT_ONCE, Extractor
 from noisylab.features.folders import folder_digest
 from noisylab.features.journal import Journal, digest_pixels
 from noisylab.features.pixels import square
+from noisylab.features.precision import arithmetic
 from noisylab.files import digest_file, digest_value, write_file
 from noisylab.jobs.context import Context, Paused
 from noisylab.jobs.hardware import usable_cores
@@ -61,7 +62,7 @@ class Embedder:
         # All that decides an image's features, but for the image.
         own = {name: value for name, value in job.identity.items() if "features" in name or "correction." in name}
         self.weights = digest_file(weights)
-        kind = digest_value([own, self.weights, self.ran])[:16]
+        kind = digest_value([own, self.weights, self.ran | {"precision": arithmetic(self.extractor.precision)}])[:16]
         self.journal = Journal(context.workspace.cache / "features" / job.options.dataset / kind)
 
     def _prepare(self, pixels: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -119,4 +120,5 @@ def run(context: Context[PackJob]) -> dict[str, Any]:
         "splits": splits,
         "rejected": rejected,
         "warnings": warnings,
+        **({"value_range": asdict(dataset.value_range)} if dataset.value_range else {}),
     }

@@ -78,6 +78,7 @@ def _write_weights(context: Context[TrainJob], trainer: Trainer, inputs: RunData
     if not context.job.options.keep_weights:
         return
     facts = {"format": RUN_FORMAT, "classes": inputs.classes, "preparation": asdict(inputs.transform)}
+    facts |= {"value_range": inputs.value_range} if inputs.value_range else {}
     write_file(context.out / WEIGHTS, to_safetensors(trainer.weights(), {"noisylab": json.dumps(facts)}))
     if selected is not None and trainer.selected:
         metadata = {"noisylab": json.dumps(facts | {"epoch": selected})}
