@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisylab.errors import NoisylabError
+from noisylab.streams import Fixed, fixed_generator
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def long_tail(labels: np.ndarray, imbalance: float) -> np.ndarray:
 
     Classes of one size rank by number. A steeper tail is a subset of a flatter one, and no class is emptied.
     """
-    counts, order = np.bincount(labels), np.random.default_rng(1).permutation(len(labels))
+    counts, order = np.bincount(labels), fixed_generator(Fixed.LONG_TAIL).permutation(len(labels))
     ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
     # The small term keeps a size that is a whole number from being rounded down.
     sizes = (counts.max() * imbalance ** -np.linspace(0, 1, len(ranked)) + 1e-9).astype(int).clip(1)

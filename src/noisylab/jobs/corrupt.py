@@ -12,8 +12,7 @@ from noisylab.noise.corruptions import choose_corruptions, constants_for, corrup
 from noisylab.shards.read import ShardedSplit
 from noisylab.shards.write import LARGE_PER_SHARD, SMALL_PER_SHARD, Sample, encode_compressed, encode_raw, write_split
 from noisylab.store.specs import CorruptJob, OpenSetSettings
-
-STREAM = 101
+from noisylab.streams import Stream, generator
 
 
 def run(context: Context[CorruptJob]) -> dict[str, Any]:
@@ -23,7 +22,7 @@ def run(context: Context[CorruptJob]) -> dict[str, Any]:
     names, seed, labels = settings.names, settings.seed, clean.labels
     usual = constants_for(clean.shape[0]) if clean.shape else 224
     constants = usual if settings.constants == "auto" else settings.constants
-    choices = choose_corruptions(len(clean), settings.rate, names, np.random.default_rng([seed, STREAM]))
+    choices = choose_corruptions(len(clean), settings.rate, names, generator(seed, Stream.CORRUPTED_SAMPLES))
     images = clean.array() if clean.shape else None
 
     def corrupted(batch: np.ndarray, rows: np.ndarray) -> np.ndarray:

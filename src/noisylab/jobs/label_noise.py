@@ -19,9 +19,9 @@ from noisylab.noise.plugged import plugged_noise
 from noisylab.shards.read import ShardedSplit
 from noisylab.shards.write import Sample, write_split
 from noisylab.store.specs import HumanLabels, LabelNoiseJob, SyntheticLabels
+from noisylab.streams import Stream, generator
 
 log = logging.getLogger(__name__)
-STREAM = 102
 PER_SHARD = 100_000
 THUMBNAIL = (32, 32)
 """Instance noise and plug-ins see large images at this size."""
@@ -47,7 +47,7 @@ def _images(clean: ShardedSplit) -> np.ndarray:
 def _synthetic(
     context: Context[LabelNoiseJob], settings: SyntheticLabels, clean: ShardedSplit, classes: int
 ) -> NoisyLabels:
-    rng, class_map, job = np.random.default_rng([settings.seed, STREAM]), dict(settings.class_map or ()), context.job
+    rng, class_map, job = generator(settings.seed, Stream.LABEL_NOISE), dict(settings.class_map or ()), context.job
     if own := import_definition(context.workspace, job.options.plugins, job.code, "label_noise"):
         noisy = plugged_noise(own, settings.rate, clean.labels, classes, rng, partial(_images, clean))
         LoadedModules(context.workspace, job.options.plugins, own.unit).check()

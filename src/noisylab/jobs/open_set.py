@@ -11,8 +11,7 @@ from noisylab.jobs.context import Context
 from noisylab.shards.read import ShardedSplit
 from noisylab.shards.write import LARGE_PER_SHARD, SMALL_PER_SHARD, Sample, encode_compressed, encode_raw, write_split
 from noisylab.store.specs import CorruptJob
-
-STREAM = 103
+from noisylab.streams import Stream, generator
 
 
 def _fitted(image: Image.Image, shape: tuple[int, int, int] | None) -> np.ndarray:
@@ -28,7 +27,7 @@ def run(context: Context[CorruptJob]) -> dict[str, Any]:
             f"{count:,} images must be replaced, but there are only {len(outliers):,} outliers."
             f" Lower the rate to {100 * len(outliers) // len(clean) / 100:g} or less, or give more `outliers`."
         )
-    rng = np.random.default_rng([settings.seed, STREAM])
+    rng = generator(settings.seed, Stream.OUTLIERS_OR_HOLD_OUT)
     rows, strangers = (rng.permutation(len(split))[:count].tolist() for split in (clean, outliers))
     replacements = dict(zip(rows, strangers, strict=True))
 

@@ -9,20 +9,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from noisylab.methods.contract import Batch, Steps, StrongBatch
+from noisylab.streams import Seed as Seed
+from noisylab.streams import View, pass_generator
 from noisylab.training.randaugment import DRAWS, rand_augment
 
-Seed = tuple[int, ...]
 IMAGENET = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 NOISE_WINDOWS = 2**18
-STRONG_VIEW, OPERATIONS = 1, 2
-"""Random streams within a pass."""
 DROPPED = 0.2
 """The share of a feature vector that its strong view loses."""
 
 
 def draws(seed: Seed, step: int, rows: int, columns: int) -> np.ndarray:
     """Uniform numbers for augmenting a batch. A row's numbers depend only on the seed, the step and its position."""
-    return np.random.default_rng([*seed, step]).random((rows, columns))
+    return pass_generator((*seed, step)).random((rows, columns))
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Feed:
     def strong_batches(self, steps: Steps, seed: Seed) -> Iterator[StrongBatch]:
         """The batches that `batches` gives, with a strong view each."""
         if len(steps):
-            views = self.strong_inputs(steps, self.to_device(steps), (*seed, STRONG_VIEW))
+            views = self.strong_inputs(steps, self.to_device(steps), (*seed, View.STRONG))
             for batch, strong in zip(self.batches(steps, seed), views, strict=True):
                 yield StrongBatch(*batch, strong)
 
@@ -90,12 +89,12 @@ class FeatureFeed(Feed):
         vectors = (self.features.index_select(0, index).float() for index in indices)
         if seed is None or not self.noise:
             return vectors
-        rng = np.random.default_rng(seed)
+        rng = pass_generator(seed)
         noises = self._windows(rng.standard_normal(NOISE_WINDOWS + self.shape[0], np.float32), steps, rng)
         return (vector.add_(noise, alpha=self.noise) for vector, noise in zip(vectors, noises, strict=True))
 
     def strong_inputs(self, steps: Steps, indices: Sequence[Tensor], seed: Seed) -> Iterator[Tensor]:
-        rng = np.random.default_rng([*seed, OPERATIONS])
+        rng = pass_generator((*seed, View.OPERATIONS))
         factors = (rng.random(NOISE_WINDOWS + self.shape[0]) >= DROPPED) / np.float32(1 - DROPPED)
         return map(Tensor.mul_, self.inputs(steps, indices, seed), self._windows(factors, steps, rng))
 
@@ -128,7 +127,7 @@ class ImageFeed(Feed):
 
     def strong_inputs(self, steps: Steps, indices: Sequence[Tensor], seed: Seed) -> Iterator[Tensor]:
         for step, pixels in enumerate(self.crops(steps, indices, seed)):
-            yield self._finish(rand_augment(pixels, draws((*seed, OPERATIONS), step, len(pixels), DRAWS)))
+            yield self._finish(rand_augment(pixels, draws((*seed, View.OPERATIONS), step, len(pixels), DRAWS)))
 
     def _finish(self, pixels: Tensor) -> Tensor:
         images, size = self.normalised(pixels.contiguous()), self.transform.size

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from noisylab.errors import NoisylabError
+from noisylab.streams import Stream, generator
 
-SPLIT_STREAM = 103
 VALIDATION = 0.1
 FEWEST_TO_SPLIT = 10
 """A class with fewer groups of duplicates keeps all its photos for training."""
@@ -15,11 +15,17 @@ FEWEST_LEFT = 5
 MOST_REPEATS = 20
 
 
-def hold_out(count: int, fraction: float, seed: int, groups: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """The rows for training and for validation. They depend on neither method nor noise, and divide no group."""
-    order, held = np.random.default_rng([seed, SPLIT_STREAM]).permutation(count), round(fraction * count)
+def hold_out(
+    count: int, fraction: float, seed: int, groups: np.ndarray | None = None, *, open_set: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows for training and for validation. They divide no group, and are the same for every method.
+
+    They are also the same for every noise, except that `open_set` noise has used up the usual stream.
+    """
+    stream = Stream.HOLD_OUT_WITH_OUTLIERS if open_set else Stream.OUTLIERS_OR_HOLD_OUT
+    order, held = generator(seed, stream).permutation(count), round(fraction * count)
     if groups is not None and held:
-        places = np.random.default_rng([seed, SPLIT_STREAM]).permutation(groups.max() + 1)[groups]
+        places = generator(seed, stream).permutation(groups.max() + 1)[groups]
         order = np.argsort(places, kind="stable")
         held = int((places <= places[order[held - 1]]).sum())
     if count - held < 2:

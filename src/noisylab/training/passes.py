@@ -12,8 +12,9 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from noisylab.errors import NoisylabError
 from noisylab.methods.contract import shuffled_batches
 from noisylab.models.penultimate import logits_and_features
+from noisylab.streams import Seed, pass_generator
 from noisylab.training.evaluation import apply
-from noisylab.training.feeds import Feed, Seed
+from noisylab.training.feeds import Feed
 
 
 def _features(network: nn.Module, images: Tensor) -> Tensor:
@@ -55,7 +56,7 @@ class Passes:
             return
         seed, was_training, seen = next(self._seeds), network.training, 0
         samples = np.arange(len(self._train)) if samples is None else samples
-        steps = shuffled_batches(samples, self._batch_size, np.random.default_rng(seed))
+        steps = shuffled_batches(samples, self._batch_size, pass_generator(seed))
         network.train()
         for batch in self._train.batches(steps, seed):
             seen += len(batch.index)

@@ -5,8 +5,7 @@ import torch
 from torch import Tensor
 
 from noisylab.errors import NoisylabError
-
-STREAM = 104
+from noisylab.streams import Stream, generator
 
 
 def trusted_subset(
@@ -19,6 +18,6 @@ def trusted_subset(
         raise NoisylabError(f"the share of trusted samples must lie between 0 and 1, not {share}")
     if flipped is None:
         return None
-    order = np.random.default_rng([seed, STREAM]).permutation(len(flipped))
+    order = generator(seed, Stream.TRUSTED_SAMPLES).permutation(len(flipped))
     samples = np.sort(order[: round(share * len(order))])
     return torch.from_numpy(samples), torch.from_numpy(~flipped[samples])
