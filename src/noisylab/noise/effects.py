@@ -13,6 +13,16 @@ from PIL import Image
 
 Generators = Sequence[np.random.Generator]
 _BLUR_BAND = 64
+_ROUNDING_GUARD = 1e-9
+"""Grey levels are truncated, as in the original. Without this, 99.999999999999 would lose a level."""
+
+
+def truncate(levels: np.ndarray) -> np.ndarray:
+    """As uint8. Floats are overwritten."""
+    if levels.dtype == np.uint8:
+        return levels
+    levels += _ROUNDING_GUARD
+    return np.clip(levels, 0, 255, out=levels).astype(np.uint8)
 
 
 def gaussian_blur(images: np.ndarray, sigma: float) -> np.ndarray:

@@ -19,7 +19,21 @@ CORRUPTIONS = (
     "brightness",
     "pixelate",
     "jpeg_compression",
+    "glass_blur",
+    "motion_blur",
+    "zoom_blur",
+    "snow",
+    "frost",
+    "elastic_transform",
 )
+BENCHMARK = (
+    *("gaussian_noise", "shot_noise", "impulse_noise"),
+    *("defocus_blur", "glass_blur", "motion_blur", "zoom_blur"),
+    *("snow", "frost", "fog", "brightness"),
+    *("contrast", "elastic_transform", "pixelate", "jpeg_compression"),
+)
+"""The 15 corruptions of CIFAR-C and ImageNet-C, in the order of their paper. Gaussian blur is one of its extras."""
+SEVERITIES = (1, 2, 3, 4, 5)
 HUMAN_SETS = tuple(name for entries in HUMAN_ENTRIES.values() for name in entries)
 
 KINDS = ("symmetric", "randmat", "pair", "classmap", "instance")
