@@ -160,7 +160,9 @@ def test_the_time_left_of_a_resumed_job_comes_from_new_images_alone(lab, monkeyp
 
 def test_a_higher_rate_embeds_only_the_images_that_it_adds(lab, embedded):
     lab.edit({"tables": {"t": {"noises": ["0.3x", "0.4x"]}}})
-    workspace, (_, *corrupted) = planned(lab, "features")
+    workspace, (clean, *corrupted) = planned(lab, "features")
+    run_job(clean, workspace)
+    embedded.clear()
     for job in corrupted:
         run_job(job, workspace)
     assert sum(embedded) == 48

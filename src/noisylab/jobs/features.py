@@ -23,9 +23,10 @@ from noisylab.jobs.networks import backbone_weights, job_device
 from noisylab.models import hub, pretrained
 from noisylab.progress import plain_console, show_progress
 from noisylab.shards.layout import features_name
+from noisylab.shards.manifest import Manifest
 from noisylab.shards.read import ShardedSplit
 from noisylab.store.artefacts import WEIGHTS
-from noisylab.store.specs import FeaturesJob
+from noisylab.store.specs import CLEAN_FEATURES, FeaturesJob
 from noisylab.training.device import describe
 
 BATCHES_PER_PART = 8
@@ -54,12 +55,22 @@ class Embedder:
         self.size, self.threads = job.settings.size or self.about.size, min(job.options.cores, usable_cores())
         network = pretrained.backbone(self.about.architecture, weights, 0, self.size)
         self.extractor = Extractor(network, job.options.folder or job.settings.backbone, self.size, stages=False)
-        self.extractor.speed_up(job.settings.precision, self.device, self.threads)
+        # Corrupted images must differ from the clean ones by the corruption alone, and not by the arithmetic.
+        clean = Manifest(context.input(CLEAN_FEATURES)).facts["ran"] if CLEAN_FEATURES in job.inputs else None
+        self.extractor.speed_up(clean["precision"] if clean else job.settings.precision, self.device, self.threads)
+        if clean and self.extractor.precision != clean["precision"]:
+            raise NoisylabError(
+                f"the clean images were embedded in {clean['precision']} on {clean['device']}, and the corrupted ones"
+                f" must be too, which {describe(self.device)} cannot do. Run this on that kind of device, or set the"
+                " recipe's `feature_precision: float32`, which every device has."
+            )
         on_cpu = self.device.type == "cpu"
         self.batch = 2 * IMAGES_AT_ONCE * self.threads if on_cpu else batch_size(self.size, self.device)
         self.ran = {"precision": self.extractor.precision, "device": describe(self.device), "torch": torch.__version__}
         # All that decides an image's features, but for the image.
         own = {name: value for name, value in job.identity.items() if "features" in name or "correction." in name}
+        # Each corrupted test set has its own journal, since a journal is read whole and they share no image.
+        own |= {name: value for name, value in job.identity.items() if name.startswith("corrupt_tests.")}
         self.weights = digest_file(weights)
         kind = digest_value([own, self.weights, self.ran])[:16]
         self.journal = Journal(context.workspace.cache / "features" / job.options.dataset / kind)
@@ -85,7 +96,7 @@ class Embedder:
 def run(context: Context[FeaturesJob]) -> dict[str, Any]:
     embed, folder, started = Embedder(context), context.input("shards"), time.monotonic()
     context.check_code()  # What goes into the journal outlives this job.
-    names = ShardedSplit(folder).manifest.facts.get("splits", ["train"])
+    names = Manifest(folder).facts.get("splits", ["train"])
     splits, done, step = [ShardedSplit(folder, name) for name in names], 0, BATCHES_PER_PART * embed.batch
     total = sum(map(len, splits))
     print(f"{context.job.title}: {total:,} images, in {embed.ran['precision']} on {embed.ran['device']}", flush=True)

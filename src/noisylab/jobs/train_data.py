@@ -19,7 +19,7 @@ from noisylab.training.diagnostics import Truth
 from noisylab.training.feeds import IMAGENET, FeatureFeed, Feed, InputTransform, ResidentFeed
 from noisylab.training.hold_out import hold_out
 from noisylab.training.loop import Data
-from noisylab.training.streaming import StreamingFeed
+from noisylab.training.streaming import Load, StreamingFeed
 
 STATISTICS_SAMPLES, FEATURE_STATISTICS_SAMPLES = 2_000, 10_000
 FEATURES_AT_ONCE = 1_024
@@ -37,22 +37,24 @@ class Pixels:
         device: torch.device,
         workers: int,
     ) -> None:
-        self._splits, self._device, self._streaming = (clean, corrupted), device, (workers, recipe.resize)
+        self._splits, self._device, self._workers, self._resize = (clean, corrupted), device, workers, recipe.resize
         self._pixels = clean.array() if clean.shape else None
         self.transform = _transform(recipe, self._pixels)
         if self._pixels is not None and corrupted is not None:
             self._pixels[is_corrupted] = corrupted.array()
 
     def part(self, rows: np.ndarray, labels: np.ndarray) -> Feed:
-        return self._feed(Images(*self._splits, rows) if self._pixels is None else self._pixels[rows], labels)
+        images = Images(*self._splits, rows) if self._pixels is None else self._pixels[rows]
+        return self.feed(images, labels, self._workers)
 
     def whole(self, split: ShardedSplit) -> Feed:
-        return self._feed(split.array() if split.shape else Images(split, None, np.arange(len(split))), split.labels)
+        images = split.array() if split.shape else Images(split, None, np.arange(len(split)))
+        return self.feed(images, split.labels, self._workers)
 
-    def _feed(self, images: np.ndarray | Images, labels: np.ndarray) -> Feed:
-        if isinstance(images, Images):
-            return StreamingFeed(images, labels, self.transform, self._device, *self._streaming)
-        return ResidentFeed(images, labels, self.transform, self._device)
+    def feed(self, images: np.ndarray | Load, labels: np.ndarray, workers: int) -> Feed:
+        if isinstance(images, np.ndarray):
+            return ResidentFeed(images, labels, self.transform, self._device)
+        return StreamingFeed(images, labels, self.transform, self._device, workers, self._resize)
 
 
 class Features:
@@ -60,12 +62,9 @@ class Features:
 
     def __init__(self, folders: list[Path], is_corrupted: np.ndarray, recipe: Recipe, device: torch.device) -> None:
         self._clean, *others = manifests = [Manifest(folder) for folder in folders]
-        self._device, self._noise = device, recipe.feature_noise
-        if len({manifest.facts["weights"] for manifest in manifests}) > 1:
-            raise NoisylabError(
-                f"{folders[0]} and {folders[1]} were embedded with different weights of {recipe.features}."
-                " Delete both, and the runs on them, or name a folder with one version as `features`."
-            )
+        self._device, self._noise, self._backbone = device, recipe.feature_noise, recipe.features
+        for corrupted in others:
+            self._check_weights(corrupted)
         self.warnings = [warning for manifest in manifests for warning in manifest.facts["warnings"]]
         self.precisions = sorted({manifest.facts["ran"]["precision"] for manifest in manifests})
         if len(self.precisions) > 1:
@@ -82,12 +81,21 @@ class Features:
         self.transform = InputTransform(self._mean.tolist(), self._std.tolist(), self._clean.facts["size"])
 
     def part(self, rows: np.ndarray, labels: np.ndarray) -> Feed:
-        return self._feed(self._train, rows, labels)
+        return self.feed(self._train, rows, labels)
 
-    def whole(self, split: ShardedSplit) -> Feed:
-        return self._feed(_read_features(self._clean, split.split), np.arange(len(split)), split.labels)
+    def whole(self, split: ShardedSplit, corrupted: Path | None = None) -> Feed:
+        """`corrupted` holds the features of a corrupted copy of the split, which then take its place."""
+        self._check_weights(features := self._clean if corrupted is None else Manifest(corrupted))
+        return self.feed(_read_features(features, split.split), np.arange(len(split)), split.labels)
 
-    def _feed(self, features: Tensor, rows: np.ndarray, labels: np.ndarray) -> Feed:
+    def _check_weights(self, other: Manifest) -> None:
+        if other.facts["weights"] != self._clean.facts["weights"]:
+            raise NoisylabError(
+                f"{self._clean.folder} and {other.folder} were embedded with different weights of {self._backbone}."
+                " Delete both, and the runs on them, or name a folder with one version as `features`."
+            )
+
+    def feed(self, features: Tensor, rows: np.ndarray, labels: np.ndarray) -> Feed:
         vectors = np.empty((len(rows), features.shape[1]), np.float32)
         for start in range(0, len(rows), FEATURES_AT_ONCE):
             block = slice(start, start + FEATURES_AT_ONCE)
@@ -135,13 +143,13 @@ class RunData:
         splits = {name: split["role"] for name, split in facts["splits"].items()}
         own_validation = next((name for name, role in splits.items() if role == "validation"), None)
         share = 0 if own_validation else recipe.validation
-        rows, held = hold_out(len(clean), share, context.job.settings.seed, _fact(clean, "groups"))
+        open_set = corrupted is not None and corrupted.manifest.facts.get("open_set", False)
+        rows, held = hold_out(len(clean), share, context.job.settings.seed, _fact(clean, "groups"), open_set=open_set)
 
         def part(rows: np.ndarray) -> Feed:
             return self.inputs.part(rows, noisy.labels[rows])
 
-        # No label is right for an outlier.
-        outliers = is_corrupted & (corrupted is not None and corrupted.manifest.facts.get("open_set", False))
+        outliers = is_corrupted & open_set  # No label is right for these.
         known = context.job.settings.true_labels or noisy is not clean or outliers.any()
         matrix = np.array(noisy.manifest.facts.get("true_matrix") or np.eye(len(self.classes)))
         flipped = ((noisy.labels != clean.labels) | outliers)[rows]
@@ -162,6 +170,12 @@ class RunData:
 
     def _whole(self, name: str) -> Feed:
         return self.inputs.whole(ShardedSplit(self._folder, name))
+
+    def corrupted_test(self, folder: Path, split: str) -> Feed:
+        """`folder` holds a corrupted test set: its features if the run is on features, and otherwise its shards."""
+        if isinstance(self.inputs, Features):
+            return self.inputs.whole(ShardedSplit(self._folder, split), folder)
+        return self.inputs.whole(ShardedSplit(folder, split))
 
     @property
     def transform(self) -> InputTransform:

@@ -2,6 +2,8 @@
 
 import importlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from noisylab.config.datasets import source_of
@@ -14,12 +16,13 @@ from noisylab.features.folders import folder_digest
 from noisylab.keys import corrections
 from noisylab.keys.lock import CodeLock
 from noisylab.keys.readers import find_reader
-from noisylab.keys.units import HUMAN_LABELS, JOB_UNITS, OPEN_SET, in_library, make_key
+from noisylab.keys.units import EVALUATION, HUMAN_LABELS, JOB_UNITS, OPEN_SET, in_library, make_key
 from noisylab.mappings import flatten
 from noisylab.models.sources import is_path
 from noisylab.noise.names import Noise, parse_noise
 from noisylab.plan.data import PlannedData
 from noisylab.plan.resources import data_resources, features_resources, training_resources
+from noisylab.results.corrupted_tests import set_name
 from noisylab.run_settings import MethodChoice, RunSettings
 from noisylab.store import specs
 from noisylab.store.locks import DataLock
@@ -62,7 +65,7 @@ class Graph:
     ) -> Job:
         present = {role: job for role, job in inputs.items() if job is not None}
         # How raw data arrives does not matter: its content is in the settings.
-        keyed = {role: job for role, job in present.items() if job.kind != "download"}
+        keyed = {role: job for role, job in present.items() if job.kind != "download" and role != specs.CLEAN_FEATURES}
         values, tokens = specs.plain(settings), {f"code.{unit}": self.keyed_code[unit] for unit in units}
         identity = flatten(values, f"{kind}.") | tokens
         for job in keyed.values():
@@ -141,6 +144,14 @@ class Graph:
             settings = specs.OpenSetSettings(noise.image_rate, seed, inputs["outliers"].key)
         return self.job("corrupt", stem, title, settings, self._options(data), [unit], inputs)
 
+    def _corrupt_tests(self, name: str, corruption: str, severity: int) -> Job:
+        data, test_set = self.data(name), set_name(corruption, severity)
+        stem, title = f"{data.folder}/test-{test_set}/images0", f"{name} test images, {test_set}"
+        settings, inputs = specs.CorruptTestsSettings(corruption, severity), {"clean": self._once(self._pack, name)}
+        return self.job(
+            "corrupt_tests", stem, title, settings, self._options(data), [JOB_UNITS["corrupt_tests"]], inputs
+        )
+
     def _human_labels(self, name: str) -> tuple[Content, Options, Job | None]:
         human, given = importlib.import_module(HUMAN_LABELS), self.data(name).params.paths()
         paths = {key: path for key, path in given.items() if key == "human_labels"}
@@ -208,28 +219,35 @@ class Graph:
             if self.workspace.locate(backbone).is_dir():
                 raise NoisylabError(f"`features: {backbone}` would be fetched. For the folder, write ./{backbone}.")
             fetched = self._once(self._backbone, backbone)
-        given, corrupted = self.params, images.kind == "corrupt"
+        given, corrupted = self.params, images.kind != "pack"
         resources = features_resources(data.samples, data.side, self._execution)
         cores = given.cores if isinstance(given.cores, int) else MAX_CORES
         options = specs.FeatureOptions(
             data.root, folder, weights, given.device, cores, given.jobs_per_gpu, absent=absent, resources=resources
         )
-        noise, seed = (images.path.split("/")[-2], images.settings.seed) if corrupted else ("clean", 0)
+        noise = images.path.split("/")[-2] if corrupted else "clean"
+        seed = images.settings.seed if images.kind == "corrupt" else 0
+        how = backbone, weights, size, precision
+        clean = self._once(self._features, name, images.inputs["clean"], *how) if corrupted else None
         stem, title = f"{data.folder}/{noise}/features{seed}", f"features of {images.title.removeprefix('shards of ')}"
         settings, inputs = (
             specs.FeatureSettings(keyed, digest, size, precision),
-            {"shards": images, "backbone": fetched},
+            {"shards": images, "backbone": fetched, specs.CLEAN_FEATURES: clean},
         )
         return self.job("features", stem, title, settings, options, [JOB_UNITS["features"]], inputs)
 
     def _run_inputs(self, name: str, noise: str, seed: int, recipe: dict[str, Any]) -> dict[str, Job]:
         inputs = dict(self._once(self._noisy_data, name, noise, seed))
-        if backbone := recipe.get("features"):
-            how = backbone, recipe["weights"], recipe["image_size"], recipe.get("feature_precision", "auto")
+        if recipe.get("features"):
             for role, shards in (("features", "clean"), ("corrupted_features", "images")):
                 if shards in inputs:
-                    inputs[role] = self._once(self._features, name, inputs[shards].path, *how)
+                    inputs[role] = self._embedded(name, inputs[shards], recipe)
         return inputs
+
+    def _embedded(self, name: str, shards: Job, recipe: dict[str, Any]) -> Job:
+        how = recipe["features"], recipe["weights"], recipe["image_size"], recipe.get("feature_precision", "auto")
+        features: Job = self._once(self._features, name, shards.path, *how)
+        return features
 
     def _noisy_data(self, name: str, noise_name: str, seed: int) -> dict[str, Job]:
         noise, inputs = self._once(parse_noise, noise_name, None), {"clean": self._once(self._pack, name)}
@@ -242,6 +260,47 @@ class Graph:
         return inputs
 
     def runs(self, cell: dict[str, Any], seeds: Iterable[int]) -> list[specs.TrainJob]:
+        asked = self._once(self._tests_asked, cell["dataset"], cell["noise"], cell["base"])
+        return [self._with_tests(run, cell, asked.get(run.path, {})) for run in self._trainings(cell, seeds)]
+
+    def _tests_asked(self, *which: str) -> dict[str, dict[tuple[str, int], None]]:
+        """By path, the corruptions and severities for the runs of a dataset, noise and method.
+
+        Tables share runs, and a run has one job, so it gets those of every table that has it.
+        """
+        asked: dict[str, dict[tuple[str, int], None]] = {}
+        for name, params in self.params.tables.items():
+            if (tests := params.corrupted_tests) is not None:
+                table, sets = self.compiled["tables"][name], dict.fromkeys(product(tests.names, tests.severities))
+                for cell in (
+                    cell for cell in table["cells"] if (cell["dataset"], cell["noise"], cell["base"]) == which
+                ):
+                    for run in self._trainings(cell, seeds_of(cell, table["seeds"])):
+                        asked.setdefault(run.path, {}).update(sets)
+        return asked
+
+    def _with_tests(self, run: specs.TrainJob, cell: dict[str, Any], sets: Iterable[tuple[str, int]]) -> specs.TrainJob:
+        """Corrupted test sets are inputs of the run's job, but not of its key: they cannot change the training."""
+        if not sets or run.corrupted_tests:
+            return run
+        name, recipe, inputs, keys = cell["dataset"], cell["recipe_values"], {}, {}
+        for corruption, severity in sets:
+            test_set, images = (
+                set_name(corruption, severity),
+                self._once(self._corrupt_tests, name, corruption, severity),
+            )
+            source = self._embedded(name, images, recipe) if cell["features"] else images
+            inputs[specs.TEST_ROLE + test_set] = source.path
+            keys[test_set] = make_key([source.key, self.keyed_code[EVALUATION]])
+        # Evaluating one set takes less than an epoch of training.
+        data, longer = self.data(name), recipe | {"epochs": recipe["epochs"] + len(keys)}
+        resources = training_resources(longer, cell["members"], data.samples, data.side, self._execution)
+        options = replace(run.options, corrupted_tests=keys, resources=resources)
+        code = run.code | {EVALUATION: self.compiled["code"][EVALUATION]}
+        self.jobs[run.path] = replace(run, code=code, inputs=run.inputs | inputs, options=options)
+        return self.jobs[run.path]
+
+    def _trainings(self, cell: dict[str, Any], seeds: Iterable[int]) -> list[specs.TrainJob]:
         name, noise, module, recipe = cell["dataset"], cell["noise"], cell["module"], dict(cell["recipe_values"])
         data, weights, absent, backbone = self.data(name), recipe["weights"], None, None
         if cell["features"]:  # The features' key has the backbone's files, by their content.
@@ -270,7 +329,7 @@ class Graph:
                 options,
                 units,
                 self._run_inputs(name, noise, seed, cell["recipe_values"]) | {"backbone": backbone},
-                cell["traits"],
+                cell["traits"] | {"data.has_validation": data.source.has_validation},
             )
             for seed in seeds
         ]

@@ -11,11 +11,17 @@ from noisylab.datasets.cuts import Cut
 from noisylab.datasets.source import Download
 from noisylab.errors import DamagedError
 from noisylab.files import check_format, read_json, write_file
+from noisylab.results.corrupted_tests import missing_sets
 from noisylab.results.layout import Table
+from noisylab.results.run import Run
 from noisylab.run_settings import RunSettings
 
 FORMAT = 1
 DONE, DONE_WITH_WEIGHTS = "done", "done-with-weights"
+TEST_ROLE = "test:"
+"""With the name of a corrupted test set, the role of its shards or features among a run's inputs."""
+CLEAN_FEATURES = "clean_features"
+"""The role of the input that tells the features of corrupted images their precision. It is in no key."""
 Form = Literal["table", "figure", "report"]
 
 
@@ -54,6 +60,12 @@ class CorruptSettings:
     severity: int
     constants: int | Literal["auto"]
     names: list[str]
+
+
+@dataclass(frozen=True)
+class CorruptTestsSettings:
+    name: str
+    severity: int
 
 
 @dataclass(frozen=True)
@@ -141,6 +153,8 @@ class RunOptions(Options):
     keep_weights: bool
     max_minutes: int
     corrected: list[CorrectedValue] = field(default_factory=list)
+    corrupted_tests: dict[str, str] = field(default_factory=dict)
+    """By the name of each set that the run is evaluated on after training, the key of that result."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +209,14 @@ class Job(Generic[SettingsOfKind, OptionsOfKind]):
         return isinstance(self.options, RunOptions) and self.options.keep_weights
 
     @property
+    def corrupted_tests(self) -> dict[str, str]:
+        return self.options.corrupted_tests if isinstance(self.options, RunOptions) else {}
+
+    def lacks_tests(self, folder: Path) -> bool:
+        """Whether the finished run in `folder` has yet to be evaluated on a corrupted test set that is asked for."""
+        return bool(missing_sets(Run(folder), self.corrupted_tests))
+
+    @property
     def target(self) -> str:
         """The file that Snakemake sees. It is only a marker, since Snakemake deletes an output before its job runs."""
         return f"{self.path}/{DONE_WITH_WEIGHTS if self.keeps_weights else DONE}"
@@ -212,6 +234,7 @@ DownloadJob = Job[DownloadSettings, Options]
 BackboneJob = Job[BackboneSettings, Options]
 PackJob = Job[CutSettings | PackSettings, DataOptions]
 CorruptJob = Job[CorruptSettings | OpenSetSettings, DataOptions]
+CorruptTestsJob = Job[CorruptTestsSettings, DataOptions]
 LabelNoiseJob = Job[SyntheticLabels | HumanLabels, DataOptions]
 FeaturesJob = Job[FeatureSettings, FeatureOptions]
 TrainJob = Job[RunSettings, RunOptions]
@@ -222,6 +245,7 @@ JOB_TYPES: dict[str, Any] = {
     "backbone": BackboneJob,
     "pack": PackJob,
     "corrupt": CorruptJob,
+    "corrupt_tests": CorruptTestsJob,
     "relabel": LabelNoiseJob,
     "features": FeaturesJob,
     "train": TrainJob,
