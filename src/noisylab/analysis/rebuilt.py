@@ -1,28 +1,29 @@
-"""A finished run's trainer, built again by the code that built it for training."""
+"""A finished run in a user's own process, with the data and the code that its workspace has for it."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-import numpy as np
 import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from noisylab.analysis.code import check_code, has_plugins, use_plugins
-from noisylab.analysis.splits import TRAIN, VALIDATION, find_splits
+from noisylab.analysis.splits import find_splits
+from noisylab.analysis.transform import Embed, RunTransform
 from noisylab.config.params import Params
 from noisylab.config.reading import read_params
+from noisylab.datasets.images import decode, decode_strictly
+from noisylab.datasets.registry import FOLDER
 from noisylab.errors import NoisylabError
 from noisylab.jobs.context import Context
-from noisylab.jobs.train import prepare
-from noisylab.keys.units import TRAINING, in_library
+from noisylab.jobs.restored import Restored
+from noisylab.keys.units import TRAINING
 from noisylab.methods.contract import Method
 from noisylab.results.run import Run
+from noisylab.shards.manifest import Manifest
+from noisylab.shards.read import ShardedSplit
 from noisylab.store.specs import DONE, TrainJob
 from noisylab.store.workspace import PRIVATE, SHARDS, Workspace
-from noisylab.training.diagnostics import SCORING_CHUNK, diagnose_epoch
-from noisylab.training.evaluation import predict_each
 
 
 class RunNetwork(nn.Module):
@@ -64,65 +65,19 @@ def _context(run: Run, workspace: Workspace, device: str) -> Context[TrainJob]:
     return Context(TypeAdapter(TrainJob).validate_python(spec | {"options": options, "inputs": inputs}), workspace)
 
 
-@contextmanager
-def _own_generator(device: str) -> Iterator[None]:
-    """The loop seeds torch's generator, and the caller's own random numbers must go on as they were."""
-    with torch.random.fork_rng([torch.cuda.current_device()] if device == "cuda" else []):
-        yield
-
-
-class Rebuilt:
-    """It takes weights once, since a method's plain attributes would carry over from one epoch's to another's."""
-
+class Rebuilt(Restored):
     def __init__(self, run: Run, workspace: Workspace, device: str) -> None:
-        context = _context(run, workspace, device)
-        with _own_generator(device if torch.cuda.is_available() else "cpu"):
-            self._trainer, inputs = prepare(context)
-        self._run, self._device = run, device
-        self.epoch = -1
-        """That of its weights, once it has any."""
-        self.classes, self.transform, self.splits = inputs.classes, inputs.transform, find_splits(context, inputs)
+        super().__init__(context := _context(run, workspace, device))
+        self.classes, self.splits = self.inputs.classes, find_splits(context, self.inputs)
+        on = self.trainer.device
 
-    def load(self, weights: Mapping[str, Tensor], epoch: int) -> None:
-        # No method of the library predicts by what `start_epoch` sets, and for some it is a pass over the data.
-        own = [base for base in type(self._trainer.methods[0]).__mro__ if base not in Method.__mro__]
-        foreign = not all(in_library(base.__module__) for base in own)
-        with _own_generator(self._device):
-            try:
-                self._trainer.load(weights, epoch, start_epoch=foreign)
-            except RuntimeError as error:
-                raise NoisylabError(f"the weights in {self._run.folder} cannot be loaded: {error}") from error
-        self.epoch = epoch
+        def backbone() -> Embed:
+            from noisylab.analysis.backbone import RunBackbone  # timm takes seconds to import
+
+            return RunBackbone(run, Manifest(context.input("features")), workspace, on)
+
+        read = decode if f"code.{FOLDER.reader}" in run.spec["identity"] else decode_strictly
+        self.transform = RunTransform(self.inputs.inputs, ShardedSplit(context.input("clean")).shape, read, backbone)
 
     def network(self) -> RunNetwork:
-        return RunNetwork(self._trainer.methods).eval()
-
-    def probabilities(self, name: str, *, noisy: bool) -> Tensor:
-        """(classifiers, N, C). A method that predicts by chance, as with dropout, draws what it drew in the run."""
-        trainer, feed = self._trainer, self.splits[name].feed
-        with _own_generator(self._device):
-            chunks = [np.arange(len(feed))]
-            if name == TRAIN:
-                chunks = np.array_split(chunks[0], -(-len(feed) // SCORING_CHUNK))
-                trainer.seed_evaluation(self.epoch + 1)
-            elif self._draws():
-                self._evaluate_up_to(name)
-            return torch.cat([predict_each(trainer.methods, feed, rows, noisy=noisy).mean(0) for rows in chunks], 1)
-
-    def _draws(self) -> bool:
-        state = torch.cuda.get_rng_state if self._device == "cuda" else torch.get_rng_state
-        before = state()
-        predict_each(self._trainer.methods, self._trainer.data.train, np.arange(2))
-        return not torch.equal(before, state())
-
-    def _evaluate_up_to(self, name: str) -> None:
-        """Use up the random numbers that the loop had used when it came to this split."""
-        trainer, methods, data = self._trainer, self._trainer.methods, self._trainer.data
-        trainer.seed_evaluation(self.epoch)
-        if data.validation is not None:
-            for _ in range(bool(trainer.recipe.ema) + (name != VALIDATION)):
-                predict_each(methods, data.validation, noisy=data.noisy_validation)
-        if name != VALIDATION:
-            diagnose_epoch(methods, data.train, data.classes, data.truth)
-            for earlier in list(data.tests)[: list(data.tests).index(name)]:
-                predict_each(methods, data.tests[earlier])
+        return RunNetwork(self.trainer.methods).eval()

@@ -1,6 +1,5 @@
 """One finished run. What needs torch, the shards or a plug-in is loaded when it is first asked for."""
 
-import json
 import os
 import shlex
 import warnings
@@ -16,8 +15,6 @@ from noisylab.analysis.code import settings_classes
 from noisylab.analysis.predictions import Predictions
 from noisylab.analysis.settings import named_settings
 from noisylab.errors import NoisylabError, abbreviate, suggest
-from noisylab.files import check_format
-from noisylab.results import RUN_FORMAT
 from noisylab.results.run import Run
 from noisylab.shards.manifest import NAME
 from noisylab.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
@@ -28,7 +25,7 @@ if TYPE_CHECKING:
 
     from noisylab.analysis.rebuilt import Rebuilt, RunNetwork
     from noisylab.analysis.splits import Split
-    from noisylab.training.feeds import InputTransform
+    from noisylab.analysis.transform import RunTransform
 
 Weights = Literal["last", "selected"]
 Device = Literal["cpu", "cuda"]
@@ -67,8 +64,8 @@ class LoadedRun:
         return list(self._rebuilt.splits)
 
     @property
-    def transform(self) -> "InputTransform":
-        """The `mean`, `std` and `size` that make the network's inputs from pixels between 0 and 1, or from features."""
+    def transform(self) -> "RunTransform":
+        """Turns your images into the network's input, as the run did for its test set. It has `mean`, `std`, `size`."""
         return self._rebuilt.transform
 
     def inputs(self, split: str, rows: Sequence[int] | np.ndarray | slice = slice(None)) -> "Tensor":
@@ -134,12 +131,8 @@ class LoadedRun:
         return splits[name]
 
     def _with(self, epoch: int, file: str) -> "Rebuilt":
-        from safetensors.torch import load
-
         content = self._run.manifest.read(file)
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        check_format(self.path / file, json.loads(header["__metadata__"]["noisylab"]).get("format"), RUN_FORMAT)
-        (rebuilt := self._build()).load(load(content), epoch)
+        (rebuilt := self._build()).load(self.path / file, content, epoch)
         return rebuilt
 
     def _weights_file(self, weights: Weights) -> tuple[int, str]:

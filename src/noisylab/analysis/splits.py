@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisylab.jobs.context import Context
+from noisylab.jobs.restored import TRAIN, VALIDATION
 from noisylab.jobs.train_data import RunData
 from noisylab.shards.layout import fact_name
 from noisylab.shards.read import ShardedSplit
 from noisylab.store.specs import TrainJob
 from noisylab.training.feeds import Feed
 
-TRAIN, VALIDATION = "train", "validation"
 NO_CLASS = -1
 """The true label of an outlier."""
 
