@@ -183,7 +183,8 @@ def test_each_test_split_of_a_private_dataset_of_large_images(tmp_path):
     assert [row["test_set"] for row in lab.rows()] == ["webvision", "ilsvrc12", "webvision-snow-2", "ilsvrc12-snow-2"]
     assert all(row["last"] and not row["selected"] for row in lab.rows())
     assert not list(lab.root.glob("data/shards/*"))
-    clean, snowy = (ShardedSplit(lab.one(f"private/*/{name}-*"), "ilsvrc12") for name in ("clean", "test-*/images0"))
+    folders = (lab.one(f"private/*/{name}-*/done").parent for name in ("clean", "test-*/images0"))
+    clean, snowy = (ShardedSplit(folder, "ilsvrc12") for folder in folders)
     (expected,) = corrupt_test_images(clean.pixels(1)[None], "snow", 2, constants=224, samples=clean.samples[[1]])
     assert np.array_equal(snowy.pixels(1), expected) and np.array_equal(snowy.labels, clean.labels)
 
@@ -221,10 +222,15 @@ def test_mistakes_name_their_key(tmp_path, changes, message):
 
 
 @pytest.mark.slow
-def test_snakemake_adds_the_sets_to_finished_runs(tmp_path):
-    lab = Lab(tmp_path, {"keep_weights": True})
-    assert lab.build() == ["ce/seed0", "gce/seed0"]
+def test_snakemake_adds_the_sets_to_finished_runs_in_bundles(tmp_path, backbone_folder):
+    head = {"features": str(backbone_folder), "network": "linear"}
+    lab = Lab(
+        tmp_path, {"keep_weights": True, "cores": 1, "recipes": {"cycle": head}, "tables": {"t": {"seeds": [0, 1]}}}
+    )
+    train_here(lab)
+    assert len(lab.newly_trained()) == 4
     lab.edit(asking({"names": "frost", "severities": 5}))
-    assert lab.build() == []
+    assert "shared jobs" in lab.snakemake()
+    assert lab.newly_trained() == []
     assert [row["test_set"] for row in lab.rows() if row["last"]] == ["test", "frost-5"] * 2
     assert "Nothing to be done" in lab.snakemake()
