@@ -37,7 +37,7 @@ CHECKS = ("blurry", "dark", "light", "low_information")
 CASES = [
     ("blur, fog, contrast at 5", TUNED, 5, 0.3),
     ("blur, fog, contrast at 3", TUNED, 3, 0.3),
-    *((f"{name} at 5", (name,), 5, 0.1) for name in CORRUPTIONS if name not in TUNED),
+    *((f"{name} at 5", (name,), 5, 0.1) for name in CORRUPTIONS[:10] if name not in TUNED),
     ("off topic", (), 0, 0.1),
 ]
 

@@ -141,3 +141,19 @@ def test_the_noise_figure_is_a_target_of_a_table_with_two_rates(bench):
     plan = lab.plan()
     assert plan.target_files(plan.target_name("t.noise.pdf")) == ["results/t.noise.png", "results/t.noise.pdf"]
     assert plan.tables_of(["t.noise"]) == ["t"] and plan.target_name("results/t.runs.csv") == "t"
+
+
+def test_corrupted_test_sets_get_the_columns_from_weights_of_an_earlier_release(bench):
+    lab = bench(METRICS, keep_weights=True)
+    build(lab)
+    as_an_earlier_release_stored_it(lab)
+    lab.newly_trained()
+    for severities in ([5], [3, 5]):
+        asked = {"show": ["last", "balanced", "nll"], "corrupted_tests": {"names": "fog", "severities": severities}}
+        lab.edit({"tables": {"t": asked}})
+        assert "train" in build(lab) and build(lab) == [] and lab.newly_trained() == []
+    (clean, fog), frame = lab.rows(), load_runs(lab.root).set_index("test_set")
+    assert frame.ece["fog-3"] != frame.ece["fog-5"]
+    assert float(fog["ece"]) == pytest.approx(frame.ece[["fog-3", "fog-5"]].mean(), abs=1e-4)
+    assert clean["nll"] and not fog["nll"] and frame.macro_f1.notna().all()
+    assert "No value is given for NLL" in (lab.root / "results/t.md").read_text()

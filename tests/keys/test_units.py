@@ -55,7 +55,7 @@ def test_every_correction_names_a_module_that_exists():
     [
         ("methods/gce.py", {"methods.gce"}),
         ("methods/sample_table.py", {"methods.elr", "methods.elr_plus", "methods.joint_opt", "own"}),
-        ("training/optimizer.py", {"jobs.train", "audit.model.training"}),
+        ("training/optimizer.py", {"jobs.train", "jobs.evaluate", "audit.model.training"}),
         ("jobs/label_noise.py", {"jobs.relabel"}),
         ("plan/graph.py", set()),
     ],

@@ -32,6 +32,7 @@ def test_a_later_lock_asks_for_an_upgrade_too(tmp_path):
 
 def test_every_kind_of_spec_loads_as_it_was_planned(tmp_path):
     table = {"datasets": ["cifar10"], "noises": ["classmap-0.2+0.3x", "human-worst"], "methods": ["gce"]}
+    table["corrupted_tests"] = {"names": "fog", "severities": 5}
     recipes = {"cycle": {"network": "resnet18.a1_in1k"}, "dual": {"features": "owner/model", "network": "linear"}}
     plan = Lab(tmp_path, {"tables": {"t": table, "u": table | {"recipe": "dual"}}, "recipes": recipes}).plan()
     jobs = [plan.render("t", ["t"]), plan.render("u", ["u"]), plan.render("report", ["t"]), *plan.graph.jobs.values()]

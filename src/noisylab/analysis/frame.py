@@ -18,6 +18,7 @@ from noisylab.jobs.metrics import import_metrics
 from noisylab.plan.graph import seeds_of
 from noisylab.plan.plan import Plan
 from noisylab.results import PREDICTIONS
+from noisylab.results.corrupted_tests import measures_by_set
 from noisylab.results.measures import MEASURES
 from noisylab.results.run import Run
 from noisylab.results.run_values import run_values
@@ -87,7 +88,8 @@ def _results(run: Run, metrics: Mapping[str, Definition]) -> list[dict[str, Any]
             common[f"validation_{name}"] = None if number is None else history[number]["validation"]
     names: Iterable[str] = summary["test"] or (history[-1]["test"] if history else None) or [""]
     values = run_values(run, metrics) if summary["status"] == "done" else {}
-    return [common | {"test_set": name} | values.get(name, {}) for name in names]
+    tests = {name: values.get(name, {}) for name in names} | measures_by_set(run, metrics)
+    return [common | values.get("", {}) | {"test_set": name} | own for name, own in tests.items()]
 
 
 def load_runs(workspace: str | os.PathLike[str] = ".", *, config: Mapping[str, Any] | None = None) -> pd.DataFrame:

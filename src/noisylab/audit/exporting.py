@@ -47,6 +47,7 @@ from noisylab.shards.manifest import Manifest
 from noisylab.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
 from noisylab.store.outputs import Output
 from noisylab.store.workspace import PARAMS, RAW, Workspace
+from noisylab.streams import Fixed, fixed_generator
 from noisylab.training.diagnostics import Truth
 from noisylab.training.feeds import FeatureFeed, InputTransform
 from noisylab.training.loop import Data, Trainer
@@ -96,7 +97,7 @@ def model_of_run(folder: Path, reporter: Reporter) -> Classifier:
     voters = _restore(folder, run, transform, len(classes), workspace, own)
     name, mean, std, backbone = recipe.network, transform.mean, transform.std, None
     if recipe.features is not None:
-        weights = _backbone_weights(spec, workspace, reporter)
+        weights = backbone_weights(spec, workspace, reporter)
         name, mean, std, _ = pretrained.describe(recipe.features, weights)
         backbone = pretrained.backbone(name, weights, 0, transform.size)
         for network in voters.networks:
@@ -132,7 +133,7 @@ def _restore(
     with np.load(folder / "scores.npz", allow_pickle=False) as scores:
         labels, truth = scores["label"], Truth(scores.get("flipped"), None, scores.get("true_matrix"))
     shape = (channels,) if recipe.features else (channels, transform.size, transform.size)
-    inputs = np.random.default_rng(0).standard_normal((min(_TRIAL, len(labels)), *shape), np.float32)
+    inputs = fixed_generator(Fixed.TRIAL_INPUT).standard_normal((min(_TRIAL, len(labels)), *shape), np.float32)
     data = Data(classes, FeatureFeed(inputs, labels, torch.device("cpu")), truth=truth)
     method = methods_with(run.method.name, [], workspace)[0][run.method.name]
     exact = RunSettings(run.method, run.recipe | {"precision": "float32"}, run.members, run.seed, run.true_labels)
@@ -155,7 +156,7 @@ def _take_in_standardising(first: Any, transform: InputTransform) -> None:
     first.bias -= first.weight @ torch.tensor(transform.mean)
 
 
-def _backbone_weights(spec: dict[str, Any], workspace: Workspace, reporter: Reporter) -> Path:
+def backbone_weights(spec: dict[str, Any], workspace: Workspace, reporter: Reporter) -> Path:
     """A run knows local files by their content, so they are sought among those that the recipes name."""
     name, digest = (spec["identity"][f"features.{key}"] for key in ("backbone", "weights"))
     recipes = read_params(workspace).recipes.values() if (workspace.root / PARAMS).is_file() else ()

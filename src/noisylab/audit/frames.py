@@ -13,6 +13,7 @@ from noisylab.datasets.class_names import in_order
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.features.embedding import Embedding, spread_sample
 from noisylab.features.neighbours import chunks
+from noisylab.streams import Stream, generator
 
 FAR_BETTER = 3
 """How many times as often another order of the columns must agree with the labels, among the classes that it moves."""
@@ -71,7 +72,7 @@ def _matrix(name: str, values: Any, rows: int) -> np.ndarray:
 def _vectors(embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct ones, as the scorer takes them, and each row's among those."""
     distinct, images = np.unique(embeddings, axis=0, return_inverse=True)
-    order = np.random.default_rng(0).permutation(len(distinct))  # The scorer samples from the front.
+    order = generator(0, Stream.AUDIT).permutation(len(distinct))  # The scorer samples from the front.
     embed = Embedding.fit(distinct[order[spread_sample(len(order))]], [distinct.shape[1]])
     return np.vstack([embed(distinct[some]) for some in chunks(order, distinct.shape[1])]), np.argsort(order)[images]
 
@@ -107,7 +108,7 @@ def _require_order(names: pd.Index, labels: np.ndarray, predicted: np.ndarray) -
     fits by chance. Every class has the same weight, so that a large class cannot claim the column of a small one.
     """
     weights, columns = 1 / np.bincount(labels)[labels], np.empty_like(labels)
-    half = np.random.default_rng(0).permutation(len(labels)) % 2 == 0
+    half = generator(0, Stream.AUDIT).permutation(len(labels)) % 2 == 0
     for fitted in (half, ~half):
         columns[~fitted] = _best_columns(labels[fitted], predicted[fitted], len(names))[labels[~fitted]]
     gained, lost = ((columns != labels) & (predicted == one) for one in (columns, labels))

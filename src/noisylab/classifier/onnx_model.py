@@ -21,6 +21,7 @@ from noisylab.classifier.model import HEAD_SCALE, Classifier
 from noisylab.classifier.onnx_pixels import OPSET, preprocessing
 from noisylab.errors import NoisylabError
 from noisylab.features.pixels import resized
+from noisylab.streams import Fixed, fixed_generator
 
 MAX_BYTES = 2_000_000_000
 TOLERANCE = 0.02
@@ -65,7 +66,7 @@ def onnx_bytes(classifier: Classifier) -> bytes:
     card = classifier.card
     if (size := sum(tensor.nbytes for tensor in classifier.state_dict().values())) > MAX_BYTES:
         raise NoisylabError(f"the model has {size:,} bytes, and the limit for one ONNX file is {MAX_BYTES:,}.")
-    trial = resized(np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8), 320, 240)
+    trial = resized(fixed_generator(Fixed.TRIAL_INPUT).integers(256, size=(6, 8, 3), dtype=np.uint8), 320, 240)
     prepared = classifier.prepare(Image.fromarray(trial))
     steps = {f"pixels{number}": own for number, own in enumerate(card.steps())}
     network = _traced(classifier, prepared, list(steps))

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from noisylab.config.corrupted_tests import CorruptedTests
 from noisylab.datasets.source import Reading
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError, suggest
@@ -133,6 +134,7 @@ class TableParams(Section):
     vary: Values = {}
     grid: Values = {}
     tune: Literal["selected", "last"] | None = None
+    corrupted_tests: CorruptedTests = None
     skip: Annotated[list[Skip], Field(fail_fast=True)] = []
     show: Annotated[list[str], *Several] = ["selected", "last"]
     baseline: str | None = None

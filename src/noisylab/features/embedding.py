@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from noisylab.streams import Stream
+
 DIMENSIONS = 384
 FITTED_ON = 10_000
 """Statistics come from at most this many images, so that their cost does not grow with the folder."""
@@ -33,7 +35,7 @@ class Embedding:
         mean = features.mean(0, dtype=np.float32)
         balanced = _balance(features, mean, widths)
         count = min(DIMENSIONS, max(len(features) // 3, 16), *features.shape)
-        _, strengths, axes = randomized_svd(balanced, count, n_iter=2, random_state=0)
+        _, strengths, axes = randomized_svd(balanced, count, n_iter=2, random_state=Stream.AUDIT)
         floor = max(float(strengths[0]), 1e-6) * 1e-3
         return cls(list(widths), mean, np.ascontiguousarray(axes.T / np.sqrt(np.maximum(strengths, floor))))
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisylab.features.embedding import spread_sample, unit
+from noisylab.streams import Stream, generator
 
 CELL, PROBES = 1000, 8
 """The vectors are clustered into cells of about this many, and each meets those of its nearest cells. So the search is
@@ -54,7 +55,7 @@ def _probes(vectors: np.ndarray) -> np.ndarray:
         return np.zeros((len(vectors), 1), int)
     cells = -(-len(vectors) // CELL)
     sample = vectors[spread_sample(len(vectors), 100 * cells)]
-    centres = sample[np.random.default_rng(0).permutation(len(sample))[:cells]]
+    centres = sample[generator(0, Stream.AUDIT).permutation(len(sample))[:cells]]
     for _ in range(6):
         centres = unit(np.eye(cells, dtype=np.float32)[(sample @ centres.T).argmax(1)].T @ sample)
     return np.vstack([_largest(vectors[some] @ centres.T, PROBES) for some in chunks(np.arange(len(vectors)), 1000)])

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from noisylab.cpus import cpu_flags
 from noisylab.features.precision import largest_weight
+from noisylab.streams import Fixed
 
 ROWS = 256
 """About how many tokens the weights are laid out for."""
@@ -117,7 +118,7 @@ def can_rewrite(network: Any) -> bool:
 
     if type(network) is not VisionTransformer:
         return False
-    tokens = torch.randn(1, 5, network.embed_dim, generator=torch.Generator().manual_seed(0))
+    tokens = torch.randn(1, 5, network.embed_dim, generator=torch.Generator().manual_seed(Fixed.TRIAL_INPUT))
     try:
         changes = [(block(tokens) - tokens, FastBlock(block, "float32")(tokens) - tokens) for block in network.blocks]
     except (AttributeError, RuntimeError, TypeError):

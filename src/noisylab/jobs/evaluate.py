@@ -4,6 +4,7 @@ So the sets cannot change the training, and a finished run that kept its weights
 """
 
 import gc
+import io
 import json
 import logging
 from contextlib import suppress
@@ -11,18 +12,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.files import read_json, write_file
 from noisylab.jobs import train
 from noisylab.jobs.context import Context
+from noisylab.jobs.predictions import write_arrays
 from noisylab.jobs.restored import Restored
 from noisylab.keys.units import EVALUATION
-from noisylab.results.corrupted_tests import FILE, FORMAT, Sets, missing_sets, read_sets
+from noisylab.results.corrupted_tests import CORRUPTED_PREDICTIONS, FILE, FORMAT, Sets, missing_sets, read_sets
 from noisylab.results.run import Run
 from noisylab.store import artefacts
 from noisylab.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
+from noisylab.store.predictions import lacks_predictions
 from noisylab.store.specs import TEST_ROLE, TrainJob
 from noisylab.training.evaluation import NotFinite, accuracy
+from noisylab.training.predictions import EVERY_CLASS, KeptPredictions
 
 log = logging.getLogger(__name__)
 TOLERANCE, TOLERATED_IMAGES = 1.0, 2
@@ -32,16 +38,21 @@ TOLERANCE, TOLERATED_IMAGES = 1.0, 2
 def run(context: Context[TrainJob]) -> dict[str, Any]:
     job, stored = context.job, _stored_with_weights(context)
     keys = job.corrupted_tests
-    if stored is not None and (SELECTED_WEIGHTS in stored.manifest.files or _other_epoch(stored.summary) is None):
-        sets = read_sets(stored) | _evaluate(context, stored.folder, missing_sets(stored, keys))
+    has_selected = stored and (SELECTED_WEIGHTS in stored.manifest.files or _other_epoch(stored.summary) is None)
+    arrays: dict[str, np.ndarray] = {}
+    if stored is not None and has_selected and not lacks_predictions(stored.folder, job):
+        if CORRUPTED_PREDICTIONS in stored.manifest.files:
+            arrays |= np.load(io.BytesIO(stored.manifest.read(CORRUPTED_PREDICTIONS)), allow_pickle=False)
+        sets = read_sets(stored) | _evaluate(context, stored.folder, missing_sets(stored, keys), arrays)
         artefacts.copy(stored.folder, context.out)
     else:
         train.run(replace(context, job=_training_alone(job)))
         gc.collect()  # The trainer's data must leave the GPU before it is loaded again.
-        sets = _evaluate(context, context.out, list(keys))
+        sets = _evaluate(context, context.out, list(keys), arrays)
         if not job.keeps_weights and stored is None:
             for name in (WEIGHTS, SELECTED_WEIGHTS):
                 (context.out / name).unlink(missing_ok=True)
+    write_arrays(context.out / CORRUPTED_PREDICTIONS, arrays)
     write_file(context.out / FILE, json.dumps({"format": FORMAT, "sets": sets}, sort_keys=True))
     return {}
 
@@ -72,11 +83,14 @@ def _other_epoch(summary: dict[str, Any]) -> int | None:
     return None if summary["selected_epoch"] == summary["epochs"] - 1 else summary["selected_epoch"]
 
 
-def _evaluate(context: Context[TrainJob], folder: Path, names: list[str]) -> Sets:
+def _evaluate(context: Context[TrainJob], folder: Path, names: list[str], arrays: dict[str, np.ndarray]) -> Sets:
+    """Adds the last epoch's predictions to `arrays`."""
     summary = read_json(folder / "summary.json")
     if summary["status"] != "done" or not names:
         return {}
-    last = _accuracies(context, folder / WEIGHTS, summary["epochs"] - 1, names)
+    kept = KeptPredictions()
+    last = _accuracies(context, folder / WEIGHTS, summary["epochs"] - 1, names, kept)
+    arrays |= {name: tensor.numpy() for name, tensor in kept.tensors.items() if not name.startswith(EVERY_CLASS)}
     selected = {} if summary["selected_epoch"] is None else last
     if (epoch := _other_epoch(summary)) is not None:
         file = folder / SELECTED_WEIGHTS  # A run lacks it if it resumed from a checkpoint that kept no such weights.
@@ -90,7 +104,7 @@ def _evaluate(context: Context[TrainJob], folder: Path, names: list[str]) -> Set
 
 
 def _accuracies(
-    context: Context[TrainJob], file: Path, epoch: int, names: list[str]
+    context: Context[TrainJob], file: Path, epoch: int, names: list[str], kept: KeptPredictions | None = None
 ) -> dict[tuple[str, str], dict[str, float]]:
     """By set and split, for the weights that `epoch` ended with."""
     restored, found = Restored(context), {}
@@ -103,6 +117,8 @@ def _accuracies(
                 probabilities = restored.probabilities_of(feed)
             except NotFinite:
                 raise NoisylabError(f"the predictions on the test set {name} are not finite") from None
+            if kept is not None:
+                kept.add(f"{name}/{split}", probabilities, feed.labels)
             top1, top5 = (accuracy(probabilities, feed.labels, top) for top in (1, 5))
             found[name, split] = {"last": top1, "last_top5": top5}
     return found

@@ -16,6 +16,7 @@ from noisylab.keys.readers import find_reader
 from noisylab.shards.layout import SHORT_SIDE, fact_name
 from noisylab.shards.write import LARGE_PER_SHARD, SMALL_PER_SHARD, Sample, encode_compressed, encode_raw, write_split
 from noisylab.store.specs import CutSettings, PackJob
+from noisylab.streams import Fixed, fixed_generator
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def _pack_split(
     settings = context.job.settings
     side, size = settings.side, settings.train_size if split.role == "train" else settings.test_size
     if size != "all":
-        numbers = np.sort(np.random.default_rng(0).permutation(numbers)[:size])
+        numbers = np.sort(fixed_generator(Fixed.SUBSET).permutation(numbers)[:size])
 
     def samples(chunk: np.ndarray) -> Iterator[Sample]:
         for number in chunk.tolist():

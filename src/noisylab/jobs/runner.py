@@ -179,7 +179,7 @@ def _work(context: Context) -> dict:
                 context = replace(context, workers=workers)
             card = stack.enter_context(claim_gpu(workspace.state / "gpus", device, sharing))
             log.info("started%s", f" on GPU {card}" if card else "")
-        worker = importlib.import_module(JOB_MODULES[job.kind])
+        worker = importlib.import_module(JOB_MODULES["evaluate" if job.corrupted_tests else job.kind])
         while True:
             try:
                 facts: dict = worker.run(context)

@@ -60,6 +60,15 @@ CORRECTIONS: dict[str, Correction] = {
         "noisylab.methods.t_revision",
         lambda identity: _plugin_defines(identity, "loss", "later_loss", "stages", "later_stages"),
     ),
+    "outliers-held-out": Correction(
+        "the validation samples were drawn as the outliers were, so training had too few outliers",
+        "noisylab.training.hold_out",
+        lambda identity: (
+            "code.noisylab.jobs.open_set" in identity
+            and identity["train.recipe.validation"]
+            and not identity.get("data.has_validation")
+        ),
+    ),
     "photos-whole-and-calibrated": Correction(
         "`train` saw only the middle of a photo, left sound photos out, and stored a model that was not calibrated",
         "noisylab.audit.training",

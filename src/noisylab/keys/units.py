@@ -20,6 +20,9 @@ JOB_UNITS = {
     kind: f"noisylab.jobs.{kind}" for kind in ("download", "backbone", "pack", "corrupt", "relabel", "features")
 }
 JOB_UNITS |= {"train": TRAINING, "render": RENDERING}
+EVALUATION = "noisylab.jobs.evaluate"
+"""Does the job of a run that has corrupted test sets."""
+JOB_UNITS |= {"corrupt_tests": "noisylab.jobs.corrupt_tests", "evaluate": EVALUATION}
 HUMAN_LABELS, PHOTO_TRAINING = "noisylab.datasets.human", "noisylab.audit.model.training"
 OPEN_SET = "noisylab.jobs.open_set"
 MOVED = {"noisylab.jobs.relabel": "noisylab.jobs.label_noise", PHOTO_TRAINING: "noisylab.audit.training"}

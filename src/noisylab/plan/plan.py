@@ -15,6 +15,7 @@ from noisylab.keys.plugins import plugin_digests
 from noisylab.keys.sources import package_digest
 from noisylab.keys.units import RENDERING, make_key
 from noisylab.models.sources import shown_name
+from noisylab.plan.corrupted_tests import with_corrupted_tests
 from noisylab.plan.data import PlannedData
 from noisylab.plan.graph import Graph, seeds_of
 from noisylab.recipe import Recipe
@@ -120,6 +121,7 @@ class Plan:
             given["wording"] = Wording(**given["wording"])
             given["metrics"] = [Metric(**metric) for metric in given["metrics"]]
             self._tables[name] = Table(name, preset=self.params.preset, epoch_scale=self.params.epoch_scale, **given)
+            self._tables[name] = with_corrupted_tests(self._tables[name], self.params)
         return self._tables[name]
 
     def _cell(self, cell: dict[str, Any], seeds: list[int]) -> Cell:

@@ -12,6 +12,7 @@ from noisylab.config.reading import mistake
 from noisylab.config.resolve import Resolver
 from noisylab.errors import NoisylabError, suggest
 from noisylab.noise.names import parse_noise
+from noisylab.plan.corrupted_tests import corrupted_columns
 from noisylab.plan.sweeps import MEMBERS, as_text
 from noisylab.results.layout import LABEL_COLUMNS, Wording
 
@@ -72,6 +73,8 @@ def _columns(resolver: Resolver, versions: list[TableParams]) -> list[str]:
     test_sets = [
         name for source in map(resolver.datasets.source, datasets) for name in source.test_sets if source.test_sets[1:]
     ]
+    for source in map(resolver.datasets.source, datasets):
+        test_sets += corrupted_columns(versions[0].corrupted_tests, source.test_sets)
     return [*(noise for version in versions for noise in version.noises or []), *datasets, *test_sets, *LABEL_COLUMNS]
 
 

@@ -53,7 +53,7 @@ def draw_diagnostics(
     table: Table, rows: list[Row], drawn: set[tuple[str, ...]], classes: Mapping[str, Sequence[str]] = {}
 ) -> Iterator[Diagnostic]:
     """The figures for which there is data. `drawn` remembers the runs' scores that earlier tables have pictured."""
-    ready = [row for row in rows if row.done]
+    ready = [row for row in rows if row.test_set not in row.cell.corrupted_tests and row.done]
     columns = set(list(group(ready, lambda row: row.column))[:_MAX_COLUMNS])
     variants = set(list(group(ready, variant_name))[:LINE_STYLES])
     shown = [row for row in ready if row.column in columns and variant_name(row) in variants]

@@ -43,6 +43,8 @@ class Cell:
     features: str = ""
     """The frozen backbone, if only a head is trained."""
     feature_noise: float = 0.0
+    corrupted_tests: dict[str, list[list[str]]] = field(default_factory=dict)
+    """Those of `test_sets` that are corrupted, each with the name and split of every set that it averages."""
     recipe_values: dict[str, Any] = field(default_factory=dict)
     """Every setting of its recipe, as it is trained."""
 

@@ -106,7 +106,7 @@ def _section(table: Table, rows: list[Row], stem: str) -> dict[str, Any]:
     page = lay_out(table, rows)
     return {
         "page": page,
-        "verdict": verdict(table, rows),
+        "verdict": verdict(table, [row for row in rows if row.test_set not in row.cell.corrupted_tests]),
         "noises": {noise_heading(row): noise_meaning(row.cell.noise) for row in rows},
         "notes": page.notes + [MATRIX_ERROR] * ("matrix_error" in table.show),
         "cells": describe_cells(table, before_tuning(rows)),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from noisylab.errors import DamagedError
+from noisylab.results.corrupted_tests import Values, mean_measures, part_values
 from noisylab.results.layout import Cell, Table, Wording
 from noisylab.results.published import NOT_REPRODUCED, Published, published_for
 from noisylab.results.run import Run
@@ -87,8 +88,13 @@ def collect_rows(table: Table, root: Path, copies: Mapping[str, Path | None] = {
     for cell in table.cells:
         finished = {ref.seed: run for ref in cell.runs if (run := _finished_run(copies.get(ref.path, root / ref.path)))}
         by_seed = {seed: run_values(run, metrics) for seed, run in Row(cell, "", finished).done.items()}
+        parts = {tuple(part) for column in cell.corrupted_tests.values() for part in column}
+        corrupted = {seed: part_values(finished[seed], metrics, parts) for seed in by_seed}
         for test_set in cell.test_sets or [""]:
             row = Row(cell, test_set, finished, wording=table.wording)
+            if test_set in cell.corrupted_tests:
+                rows.append(_corrupted_row(table, row, by_seed, corrupted))
+                continue
             for entry in published_for(table, cell, test_set):
                 if entry.quoted_as and (cell.dataset, cell.noise, *entry.row) not in trained:
                     quoted[(*row.column, entry.method)] = _quoted_row(row, entry)
@@ -98,6 +104,16 @@ def collect_rows(table: Table, root: Path, copies: Mapping[str, Path | None] = {
     if table.tune:
         rows = [_tuned(same, table.tune) for same in group(rows, lambda row: (row.column, row.cell.method)).values()]
     return rows + list(quoted.values())
+
+
+def _corrupted_row(
+    table: Table, row: Row, by_seed: dict[int, dict[str, dict[str, float]]], corrupted: dict[int, Values]
+) -> Row:
+    """A run that has yet to be evaluated on the row's test sets counts as pending. No paper has these figures."""
+    found = {seed: mean_measures(values, row.cell.corrupted_tests[row.test_set]) for seed, values in corrupted.items()}
+    row = replace(row, finished={seed: run for seed, run in row.finished.items() if found.get(seed) != {}})
+    own = {seed: {row.test_set: by_seed[seed][""] | found[seed]} for seed in row.done}
+    return replace(row, values=_values(table, row, own))
 
 
 def _tuned(candidates: list[Row], epoch: str) -> Row:

@@ -78,7 +78,7 @@ def whole_digest(folder: Path, key: str, *, weights: bool) -> str | None:
 def is_complete(folder: Path, job: Job) -> bool:
     """Whether `folder` holds all that the job is asked for."""
     whole = whole_digest(folder, job.key, weights=job.keeps_weights or job.kind == "backbone") is not None
-    return whole and not lacks_predictions(folder, job)
+    return whole and not lacks_predictions(folder, job) and not job.lacks_tests(folder)
 
 
 def mark(folder: Path) -> None:

@@ -19,6 +19,7 @@ from noisylab.methods.contract import Epoch, Method, Stage, Task, calls_after_st
 from noisylab.recipe import Recipe
 from noisylab.run_settings import RunSettings
 from noisylab.settings import Settings
+from noisylab.streams import Stream, generator, single_seed
 from noisylab.training import device as devices
 from noisylab.training.averaging import WeightAverage
 from noisylab.training.checkpoint import read_checkpoint, write_checkpoint
@@ -35,8 +36,6 @@ from noisylab.training.trusted import trusted_subset
 
 log = logging.getLogger(__name__)
 
-WEIGHTS, ORDER, AUGMENTATION, SCORING, EVALUATION = range(1, 6)
-"""The random streams."""
 FEW_KEPT = 0.05
 SELECTED, PREDICTED = "selected.", "predicted."
 CHECKPOINT_SHARE = 0.05
@@ -104,7 +103,7 @@ class Trainer:
         self._steps = [torch.zeros((), dtype=torch.int64, device=self.device) for _ in range(members)]
         self.methods: list[Method] = []
         for member in range(1 if method.joint else members):
-            self._seed(WEIGHTS, member, 0)
+            self._seed(Stream.WEIGHTS, member, 0)
             self.methods.append(method(settings, replace(task, step=self._steps[member])).to(self.device))
         self.schedule = [(stage, index) for stage in self.methods[0].stages() for index in range(stage.epochs)]
         if not any(stage.scored for stage, _ in self.schedule):
@@ -239,13 +238,13 @@ class Trainer:
         methods.load_state_dict(weights)
         if start_epoch:
             for member, method in enumerate(self.methods):
-                self._seed(ORDER, member, number)
+                self._seed(Stream.ORDER, member, number)
                 method.train().start_epoch(self._epoch(member, number))
             methods.load_state_dict(weights)
         methods.eval()
 
     def seed_evaluation(self, number: int) -> None:
-        self._seed(EVALUATION, 0, number)
+        self._seed(Stream.EVALUATION, 0, number)
 
     def warn(self, message: str) -> None:
         if message not in self.progress.warnings:
@@ -256,8 +255,8 @@ class Trainer:
         self.progress.diverged = True
         self.warn(f"diverged in epoch {number + 1}: {what} are not finite")
 
-    def _seed(self, stream: int, member: int, number: int) -> None:
-        seed = int(np.random.SeedSequence([self.seed, stream, member, number]).generate_state(1)[0])
+    def _seed(self, stream: Stream, member: int, number: int) -> None:
+        seed = single_seed(self.seed, stream, member, number)
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
@@ -270,11 +269,11 @@ class Trainer:
 
     def _epoch(self, member: int, number: int) -> Epoch:
         stage, index = self.schedule[number]
-        rng, train = np.random.default_rng([self.seed, ORDER, member, number]), self.data.train
+        rng, train = generator(self.seed, Stream.ORDER, member, number), self.data.train
         size = self.recipe.epoch_samples
         pool = np.arange(len(train)) if size is None else balanced_pool(train.labels.numpy(), size, rng)
         validation, batch_size = self.data.validation, self.recipe.batch_size
-        passes = Passes(train, validation, batch_size, (self.seed, SCORING, member, number))
+        passes = Passes(train, validation, batch_size, (self.seed, Stream.SCORING, member, number))
         return Epoch(
             stage.name, index, stage.epochs, pool, batch_size, rng, passes.logits, self.warn,
             validation_labels=None if validation is None else validation.labels.to(self.device, copy=True),
@@ -284,7 +283,7 @@ class Trainer:
 
     def _train_member(self, member: int, number: int, epoch: Epoch, terms: Terms, after_step: OnStep) -> float:
         method, optimizer, train = self.methods[member], self._optimizers[member], self.data.train
-        self._seed(ORDER, member, number)
+        self._seed(Stream.ORDER, member, number)
         method.train()
         method.kept.fill_(torch.nan)
         method.start_epoch(epoch)
@@ -293,7 +292,7 @@ class Trainer:
         for position, steps in enumerate(method.passes(epoch)):
             terms.collect(method)
             batches: Any = train.strong_batches if getattr(method, "strong_view", None) is True else train.batches
-            for step, batch in enumerate(batches(steps, (self.seed, AUGMENTATION, member, number, position)), 1):
+            for step, batch in enumerate(batches(steps, (self.seed, Stream.AUGMENTATION, member, number, position)), 1):
                 usual = len(batch.index) == len(steps[0])
                 with self._memory.fitting(method, batch, epoch.stage) as roomy:
                     total += self._gradient_step(method, batch, usual_shape=usual, roomy=roomy, first=step == 1)

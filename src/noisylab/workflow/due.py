@@ -47,7 +47,9 @@ class Survey:
         if job.kind != "train":  # Shards are large, so only a job that reads them verifies them.
             return artefacts.is_finished(self.workspace, job)
         folder = self.find(job).folder
-        return folder is not None and not self.is_retrained(job) and not lacks_predictions(folder, job)
+        if folder is None or self.is_retrained(job):
+            return False
+        return not lacks_predictions(folder, job) and not job.lacks_tests(folder)
 
     def schedule(self, jobs: Iterable[Job]) -> list[Job]:
         """Note all that must run to finish `jobs`, and give those of `jobs` that must."""

@@ -14,6 +14,7 @@ from noisylab.jobs.hardware import job_slots
 from noisylab.keys.corrections import CORRECTIONS, PREFIX
 from noisylab.results.run import Run
 from noisylab.store import artefacts
+from noisylab.store.predictions import lacks_predictions
 from noisylab.store.specs import DONE, TrainJob
 from noisylab.store.workspace import Workspace
 from noisylab.text import duration
@@ -72,9 +73,12 @@ def why_due(survey: Survey, job: TrainJob) -> str:
         return "--forcerun asked for it"
     if survey.find(job).damage:
         return "it is damaged"
-    if survey.find(job).folder:
+    if (folder := survey.find(job).folder) and lacks_predictions(folder, job):
         how = "its weights give them" if (workspace.root / job.path / artefacts.WEIGHTS).exists() else "it trains again"
         return f"a column needs its test predictions, which it was stored without, so {how}"
+    if (folder := survey.find(job).folder) and job.lacks_tests(folder):
+        has_weights = (folder / artefacts.WEIGHTS).exists()
+        return "corrupted test sets are asked for" + ", and it kept no weights to evaluate" * (not has_weights)
     if (workspace.root / job.path / DONE).exists():
         return "its weights are asked for"
     nearest = min((changes(old, job) for old in earlier_identities(workspace, job)), key=len, default=None)

@@ -8,6 +8,7 @@ from PIL import Image, ImageFilter
 
 from noisylab.audit.scores.measures import measure
 from noisylab.noise.corruptions import constants_for, corrupt
+from noisylab.streams import Stream, generator
 
 THUMBNAIL = 48
 """Images up to this long side are rarely JPEG files."""
@@ -97,7 +98,7 @@ DAMAGES: dict[str, Callable[[Image.Image, Rng], Image.Image]] = {
 
 def measure_damaged(pixels: np.ndarray, seed: int) -> np.ndarray:
     """A row of measures for each of the `DAMAGES`, done to this image. Most are then saved as a camera would."""
-    rng, image, rows = np.random.default_rng(seed), Image.fromarray(pixels), []
+    rng, image, rows = generator(seed, Stream.AUDIT), Image.fromarray(pixels), []
     for damage in DAMAGES.values():
         copy = damage(image, rng)
         if max(image.size) > THUMBNAIL and rng.random() < 0.75:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from noisylab.features.embedding import spread_sample
+from noisylab.streams import Stream, generator
 
 MEMBERS = 3
 LANDMARKS = 768
@@ -22,7 +23,7 @@ _KEPT_VALUES = 64_000_000
 class _Member:
     def __init__(self, vectors: np.ndarray, seed: int) -> None:
         count = min(LANDMARKS, max(len(vectors) // 3, 16))
-        self._landmarks = vectors[np.random.default_rng(seed).permutation(len(vectors))[:count]]
+        self._landmarks = vectors[generator(seed, Stream.AUDIT).permutation(len(vectors))[:count]]
         count = len(self._landmarks)
         root = linalg.cholesky(self._kernel(self._landmarks) + 1e-3 * np.eye(count), lower=True)
         basis = linalg.solve_triangular(root, np.eye(count), lower=True).T.astype(np.float32)
