@@ -20,11 +20,11 @@ import pandas as pd
 from PIL import Image
 
 from noisylab.audit.cache import default_folder
-from noisylab.audit.inputs import FOR_WEIGHTS
 from noisylab.datasets.images import decode
 from noisylab.features.backbone import find_backbone
 from noisylab.progress import Reporter
 
+BACKBONE = "resnet18.a1_in1k"
 SIZE = 32
 PROGRAM = "import typer; from noisylab.audit.commands import audit; typer.run(audit)"
 
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--images", type=int, default=200_000)
     args = parser.parse_args()
-    weights = find_backbone(FOR_WEIGHTS, None, SIZE, default_folder(), Reporter()).weights
+    weights = find_backbone(BACKBONE, None, SIZE, default_folder(), Reporter()).weights
     print(f"{'':<36}{'wall s':>8}{'CPU s':>8}{'peak GB':>9}")
     with tempfile.TemporaryDirectory() as scratch:
         labels, tenth = write_images(args.data, args.images, Path(scratch, "images")), args.images // 10
@@ -68,7 +68,8 @@ def main() -> None:
             rows.to_csv(Path(scratch, "labels.csv"), index=False)
             places = {"--labels": "labels.csv", "--out": "out", "--cache": cache}
             options = [part for flag, name in places.items() for part in (flag, Path(scratch, name))]
-            return run(title, [Path(scratch, "images"), *options, "--weights", weights, "--image-size", SIZE])
+            options += ["--backbone", BACKBONE, "--weights", weights]
+            return run(title, [Path(scratch, "images"), *options, "--image-size", SIZE])
 
         few, many = (audit(f"{count:,} images", labels[:count], f"cache{count}") for count in (tenth, args.images))
         wall, cpu, peak = many / few

@@ -17,7 +17,7 @@ from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 
 from noisylab.audit.findings import Finding
-from noisylab.audit.inputs import FOR_WEIGHTS, REVIEW, Inputs
+from noisylab.audit.inputs import REVIEW, Inputs
 from noisylab.audit.photos import list_labelled
 from noisylab.audit.review.page import render_page
 from noisylab.audit.scan import open_scanner
@@ -50,7 +50,7 @@ def write_photos(sources: list[Path], root: Path, classes: int, suspects: int, b
 
 
 def write_page(root: Path) -> Path:
-    inputs, report = Inputs(root, None, None, FOR_WEIGHTS, None, 32, None), root.with_suffix(".html")
+    inputs, report = Inputs(root, None, None, "resnet18.a1_in1k", None, 32, None), root.with_suffix(".html")
     reporter, rng = Reporter(quiet=True), np.random.default_rng(0)
     labelled = list_labelled(inputs, root.parent, reporter)
     rows = []

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from release_comparison.comparing import Comparison
-from release_comparison.release import RELEASE, REPOSITORY, NoHistoryError, environment, export
+from release_comparison.release import LATEST, REPOSITORY, NoHistoryError, environment, export
 
 
 def start(module: str, checkout: Path, *arguments: object, cache: Path) -> subprocess.Popen[bytes]:
@@ -52,7 +52,7 @@ def main() -> None:
             comparison = compare(arguments.tree.resolve(), Path(arguments.keep or scratch).resolve(), arguments.only)
         except (NoHistoryError, ChildProcessError) as error:
             parser.exit(2, f"{parser.prog}: {error}\n")
-    print(f"Against the release {RELEASE[:7]}:", *comparison.lines(), sep="\n")
+    print(f"Against the release {LATEST}:", *comparison.lines(), sep="\n")
     sys.exit(1 if comparison.differences else 0)
 
 

@@ -1,34 +1,35 @@
 """Record the package's modules as the shipped ones, so that edits to them change no key.
 
-    python scripts/record_syntax.py [--release]
+    python scripts/record_syntax.py
 
 This is a promise that the edits change no result, or that keys/corrections.py covers each result that they change.
 scripts/compare_release.py holds you to it. If you edited the code to try something, do not run this.
+
+A new method or reader gets its permanent token. So does a new job whose row in keys/units.json has an empty one.
 """
 
 import argparse
+import json
 
 from noisylab.datasets.registry import FOLDER, PLUGGED, SOURCES
-from noisylab.files import write_json
-from noisylab.keys import units
-from noisylab.keys.sources import PACKAGE, package_syntax
+from noisylab.files import write_file, write_json
+from noisylab.keys.fingerprints import RECORD, Code, present_syntax
+from noisylab.keys.units import ROWS, TABLE, id_of, token_of
+from noisylab.methods.registry import find_methods
 
 
 def give_tokens() -> None:
-    from noisylab.methods.registry import find_methods
-
-    names = {*units.JOB_UNITS.values(), units.OPEN_SET}
-    names |= {source.reader for source in (FOLDER, PLUGGED, *SOURCES.values())}
-    names |= {method.__module__ for method in find_methods().values()}
-    code = units.Code()
-    tokens = {unit: code.fingerprint(unit) for unit in names - {units.RENDERING}} | units.recorded("tokens")
-    write_json(PACKAGE / "keys" / "tokens.json", dict(sorted(tokens.items())))
+    units = {name for name, row in ROWS.items() if "token" in row}
+    units |= {source.unit for source in (FOLDER, PLUGGED, *SOURCES.values())}
+    units |= {id_of(method.__module__) for method in find_methods().values()}
+    code = Code()
+    for unit in (unit for unit in units if not token_of(unit)):
+        ROWS.setdefault(unit, {"module": unit})["token"] = code.fingerprint(unit)
+    lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(row)}" for name, row in sorted(ROWS.items()))
+    write_file(TABLE, f"{{\n{lines}\n}}\n")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--release", action="store_true", help="also give each new unit its permanent token")
-    arguments = parser.parse_args()
-    write_json(PACKAGE / "keys" / "syntax.json", package_syntax())
-    if arguments.release:
-        give_tokens()
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
+    give_tokens()
+    write_json(RECORD, present_syntax())

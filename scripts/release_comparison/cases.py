@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from noisylab.methods import registry
+from noisylab.methods.registry import find_methods
 from release_comparison.artefacts import read_json
 from release_comparison.photos import BACKBONE
 
@@ -37,8 +37,9 @@ VARIANTS = {
     "adam_ccr": {"base": "ccr", "matrix_optimizer": "adam", "targets": "soft", "backward_lr": 0.001},
     "penalised_dividemix": {"base": "dividemix", "confidence_penalty": True, "loss_epochs": 2},
 }
-BY_HAND = {"dyr": {"warmup": 0.25}, "m_dyr": {"warmup": 0.35}, "jocor": {"agreement_weight": 0.85}}
-"""Old and new values that the preset has corrected. Set by hand they keep their keys, so the bytes are compared."""
+BY_HAND = {"disc": {"threshold_momentum": 0.99, "hard_weight": 1}, "promix": {"small_loss_share": 0.5}}
+"""Values that the preset may choose otherwise than the release did. Set by hand they keep their keys, so the bytes are
+compared."""
 
 
 class PipelineCase(NamedTuple):
@@ -76,7 +77,7 @@ def _params(datasets: Section, tables: Section, recipes: Section | None = None, 
 
 
 def _methods(datasets: Section) -> Cases:
-    for name in sorted(registry.find_methods().keys() - getattr(registry, "NEWER", set())):  # 0.1.0 has no such list.
+    for name in sorted(find_methods()):
         table = _table([SAMPLE], [DUAL_NOISE], [name], "long")
         yield f"method-{name}", PipelineCase(_params(datasets, {"method": table}))
     tables = {
@@ -107,7 +108,6 @@ def _recipes(datasets: Section) -> Cases:
     streamed = {"augment": ["none", "resized_crop"], "epoch_samples": [30], "image_size": [None]}
     recipes = {
         "adam": RECIPES["long"] | {"optimizer": "adam", "schedule": "cosine", "lr": 0.01},
-        # On `dual`, whose ResNets start as they did in the release.
         "resnet": RECIPES["short"]
         | {"base": "dual", "augment": "crop_flip", "epochs": 1, "image_size": 8, "lr": 0.001, "epoch_samples": 18},
         "pretrained": RECIPES["streamed"] | {"network": BACKBONE, "weights": WEIGHTS, "image_size": 32, "lr": 0.01},
@@ -128,6 +128,11 @@ def _recipes(datasets: Section) -> Cases:
     few = datasets["listed"] | {"train_size": 12, "test_size": 4}
     yield "networks", PipelineCase(_params(datasets | {"few": few}, tables, recipes))
 
+    recipes = {"frozen": {"base": "cycle", "network": "linear", "epochs": 3, "batch_size": 40, "image_size": 32}}
+    recipes["frozen"] |= {"features": BACKBONE, "weights": WEIGHTS, "feature_precision": "float32"}
+    frozen = _table([SAMPLE], [DUAL_NOISE], ["ce", "dividemix"], "frozen")
+    yield "frozen-features", PipelineCase(_params(datasets, {"frozen": frozen}, recipes))
+
 
 def _data(offered: Section, datasets: Section) -> Cases:
     synthetic = ["clean", "0.4y", "randmat-0.4", "pair-0.4", "classmap-0.4", "instance-0.4", "0.4x"]
@@ -139,6 +144,10 @@ def _data(offered: Section, datasets: Section) -> Cases:
         "streamed": _table(["listed"], ["instance-0.4"], ["ce"], "streamed"),
     }
     yield "noises", PipelineCase(_params(datasets, tables))
+    cut = {"base": SAMPLE, "train_size": 200, "test_size": 60, "imbalance": 4, "outliers": 2}
+    # Without a validation split, whose draw under open-set noise has been corrected.
+    open_set = _table(["cut"], ["open-0.2"], ["ce"], vary={"validation": [0]})
+    yield "open-set", PipelineCase(_params(datasets | {"cut": cut}, {"open_set": open_set}))
     disjoint = _table([SAMPLE], [DUAL_NOISE, "pair-0.3+0.3x", "instance-0.3+0.3x"], ["ce"])
     yield "disjoint", PipelineCase(_params(datasets, {"disjoint": disjoint}, corruptions={"disjoint": True}))
 

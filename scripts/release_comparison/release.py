@@ -1,11 +1,12 @@
-"""The last release, taken from this repository's history, and the environment in which a checkout runs."""
+"""The releases, taken from this repository's history, and the environment in which a checkout runs."""
 
 import os
 import subprocess
 from pathlib import Path
 
-RELEASE = "55658c5e5f3fe490791f7f8f2a1e3be93c456045"
-"""The commit of the last release."""
+RELEASES = {"0.1.0": "55658c5e5f3fe490791f7f8f2a1e3be93c456045", "0.2.0": "8a8688239bdc490ff30710df3b019156ef685f1d"}
+"""The commit of each release, oldest first."""
+LATEST = list(RELEASES)[-1]
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 
@@ -13,15 +14,15 @@ class NoHistoryError(Exception):
     """The commit cannot be had, as in a shallow clone or an unpacked archive."""
 
 
-def export(folder: Path) -> Path:
-    """Unpack the release into `folder`, and give that folder."""
+def export(folder: Path, release: str = LATEST) -> Path:
+    """Unpack a release into `folder`, and give that folder."""
     try:
-        archive = subprocess.run(["git", "archive", RELEASE], cwd=REPOSITORY, capture_output=True)
+        archive = subprocess.run(["git", "archive", RELEASES[release]], cwd=REPOSITORY, capture_output=True)
     except OSError as error:
-        raise NoHistoryError(f"cannot run git to get the release {RELEASE}: {error.strerror}") from error
+        raise NoHistoryError(f"cannot run git to get the release {release}: {error.strerror}") from error
     if archive.returncode:
         raise NoHistoryError(
-            f"the Git history of {REPOSITORY} lacks the release {RELEASE} ({archive.stderr.decode().strip()})."
+            f"the Git history of {REPOSITORY} lacks the release {release} ({archive.stderr.decode().strip()})."
             " Use a full clone, or run `git fetch --unshallow`."
         )
     folder.mkdir(parents=True)

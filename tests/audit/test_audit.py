@@ -236,6 +236,7 @@ def test_a_folder_has_one_writer(easy, tiny, tmp_path):
         ({"backbone": "mine.safetensors"}, "as --weights"),
         ({"backbone": "test_convnext"}, "does not fit"),
         ({"weights": "absent.safetensors"}, "does not exist"),
+        ({"backbone": None}, "--weights needs --backbone"),
         ({"image_size": 0}, "between 16 and"),
         ({"review": -1}, "review must be 0 or more"),
     ],

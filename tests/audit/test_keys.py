@@ -14,8 +14,9 @@ from noisylab.audit import samples
 from noisylab.audit.api import train
 from noisylab.keys import corrections, sources
 from noisylab.keys.corrections import Correction
+from noisylab.keys.fingerprints import Code
 from noisylab.keys.roots import Root
-from noisylab.keys.units import PHOTO_TRAINING, Code, module_of
+from noisylab.keys.units import id_of, library_id, module_of
 from noisylab.methods.registry import find_methods
 from noisylab.training.loop import Trainer
 
@@ -127,7 +128,7 @@ def test_a_second_edit_retrains_again_and_no_edit_shares_suspects(keys, interrup
 )
 def test_a_correction_retrains_what_met_the_fault(module, applies, expected, keys, interrupt, monkeypatch, tmp_path):
     assert interrupt()
-    monkeypatch.setitem(corrections.CORRECTIONS, "fault", Correction("It was wrong.", f"noisylab.{module}", applies))
+    monkeypatch.setitem(corrections.CORRECTIONS, "fault", Correction("It was wrong.", module, applies))
     assert interrupt() != expected[0]
     assert kept(keys) == expected
     recorded = json.loads((tmp_path / "m/training.json").read_text())["identity"]
@@ -137,7 +138,6 @@ def test_a_correction_retrains_what_met_the_fault(module, applies, expected, key
 def test_no_module_of_a_method_escapes_the_key():
     """A method's fingerprint leaves out the modules of the job `train`, so the photo unit must have them."""
     code = Code()
+    photos = code.closure(module_of(library_id("audit.model.training")))
     for module in {method.__module__ for method in find_methods().values()}:
-        assert (
-            code.closure(module).keys() - code._modules(module).keys() <= code.closure(module_of(PHOTO_TRAINING)).keys()
-        )
+        assert code.closure(module).keys() - code._modules(id_of(module)).keys() <= photos.keys()

@@ -151,7 +151,7 @@ def test_the_cache_follows_edits_and_corrections(scan, tmp_path, monkeypatch):
     ):
         (copy / module).write_text(f"{(copy / module).read_text()}\n{line}\n")
         assert scan().computed == computed, module
-    monkeypatch.setitem(CORRECTIONS, "fault", Correction("It was wrong.", "noisylab.features.extractor"))
+    monkeypatch.setitem(CORRECTIONS, "fault", Correction("It was wrong.", "features.extractor"))
     assert scan().computed == 2
 
 

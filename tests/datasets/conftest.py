@@ -6,6 +6,7 @@ from miniatures import write_miniature
 
 from noisylab.datasets.registry import FOLDER, SOURCES
 from noisylab.datasets.source import Location
+from noisylab.keys.units import module_of
 
 
 class Reader:
@@ -14,7 +15,7 @@ class Reader:
     def __init__(self, name, workspace, **section):
         self.name = name
         self.source = SOURCES.get(name, FOLDER)
-        self.module = import_module(self.source.reader)
+        self.module = import_module(module_of(self.source.unit))
         self.paths = {key: Path(value) for key, value in section.items() if key != "kind" and value is not None}
         self.workspace = workspace
         self.location = Location(self.paths, workspace / "downloads", workspace / "cache")

@@ -11,6 +11,7 @@ from miniatures import NAMES, TEST, TRAIN, VALIDATION, shown_class
 from noisylab.datasets.registry import FOLDER, SOURCES
 from noisylab.datasets.source import AbsentError
 from noisylab.errors import NoisylabError
+from noisylab.keys.units import module_of
 
 
 def imported_by(*modules):
@@ -23,7 +24,7 @@ def test_every_source_has_a_miniature():
 
 
 def test_planning_imports_nothing_heavy():
-    readers = {source.reader for source in (*SOURCES.values(), FOLDER)}
+    readers = {module_of(source.unit) for source in (*SOURCES.values(), FOLDER)}
     assert not imported_by("noisylab.datasets.registry") & {"numpy", "PIL", *readers}
     heavy = {"torch", "pandas", "scipy", "requests", "noisylab.datasets.download"}
     assert not imported_by(*readers, "noisylab.datasets.human") & heavy

@@ -2,9 +2,9 @@ import ast
 
 import pytest
 
+from noisylab.keys.fingerprints import Code
 from noisylab.keys.sources import PACKAGE
 from noisylab.keys.syntax import digest_tree
-from noisylab.keys.units import Code
 
 SOURCE = '''
 """A module."""
@@ -67,7 +67,7 @@ def test_a_unit_covers_what_it_imports_and_no_other_method():
     train = modules("noisylab.jobs.train")
     assert {"training/loop.py", "training/streaming.py", "models/pretrained.py", "shards/read.py"} <= train
     assert "results/run.py" not in train
-    assert {name for name in train if name.startswith("methods/")} == {"methods/__init__.py", "methods/contract.py"}
+    assert {name for name in train if name.startswith("methods/")} == {"methods/contract.py", "methods/sample_table.py"}
     assert not any(
         name.startswith("training/") for name in modules("noisylab.jobs.pack") | modules("noisylab.jobs.render")
     )

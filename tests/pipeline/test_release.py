@@ -11,7 +11,7 @@ from miniatures import NAMES
 from release_comparison.release import REPOSITORY, NoHistoryError, environment, export
 from workspaces import rewrite
 
-from noisylab.methods.registry import NEWER, find_methods
+from noisylab.methods.registry import find_methods
 
 pytestmark = pytest.mark.slow
 ELR_RUN = r"method-elr: runs/fashion_sample/0\.3y\+0\.2x/elr/seed0-\w+: "
@@ -51,7 +51,7 @@ def test_the_working_tree_equals_the_release_on_every_method_reader_and_corrupti
     assert compare("--keep", tmp_path / "work", status=0)[-1] == "Differences: 0"
     cases = tmp_path / "work/tree"
     runs = [weights.relative_to(cases).parts for weights in cases.glob("*/runs/*/*/*/*/weights.safetensors")]
-    assert {parts[4] for parts in runs} >= find_methods().keys() - NEWER
+    assert {parts[4] for parts in runs} >= find_methods().keys()
     assert {parts[2] for parts in runs} >= set(NAMES) - {"folder"} | {"listed", "class_folders"}
     manifests = list(cases.glob("corruptions-*/data/shards/*/*/images*/manifest.json"))
     offered = set(json.loads((tmp_path / "work/inputs/offered.json").read_text())["corruptions"])
@@ -75,12 +75,12 @@ def test_a_changed_constant_that_is_not_recorded_fails_by_its_key(planted):
 
 def test_a_correction_excuses_its_runs_and_a_new_method_is_enrolled(planted):
     with (planted / "src/noisylab/keys/corrections.py").open("a") as corrections:
-        corrections.write('CORRECTIONS["planted"] = Correction("ELR clamped too little", "noisylab.methods.elr")\n')
+        corrections.write('CORRECTIONS["planted"] = Correction("ELR clamped too little", "methods.elr")\n')
     (planted / "src/noisylab/methods/extra.py").write_text(
         'from noisylab.methods.gce import Gce\n\n\nclass Extra(Gce):\n    name = "extra"\n'
     )
     record_syntax(planted)
-    assert compare("--tree", planted, "--only", "method-e*", status=0)[-3:] == [
+    assert compare("--tree", planted, "--only", "method-elr", "method-extra", status=0)[-3:] == [
         "Corrected: 1 by correction.planted",
         "New: 1 case method-extra",
         "Differences: 0",

@@ -227,6 +227,6 @@ def test_code_that_is_edited_while_a_job_starts_is_refused_too(lab):
 
 def test_status_gives_the_reason_for_a_correction(lab):
     with (lab.use_own_copy_of_the_package() / "keys" / "corrections.py").open("a") as module:
-        module.write("CORRECTIONS['made-up'] = Correction('q was squared', 'noisylab.methods.gce')\n")
+        module.write("CORRECTIONS['made-up'] = Correction('q was squared', 'methods.gce')\n")
     status = lab.run("noisylab", "status")
     assert "1 done" in status and "gce seed 0: corrected: q was squared" in status

@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn import functional
 
 from noisylab.errors import NoisylabError
-from noisylab.methods.contract import Batch, Method, feature_width, logits_and_features
+from noisylab.methods.contract import Method, feature_width, logits_and_features
 from noisylab.models.shared_ensembles import with_dropout
 from noisylab.models.small_cnn import small_cnn
 from noisylab.testing import check_method
@@ -178,23 +178,14 @@ def test_trusted_samples_are_told_truly_and_only_to_a_privileged_method():
     assert task.input_shape == (3, SIDE, SIDE)
 
 
-def test_an_older_plug_in_keeps_the_names_that_it_chose():
-    class Older(Plain):
-        def __init__(self, settings, task):
-            super().__init__(settings, task)
-            self.strong_view, self.calls = nn.Identity(), 0
-            self.register_buffer("step", torch.zeros(()))
-
-        def after_step(self):
-            self.calls += 1
-
+def test_a_method_that_calls_after_step_itself_is_refused():
+    class Twice(Plain):
         def loss(self, batch):
-            images, labels, index, progress = batch
-            self.after_step()
-            return super().loss(Batch(self.strong_view(images), labels, index, progress))
+            self.after_step(batch)
+            return super().loss(batch)
 
-    (trainer := toy_trainer(Older)).run()
-    assert trainer.methods[0].calls == 12 and trainer.methods[0].step == 0
+    with pytest.raises(NoisylabError, match="Twice calls `after_step`, which the loop calls"):
+        check_method(Twice)
 
 
 @pytest.mark.parametrize("ema", [0, 0.5])

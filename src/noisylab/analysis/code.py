@@ -7,9 +7,10 @@ from typing import Any
 
 from noisylab.config.reading import read_params
 from noisylab.errors import NoisylabError
+from noisylab.keys.fingerprints import Code
 from noisylab.keys.lock import CodeLock
 from noisylab.keys.plugins import find_roots, forget_plugins, import_plugins, plugin_digests
-from noisylab.keys.units import Code, in_library
+from noisylab.keys.units import in_library, short_id
 from noisylab.results.run import Run
 from noisylab.settings import Settings
 from noisylab.store.locks import Lock
@@ -68,7 +69,7 @@ def check_code(workspace: Workspace, plugins: list[str], run: Run) -> None:
     """Refuse code that would give the run another key. What `code.lock` counts as the same passes."""
     code = Code(find_roots(workspace, plugins))
     for unit, made_with in run.spec["code"].items():
-        name = unit.removeprefix("noisylab.")
+        name = short_id(unit)
         try:
             now = code.fingerprint(unit)
         except NoisylabError as error:

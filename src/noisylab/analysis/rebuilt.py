@@ -17,7 +17,7 @@ from noisylab.datasets.registry import FOLDER
 from noisylab.errors import NoisylabError
 from noisylab.jobs.context import Context
 from noisylab.jobs.restored import Restored
-from noisylab.keys.units import TRAINING
+from noisylab.keys.units import library_id
 from noisylab.methods.contract import Method
 from noisylab.results.run import Run
 from noisylab.shards.manifest import Manifest
@@ -58,7 +58,7 @@ def _context(run: Run, workspace: Workspace, device: str) -> Context[TrainJob]:
     plugins = read_params(workspace).plugins if has_plugins(run) else []
     use_plugins(workspace, plugins)
     check_code(workspace, plugins, run)
-    module = next(unit for unit in run.spec["code"] if unit != TRAINING and ":" not in unit)
+    module = next(unit for unit in run.spec["code"] if unit != library_id("jobs.train") and ":" not in unit)
     options = Params().execution() | {"module": module, "plugins": plugins, "weights": None}
     options |= {"device": device, "threads": torch.get_num_threads(), "compile": False}
     spec = {name: value for name, value in run.spec.items() if name != "format"}
@@ -76,7 +76,7 @@ class Rebuilt(Restored):
 
             return RunBackbone(run, Manifest(context.input("features")), workspace, on)
 
-        read = decode if f"code.{FOLDER.reader}" in run.spec["identity"] else decode_strictly
+        read = decode if f"code.{FOLDER.unit}" in run.spec["identity"] else decode_strictly
         self.transform = RunTransform(self.inputs.inputs, ShardedSplit(context.input("clean")).shape, read, backbone)
 
     def network(self) -> RunNetwork:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from noisylab.audit import api
-from noisylab.audit.inputs import BACKBONE, FOR_WEIGHTS, METHOD, REVIEW
+from noisylab.audit.inputs import BACKBONE, METHOD, REVIEW
 from noisylab.text import one_line
 
 Images = Annotated[
@@ -27,11 +27,12 @@ Backbone = Annotated[
     typer.Option(
         metavar="NAME",
         help="A timm model with its tag, a Hugging Face repository, or a folder of one.",
-        show_default=f"{BACKBONE}, or {FOR_WEIGHTS} with --weights",
+        show_default=BACKBONE,
     ),
 ]
 Weights = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Local weights for the backbone, in place of a download.")
+    Path | None,
+    typer.Option(metavar="FILE", help="Local weights for the timm model in --backbone, in place of a download."),
 ]
 ImageSize = Annotated[
     int | None, typer.Option(metavar="N", help="The side of the network's input.", show_default="the backbone's own")

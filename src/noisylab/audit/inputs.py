@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from noisylab.datasets.source import Reading
+from noisylab.errors import NoisylabError
 
 BACKBONE = "facebook/dinov2-small"
-FOR_WEIGHTS = "resnet18.a1_in1k"
-"""The backbone where only a file of weights is given."""
 METHOD = "confidence_l"
 """With no image filter: the audit has removed the damage, so that filter would drop only the hard photos."""
 REVIEW = 2000
@@ -27,9 +26,15 @@ class Inputs:
     """Whether a mirrored or turned picture shows the same class."""
     reading: Reading = field(default_factory=Reading)
 
+    def __post_init__(self) -> None:
+        if self.weights is not None and not self.backbone:
+            raise NoisylabError(
+                f"--weights needs --backbone, the timm model that {self.weights} is for, such as resnet18.a1_in1k."
+            )
+
     @property
     def backbone_name(self) -> str:
-        return self.backbone or (BACKBONE if self.weights is None else FOR_WEIGHTS)
+        return self.backbone or BACKBONE
 
     @property
     def files(self) -> tuple[Path | None, ...]:

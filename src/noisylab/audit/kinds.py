@@ -3,11 +3,12 @@
 from functools import cache
 
 from noisylab.keys.corrections import CORRECTIONS
+from noisylab.keys.fingerprints import edits
 from noisylab.keys.sources import Sources
-from noisylab.keys.units import make_key, recorded
+from noisylab.keys.units import library_id, make_key, module_of
 
-DECODER = "noisylab.features.pixels"
-_CALLERS = "noisylab.audit.scan", "noisylab.audit.reader"
+_DECODER = module_of(library_id("features.pixels"))
+_CALLERS = module_of(library_id("audit.scan")), module_of(library_id("audit.reader"))
 """These two count by their own text alone, since they import the code of every kind of record."""
 
 
@@ -18,14 +19,14 @@ def code_version(*modules: str, alone: tuple[str, ...] = ()) -> str:
     The modules in `alone` count without their imports. As with a run's key, the shipped code keeps its name from
     release to release until a `Correction` names one of its modules, so an upgrade computes only what it corrects.
     """
-    sources, shipped = Sources(), recorded("syntax")
+    sources = Sources()
     used = {name: module for start in modules for name, module in sources.closure(start).items()}
     used |= {name: sources.closure(name)[name] for name in alone}
-    edits = {name: one.syntax.digest for name, one in used.items() if shipped.get(name) != one.syntax.digest}
+    edited = edits(used)
     corrections = sorted(name for name, correction in CORRECTIONS.items() if correction.module in used)
-    return make_key([edits, corrections]) if edits or corrections else ""
+    return make_key([edited, corrections]) if edited or corrections else ""
 
 
 def versioned(name: str, *modules: str) -> str:
     """The kind of the records that `modules` compute from the decoder's pixels."""
-    return f"{name}/{version}" if (version := code_version(DECODER, *modules, alone=_CALLERS)) else name
+    return f"{name}/{version}" if (version := code_version(_DECODER, *modules, alone=_CALLERS)) else name

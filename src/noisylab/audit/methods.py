@@ -4,18 +4,18 @@ from noisylab.config.plugged import Plugged
 from noisylab.config.reading import read_params
 from noisylab.definitions import Definition
 from noisylab.errors import NoisylabError, suggest
+from noisylab.keys.fingerprints import Code
 from noisylab.keys.lock import CodeLock
 from noisylab.keys.plugins import find_roots, forget_plugins, import_plugins
-from noisylab.keys.units import Code
 from noisylab.methods.contract import Method
-from noisylab.methods.registry import NEWER, find_methods
+from noisylab.methods.registry import find_methods
 from noisylab.recipe import Recipe
 from noisylab.store.workspace import PARAMS, Workspace
 
 
 def methods_with(name: str, plugins: list[str], workspace: Workspace) -> tuple[dict[str, type[Method]], Code]:
     """A method that is not built in is sought in `plugins`, or else in those of the workspace."""
-    if not plugins and (name in NEWER or name not in find_methods()) and (workspace.root / PARAMS).exists():
+    if not plugins and name not in find_methods() and (workspace.root / PARAMS).exists():
         plugins = list(read_params(workspace).plugins)
     forget_plugins(workspace, plugins)
     if name not in (methods := find_methods(import_plugins(workspace, plugins))):

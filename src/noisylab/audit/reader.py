@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from noisylab.audit.cache import Cache
-from noisylab.audit.kinds import DECODER, versioned
+from noisylab.audit.kinds import versioned
 from noisylab.datasets.digests import file_digests
 from noisylab.datasets.images import MAX_BYTES, Header, read_header
 from noisylab.datasets.range_fitting import Extent, choose_range, fitting_sample, measure_extent
@@ -40,7 +40,7 @@ class Reader:
 
     def read_headers(self, places: Mapping[str, str]) -> None:
         """Must come before `entry` is asked about these files."""
-        kind, new = versioned("header/1", DECODER), {}
+        kind, new = versioned("header/1"), {}
         for digest in places.keys() - self._headers.keys():
             if (stored := self.cache.get(kind, digest)) is not None:
                 self._headers[digest] = Header(*map(bool, stored))
@@ -59,7 +59,7 @@ class Reader:
         if self.value_range is None:
             sample, role = fitting_sample({path: one for path, one in digests.items() if self._header(one).deep}, roles)
             places = {digests[path]: path for path in sample}
-            kind = versioned("extent/1", "noisylab.datasets.range_fitting")
+            kind = versioned("extent/1", measure_extent.__module__)
             measured = self._remembered("Measuring values", kind, places, measure_extent)
             extents = {places[digest]: Extent(*extent) for digest, extent in measured if extent}
             self.value_range, notes, warnings = choose_range(self._given, extents, role, "--value-range")
@@ -77,7 +77,7 @@ class Reader:
 
     def changes(self) -> list[str]:
         """What joins a model's key. It is empty where 0.2.0 gave the same pixels for the whole dataset."""
-        kind = versioned(f"corrected/1/{self.side}/{self._range_name()}", "noisylab.datasets.rereading")
+        kind = versioned(f"corrected/1/{self.side}/{self._range_name()}", is_corrected.__module__)
         answers = self._remembered(
             "Comparing pixels", kind, self._special, lambda data: is_corrected(data, self.value_range, self.side)
         )

@@ -25,13 +25,14 @@ from noisylab.features.familiarity import Reference, directions, ranks_for, samp
 from noisylab.features.pixels import WORKING_SIDE, resized
 from noisylab.features.pool import in_batches
 from noisylab.features.precision import arithmetic, choose_precision
+from noisylab.keys.units import library_id, module_of
 from noisylab.progress import Reporter
 from noisylab.training.device import find_device
 
 _WIDTHS = "widths"
 _SAVE_EVERY = 256
 _CHUNK = 4096
-_NETWORK = "noisylab.features.backbone", "noisylab.features.extractor", "noisylab.models.pretrained"
+_NETWORK = [module_of(library_id(name)) for name in ("features.backbone", "features.extractor", "models.pretrained")]
 
 
 class Scanner:
@@ -227,7 +228,7 @@ def _what_runs(backbone: Backbone, device: torch.device) -> str:
 
 @contextmanager
 def open_scanner(inputs: Inputs, reporter: Reporter) -> Iterator[Scanner]:
-    value_range, converter = given_range(inputs.reading.value_range), code_version("noisylab.models.hub")
+    value_range, converter = given_range(inputs.reading.value_range), code_version(module_of(library_id("models.hub")))
     with open_cache(inputs.cache) as cache:
         name, size = inputs.backbone_name, inputs.image_size
         backbone = find_backbone(name, inputs.weights, size, cache.folder, reporter, converter)

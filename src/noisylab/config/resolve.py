@@ -13,7 +13,6 @@ from noisylab.config.rules import Case
 from noisylab.errors import NoisylabError, suggest
 from noisylab.keys.units import in_library
 from noisylab.methods.contract import Method
-from noisylab.methods.registry import NEWER
 from noisylab.models.sources import is_path, is_repository
 from noisylab.noise.names import parse_noise
 from noisylab.recipe import OWN_NETWORKS, Recipe
@@ -62,28 +61,24 @@ class Resolver:
     def __init__(self, params: Params, methods: Mapping[str, type[Method]], plugged: Plugged | None = None) -> None:
         self.plugged = plugged or Plugged()
         self.params, self.preset = params, load_preset(params.preset)
-        variants = {name for name in NEWER if params.methods.get(name, {}).get("base") not in (None, name)}
-        self.methods = {
-            name: cls for name, cls in methods.items() if not (name in variants and in_library(cls.__module__))
-        }
-        self._hidden = {name for name in NEWER if name not in self.methods or not in_library(methods[name].__module__)}
+        self.methods = methods
         self.method_names = {*methods, *params.methods}
         self.recipe_names = {*self.preset.recipes, *params.recipes}
         self.datasets = Datasets(params.datasets, self.plugged.datasets, self.preset)
 
     def paper_tables(self) -> dict[str, tuple[TableParams, dict[str, str]]]:
-        """The preset's tables, less what the user's own names and settings have taken from them."""
+        """The preset's tables, less what the user's settings have taken from them."""
         tables = {}
         for name, (table, notes) in self.preset.paper_tables().items():
             given = self.params.tables.get(name, TableParams())
             if name == LEADERBOARD and given.datasets and given.noises and given.methods:
-                continue  # The name was free in an earlier release.
-            methods = [method for method in table.methods or [] if method not in self._hidden]
-            listed = set(given.methods or methods) - self._hidden
+                problem = "this name is built in. Give a table with its own datasets, noises and methods another name."
+                raise mistake(f"tables.{name}", problem)
+            listed = given.methods or table.methods or []
             vary = {key: values for key, values in table.vary.items() if "." not in key or key.split(".")[0] in listed}
             whole = not any(self.datasets.settings(dataset)[0].set_aside for dataset in table.datasets or [])
             noises = [noise for noise in table.noises or [] if whole or not parse_noise(noise).human_set]
-            tables[name] = table.model_copy(update={"methods": methods, "vary": vary, "noises": noises}), notes
+            tables[name] = table.model_copy(update={"vary": vary, "noises": noises}), notes
         return tables
 
     def check(self) -> None:
@@ -152,9 +147,6 @@ class Resolver:
         library = {method: own for own, method in self.methods.items() if in_library(method.__module__)}
         return next((library[base] for base in self.methods[name].__mro__ if base in library), name)
 
-    def _name_in_rules(self, name: str) -> str:
-        return "" if (known := self._library_method(name)) in self._hidden else known
-
     def _inherited(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """Of the preset's values, a plug-in gets those for the settings that it has and whose defaults it kept."""
         parent = self.methods[self._library_method(name)]
@@ -195,7 +187,7 @@ class Resolver:
 
     def _case(self, dataset: str, noise: str, method: str, recipe: str) -> Case:
         root, source = self.datasets.root(dataset), self.datasets.source(dataset)
-        return Case(root, self._name_in_rules(method), recipe, parse_noise(noise, None), source)
+        return Case(root, self._library_method(method), recipe, parse_noise(noise, None), source)
 
     @staticmethod
     def typed(model: type[Settings], preset: dict[str, Any], written: Written, where: str) -> Any:

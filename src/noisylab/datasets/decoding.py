@@ -1,5 +1,6 @@
 """How the files of a `kind: folder` dataset become pixels, and what that adds to its cache key."""
 
+import inspect
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -8,9 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from noisylab.datasets.bit_depths import read_raster
+from noisylab.datasets.colour_profiles import to_srgb
 from noisylab.datasets.digests import file_digests
 from noisylab.datasets.image_files import ImageFiles
 from noisylab.datasets.images import Header, decode, read_header
+from noisylab.datasets.metadata import without_metadata
 from noisylab.datasets.permissions import private_folder
 from noisylab.datasets.range_fitting import choose_range, fitting_sample, measure_extents
 from noisylab.datasets.rereading import any_read_anew, is_corrected
@@ -19,7 +23,8 @@ from noisylab.datasets.value_range import ValueRange, given_range
 from noisylab.errors import NoisylabError
 from noisylab.files import digest_file, digest_value, read_json, write_json
 
-_CODE = ("bit_depths", "colour_profiles", "decoding", "images", "metadata", "range_fitting", "rereading", "value_range")
+_CODE = (read_raster, to_srgb, decode, without_metadata, choose_range, is_corrected, ValueRange)
+"""One name from each of the other modules whose code the remembered answer depends on."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Decoding:
 def find_decoding(splits: Mapping[str, ImageFiles], digest: str, location: Location) -> Decoding:
     """`digest` covers the files' names, splits and bytes. The answer is remembered, since planning asks every time."""
     given = given_range(location.reading.value_range)
-    code = [digest_file(Path(__file__).with_name(f"{name}.py")) for name in _CODE]
+    code = [digest_file(Path(inspect.getfile(one))) for one in (*_CODE, find_decoding)]
     memory = location.cache / "decoding" / f"{digest_value([digest, given and asdict(given), code])}.json"
     with suppress(NoisylabError, KeyError, TypeError):
         stored = read_json(memory)

@@ -115,7 +115,7 @@ class Source:
 
     label: str
     reader: str
-    """A module with `downloads(name, location)`, `content(name, location)` and `read(name, location)`."""
+    """The short id of a module with `downloads`, `content` and `read`, each a function of (name, location)."""
     side: int | None
     """The side of its square images, or None where sizes vary and the images stream."""
     train_size: int | None
@@ -130,3 +130,8 @@ class Source:
     """The keys of `datasets.NAME` in params.yaml that hold paths."""
     class_map: Mapping[int, int] = field(default_factory=dict)
     """Which class turns into which under `classmap` noise."""
+
+    @property
+    def unit(self) -> str:
+        """The reader's permanent id in full, as keys and specs have it."""
+        return f"noisylab.{self.reader}"

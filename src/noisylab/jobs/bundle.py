@@ -14,7 +14,7 @@ from typing import NoReturn
 from noisylab.errors import NoisylabError
 from noisylab.jobs.context import Context
 from noisylab.jobs.process import prepare_process
-from noisylab.jobs.runner import JOB_MODULES
+from noisylab.jobs.runner import import_worker
 from noisylab.store import curves
 from noisylab.store.bundles import Bundle
 from noisylab.store.specs import load_job
@@ -42,7 +42,7 @@ def run_bundle(bundle: Bundle, workspace: Workspace, train: Callable[[Path, str]
     runs = [target.rpartition("/") for target in bundle.targets]
     first = load_job(workspace.spec(runs[0][0]))
     prepare_process(first.options.threads)
-    importlib.import_module(JOB_MODULES["train"])
+    import_worker(first)
     with suppress(Exception):  # Each run then says why it has no curves.
         importlib.import_module(curves.LIBRARY)
     Context(first, workspace).check_code()  # Each run checks the files, which say nothing of what was imported before.

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from noisylab.errors import NoisylabError
+from noisylab.keys.fingerprints import Code
 from noisylab.keys.plugins import find_roots
-from noisylab.keys.units import Code
 from noisylab.store.specs import Job
 from noisylab.store.workspace import Workspace
 

@@ -1,13 +1,12 @@
 """The job that writes corrupted images. Its shards hold only those samples, under their keys in the clean shards."""
 
-import importlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from noisylab.jobs import open_set
 from noisylab.jobs.context import Context
-from noisylab.keys.units import OPEN_SET
 from noisylab.noise.corruptions import choose_corruptions, constants_for, corrupt
 from noisylab.shards.read import ShardedSplit
 from noisylab.shards.write import LARGE_PER_SHARD, SMALL_PER_SHARD, Sample, encode_compressed, encode_raw, write_split
@@ -17,7 +16,7 @@ from noisylab.streams import Stream, generator
 
 def run(context: Context[CorruptJob]) -> dict[str, Any]:
     if isinstance(settings := context.job.settings, OpenSetSettings):
-        return dict(importlib.import_module(OPEN_SET).run(context))  # By name, since it is a unit of its own.
+        return open_set.run(context)
     clean = ShardedSplit(context.input("clean"))
     names, seed, labels = settings.names, settings.seed, clean.labels
     usual = constants_for(clean.shape[0]) if clean.shape else 224

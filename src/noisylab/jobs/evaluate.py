@@ -20,7 +20,7 @@ from noisylab.jobs import train
 from noisylab.jobs.context import Context
 from noisylab.jobs.predictions import write_arrays
 from noisylab.jobs.restored import Restored
-from noisylab.keys.units import EVALUATION
+from noisylab.keys.units import library_id
 from noisylab.results.corrupted_tests import CORRUPTED_PREDICTIONS, FILE, FORMAT, Sets, missing_sets, read_sets
 from noisylab.results.run import Run
 from noisylab.store import artefacts
@@ -72,7 +72,7 @@ def _training_alone(job: TrainJob) -> TrainJob:
     """The job as a table without corrupted test sets plans it, so that it stores the same files. It keeps weights."""
     return replace(
         job,
-        code={unit: fingerprint for unit, fingerprint in job.code.items() if unit != EVALUATION},
+        code={unit: fingerprint for unit, fingerprint in job.code.items() if unit != library_id("jobs.evaluate")},
         inputs={role: path for role, path in job.inputs.items() if not role.startswith(TEST_ROLE)},
         options=replace(job.options, keep_weights=True, corrupted_tests={}),
     )

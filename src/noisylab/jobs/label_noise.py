@@ -1,6 +1,5 @@
 """The job that writes noisy labels: tars with one label for each key of the clean shards, and no image."""
 
-import importlib
 import logging
 from collections.abc import Iterator
 from functools import partial
@@ -9,11 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import ImageOps
 
+from noisylab.datasets import human
 from noisylab.errors import NoisylabError
 from noisylab.jobs.context import Context
 from noisylab.keys.loaded import LoadedModules
 from noisylab.keys.plugins import import_definition
-from noisylab.keys.units import HUMAN_LABELS
 from noisylab.noise.labels import NoisyLabels, add_label_noise, dominance_warning, realised_matrix
 from noisylab.noise.plugged import plugged_noise
 from noisylab.shards.read import ShardedSplit
@@ -28,8 +27,7 @@ THUMBNAIL = (32, 32)
 
 
 def _human(context: Context[LabelNoiseJob], settings: HumanLabels, clean: ShardedSplit, classes: int) -> NoisyLabels:
-    # Imported by name, so that its code is in the keys of human labels only.
-    human, name = importlib.import_module(HUMAN_LABELS), context.job.options.dataset
+    name = context.job.options.dataset
     location = context.workspace.location(name, context.job.options.paths)
     if human.content(name, location) != settings.content:
         raise NoisylabError(

@@ -6,12 +6,13 @@ from typing import Any
 
 from noisylab.errors import NoisylabError
 from noisylab.keys.plugins import import_definition
+from noisylab.keys.units import module_of
 from noisylab.store.workspace import Workspace
 
 
-def find_reader(workspace: Workspace, module: str, plugins: Sequence[str], unit: str) -> Any:
+def find_reader(workspace: Workspace, reader_id: str, plugins: Sequence[str] = (), unit: str = "") -> Any:
     """`unit` is that of the plug-in's function, if one gives the dataset."""
-    reader = importlib.import_module(module)
+    reader = importlib.import_module(module_of(reader_id))
     if not unit:
         return reader
     if (definition := import_definition(workspace, plugins, [unit], "dataset")) is None:

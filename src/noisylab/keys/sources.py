@@ -5,33 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import noisylab
 from noisylab.errors import NoisylabError
 from noisylab.keys.pruning import EXTEND
 from noisylab.keys.roots import Root, same_file, source_of
 from noisylab.keys.syntax import Syntax, analyse
+from noisylab.keys.units import TABLE, id_of, in_library, is_followed, is_plumbing, module_of
 
-PACKAGE = Path(__file__).parents[1]
-PLUMBING = (
-    "noisylab.definitions",
-    "noisylab.errors",
-    "noisylab.extend",
-    "noisylab.files",
-    "noisylab.config",
-    "noisylab.keys",
-    "noisylab.plan",
-    "noisylab.store",
-    "noisylab.jobs.context",
-    "noisylab.jobs.hardware",
-    "noisylab.jobs.provenance",
-    "noisylab.datasets.archives",
-    "noisylab.datasets.digests",
-    "noisylab.datasets.download",
-    "noisylab.datasets.source",
-    "noisylab.methods.registry",
-    "noisylab.shards.manifest",
-    "noisylab.training.checkpoint",
-)
-"""Modules that move or check bytes and cannot change a number."""
+PACKAGE = Path(noisylab.__file__).parent
 _LIBRARY = Root(PACKAGE.parent, "noisylab")
 
 
@@ -42,8 +23,14 @@ class Module(NamedTuple):
     """What it is pruned to, if it is."""
 
 
-def is_plumbing(module: str) -> bool:
-    return module == "noisylab" or any(f"{module}.".startswith(f"{name}.") for name in PLUMBING)
+def library_file(module: str) -> Path | None:
+    return _LIBRARY.source(module)
+
+
+def _check_id_is_free(module: str) -> None:
+    """Two modules under one id could hide each other's edits."""
+    if (other := module_of(id_of(module))) != module:
+        raise NoisylabError(f"the name {module} is the permanent id of {other}. Give it another id in {TABLE}.")
 
 
 class Sources:
@@ -55,10 +42,10 @@ class Sources:
 
     def _find(self, module: str, importer: Root | None) -> tuple[Root, Path] | None:
         """The file that Python imports as `module`, if it counts. It must not hide one beside the importer."""
-        if is_plumbing(module):
+        if module == "noisylab" or is_plumbing(module):
             return None
-        if module.startswith("noisylab."):
-            return (_LIBRARY, path) if (path := _LIBRARY.source(module)) else None
+        if in_library(module):
+            return (_LIBRARY, path) if (path := library_file(module)) else None
         roots = () if importer == _LIBRARY else self._roots
         candidates = {root: path for root in roots if (path := root.source(module))}
         if not candidates:
@@ -79,14 +66,16 @@ class Sources:
             seen = set(due)
             while due:
                 module, importer = due.pop()
-                if found := self._find(module, importer):
+                if (importer != _LIBRARY or is_followed(module, start)) and (found := self._find(module, importer)):
                     root, path = found
                     own = part if module == start else None
-                    modules[module] = Module(path, analyse(path, path.read_bytes(), module, own), own)
+                    syntax = analyse(path, path.read_bytes(), module, own)
+                    if root == _LIBRARY and syntax.is_empty:  # So that a new folder of modules changes no key.
+                        continue
+                    _check_id_is_free(module)
+                    modules[module] = Module(path, syntax, own)
                     # Parents are looked at first, so that a hidden package is named rather than a module in it.
-                    new = [
-                        (name, root) for name in reversed(modules[module].syntax.imports) if (name, root) not in seen
-                    ]
+                    new = [(name, root) for name in reversed(syntax.imports) if (name, root) not in seen]
                     due += new
                     seen.update(new)
             if start not in modules:
@@ -108,13 +97,6 @@ class Sources:
 def package_files(folder: str = "") -> list[Path]:
     files = (path for path in (PACKAGE / folder).rglob("*") if "__pycache__" not in path.parts and path.is_file())
     return sorted(path for path in files if not path.name.startswith("."))
-
-
-def package_syntax() -> dict[str, str]:
-    """The hash of each of this package's modules that can change a number."""
-    paths = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
-    modules = sorted((name.removesuffix(".__init__"), path) for name, path in paths.items())
-    return {name: analyse(path, path.read_bytes(), name).digest for name, path in modules if not is_plumbing(name)}
 
 
 def package_digest() -> str:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 from noisylab.errors import NoisylabError
 from noisylab.files import digest_value
+from noisylab.keys.imports import imported_names, name_by_ids
 from noisylab.keys.pruning import pruned
+from noisylab.keys.units import in_library
 
 CAPTIONS = frozenset({"label", "citation"})
 """The attributes of a method that only tables show."""
@@ -20,6 +22,9 @@ class Syntax(NamedTuple):
     digest: str
     imports: tuple[str, ...]
     """Every name that may be a module which importing this one runs."""
+    imported_ids: tuple[str, ...]
+    """The same, with the library's modules under their permanent ids."""
+    is_empty: bool = False
 
 
 def _is_text(node: Any) -> bool:
@@ -51,16 +56,6 @@ def digest_tree(tree: ast.Module) -> str:
     return digest_value(_canonical(tree))
 
 
-def _imports(tree: ast.Module, package: str) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            parents = package.rsplit(".", node.level - 1)[:1] if node.level else []
-            module = ".".join(filter(None, [*parents, node.module]))
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-
-
 def _parse(source: bytes, part: str | None) -> ast.Module:
     tree = ast.parse(source)
     return tree if part is None else pruned(tree, part)
@@ -70,16 +65,15 @@ def _parse(source: bytes, part: str | None) -> ast.Module:
 def analyse(path: Path, source: bytes, module: str, part: str | None = None) -> Syntax:
     """With a `part`, as far as that is concerned: see `pruned`."""
     if path.suffix != ".py":  # a compiled extension
-        return Syntax(hashlib.sha256(source).hexdigest(), ())
+        return Syntax(hashlib.sha256(source).hexdigest(), (), ())
     try:
         tree = _parse(source, part)
     except SyntaxError as error:
         raise NoisylabError(f"{path}, line {error.lineno}: SyntaxError: {error.msg}") from None
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    names = [name.split(".") for name in (package, *_imports(tree, package))]
-    # Importing a.b.c runs a and a.b too.
-    imported = {".".join(parts[: n + 1]) for parts in names for n in range(len(parts))}
-    return Syntax(digest_tree(tree), tuple(sorted(imported)))
+    imports = imported_names(tree, package)
+    name_by_ids(tree, regroup=in_library(module))
+    return Syntax(digest_tree(tree), imports, imported_names(tree, package), all(map(_is_idle, tree.body)))
 
 
 def _caption_set_by(statement: ast.stmt) -> str | None:
@@ -104,6 +98,8 @@ def _names_read(tree: ast.Module) -> Iterator[object]:
 def digests_without_captions(files: dict[str, tuple[Path, str | None]]) -> dict[str, str]:
     """Each module's hash without its classes' captions. A caption that any of the modules might read stays in."""
     trees = {name: _parse(path.read_bytes(), part) for name, (path, part) in files.items() if path.suffix == ".py"}
+    for name, tree in trees.items():
+        name_by_ids(tree, regroup=in_library(name))
     unread = CAPTIONS - {name for tree in trees.values() for name in _names_read(tree)}
     for node in (node for tree in trees.values() for node in ast.walk(tree)):
         if isinstance(node, ast.ClassDef) and node.bases:

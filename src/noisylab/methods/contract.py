@@ -1,6 +1,5 @@
 """What a method supplies, and what the loop gives it. N is the count of samples, B of a batch, C of classes."""
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -266,12 +265,6 @@ class Method(nn.Module):
         """What is scored against noisy validation labels."""
         matrix = self.transition()
         return self.predict(images) if matrix is None else self.predict(images) @ matrix
-
-
-def calls_after_step_itself(method: type[Method]) -> bool:
-    """As a plug-in may that is older than the hook. The loop must not call it a second time."""
-    functions = (one for base in method.__mro__ for name, one in vars(base).items() if name != "after_step")
-    return any(inspect.isfunction(one) and "after_step" in one.__code__.co_names for one in functions)
 
 
 def resolve_settings(method: type[Method], settings: Any, classes: int) -> Any:

@@ -99,7 +99,3 @@ class TransitionLoss(nn.Module):
 
     def transition(self) -> Tensor | None:
         return None if self.forward_matrix is None else self.forward_matrix()
-
-
-Correction = TransitionLoss
-"""Its name in 0.1.0, which plug-ins may import."""

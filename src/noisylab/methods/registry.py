@@ -1,6 +1,7 @@
 """Finding methods: every subclass of Method that sets a `name` in this package or in a plug-in."""
 
 import importlib
+import inspect
 import pkgutil
 from collections.abc import Collection, Iterable
 from types import ModuleType
@@ -10,11 +11,7 @@ from noisylab.errors import NoisylabError
 from noisylab.methods.contract import Method
 from noisylab.settings import NAME_RULE, Settings, is_name
 
-NEWER = {
-    *("cal", "cleannet", "deepself", "meidtm", "prism", "ptd", "hyper_ensemble", "mean_field", "swag"),
-    *("disc", "elr_plus", "promix", "sop", "sop_plus", "robust"),
-}
-"""Names that were free in an earlier release. A user's method or variant of such a name hides the library's."""
+_PREFIX = f"{methods.__name__}."
 
 
 def _classes_in(module: ModuleType) -> list[type[Method]]:
@@ -35,12 +32,18 @@ def check_class(cls: type[Method]) -> None:
             raise NoisylabError(f"{where}.{attribute} must be a string, and is {getattr(cls, attribute)!r}")
     if not (isinstance(cls.Settings, type) and issubclass(cls.Settings, Settings)):
         raise NoisylabError(f"{where}.Settings must extend its parent's, as in `class Settings(Method.Settings):`")
+    functions = (one for base in cls.__mro__ for name, one in vars(base).items() if name != "after_step")
+    if any(inspect.isfunction(one) and "after_step" in one.__code__.co_names for one in functions):
+        raise NoisylabError(
+            f"{where} calls `after_step`, which the loop calls after every step too. Remove the call, or give your"
+            " function another name."
+        )
 
 
 def _check_none_is_missed(plugin: ModuleType, found: Collection[type[Method]]) -> None:
     """Refuse a class that was plainly meant as a method, and would not be found."""
     for cls in _classes_in(plugin):
-        if cls in found or cls.__subclasses__() or cls.__module__.startswith(f"{methods.__name__}."):
+        if cls in found or cls.__subclasses__() or cls.__module__.startswith(_PREFIX):
             continue
         if cls.__module__ == plugin.__name__:
             raise NoisylabError(
@@ -54,16 +57,12 @@ def _check_none_is_missed(plugin: ModuleType, found: Collection[type[Method]]) -
 
 
 def find_methods(plugins: Iterable[ModuleType] = ()) -> dict[str, type[Method]]:
-    own = [
-        importlib.import_module(f"{methods.__name__}.{info.name}") for info in pkgutil.iter_modules(methods.__path__)
-    ]
-    plugins, libraries = list(plugins), {module.__name__ for module in own}
+    library = [importlib.import_module(info.name) for info in pkgutil.walk_packages(methods.__path__, _PREFIX)]
+    plugins = list(plugins)
     found: dict[str, type[Method]] = {}
-    for module in [*own, *plugins]:
+    for module in [*library, *plugins]:
         for cls in defined_in(module):
             check_class(cls)
-            if cls.name in NEWER and (hidden := found.get(cls.name)) and hidden.__module__ in libraries:
-                found[cls.name] = hidden if issubclass(cls, hidden) else cls
             if found.setdefault(cls.name, cls) is not cls:
                 raise NoisylabError(
                     f"{module.__file__} defines the method '{cls.name}', as does {found[cls.name].__module__}."

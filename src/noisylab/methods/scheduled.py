@@ -6,6 +6,7 @@ from typing import Any
 
 from noisylab.errors import NoisylabError
 from noisylab.methods.contract import Epoch, Method
+from noisylab.methods.sample_table import SampleTable
 
 
 def _noting_the_loop(start_epoch: Callable[..., None]) -> Any:
@@ -13,8 +14,8 @@ def _noting_the_loop(start_epoch: Callable[..., None]) -> Any:
     def noted(self: "Scheduled", *args: Any, **kwargs: Any) -> None:
         self._in_loop = True
         for part in self.modules():
-            if hasattr(part, "expects_commit"):  # A SampleTable. Importing it would put it in every method's key.
-                part.expects_commit = True  # type: ignore[assignment]
+            if isinstance(part, SampleTable):
+                part.expects_commit = True
         start_epoch(self, *args, **kwargs)
 
     return noted

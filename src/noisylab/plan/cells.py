@@ -10,7 +10,7 @@ from noisylab.config.params import TableParams
 from noisylab.config.reading import mistake, validate
 from noisylab.config.resolve import PresetValues, Resolver, Written
 from noisylab.errors import NoisylabError, suggest
-from noisylab.keys.units import in_library, module_of
+from noisylab.keys.units import id_of, in_library, module_of
 from noisylab.methods.contract import Method, resolve_settings
 from noisylab.models.sources import shown_name
 from noisylab.noise.human_sets import HUMAN_ENTRIES
@@ -222,7 +222,7 @@ class Expander:
             "method": name,
             "one_seed": name in self._one_seed,
             "base": base,
-            "module": method.__module__,
+            "unit": id_of(method.__module__),
             "network_unit": self._network_unit(recipe, method),
             "label": (method.label or name) if name == base else name,
             "recipe": self.table.recipe,

@@ -8,7 +8,7 @@ from noisylab.config.params import TableParams
 from noisylab.config.reading import mistake
 from noisylab.definitions import Definition
 from noisylab.errors import suggest
-from noisylab.keys.units import Code
+from noisylab.keys.fingerprints import Code
 from noisylab.results.measures import MEASURES, Metric
 
 

@@ -11,8 +11,9 @@ from noisylab.config.reading import mistake
 from noisylab.config.resolve import Resolver
 from noisylab.errors import suggest
 from noisylab.keys.corrections import in_reach
+from noisylab.keys.fingerprints import Code
 from noisylab.keys.plugins import find_roots, forget_plugins, import_plugins, plugin_digests
-from noisylab.keys.units import HUMAN_LABELS, JOB_UNITS, OPEN_SET, Code, in_library
+from noisylab.keys.units import ROWS, in_library, library_id
 from noisylab.methods.registry import find_methods
 from noisylab.plan.cells import TUNING_HOLD_OUT, Expander
 from noisylab.plan.columns import shown_metrics
@@ -91,10 +92,11 @@ def compile_plan(workspace: Workspace, params: Params) -> dict[str, Any]:
     known, used = resolver.datasets, dict.fromkeys(cell["dataset"] for cell in cells)
     datasets = [*used, *filter(None, map(known.outliers, used))]
     noises = {name: definition.unit for name, definition in resolver.plugged.noises.items()}
-    methods = {cell["module"] for cell in cells}
-    units = {*JOB_UNITS.values(), HUMAN_LABELS, OPEN_SET, *methods, *noises.values()}
+    methods = {cell["unit"] for cell in cells}
+    jobs = (unit for unit, row in ROWS.items() if unit.startswith(library_id("jobs.")) and "token" in row)
+    units = {*jobs, library_id("jobs.render"), library_id("datasets.human"), *methods, *noises.values()}
     units |= {cell["network_unit"] for cell in cells if cell["network_unit"]}
-    units |= {known.source(name).reader for name in datasets}
+    units |= {known.source(name).unit for name in datasets}
     code = Code(find_roots(workspace, params.plugins))
     for name, expander in expanders.items():
         metrics = shown_metrics(name, expander.table, resolver.plugged.metrics, code)

@@ -1,6 +1,5 @@
 """From compiled cells to jobs with keys. This needs no torch, and looks at the data anew each time."""
 
-import importlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import product
@@ -8,6 +7,7 @@ from typing import Any
 
 from noisylab.config.datasets import source_of
 from noisylab.config.params import DatasetParams, Params
+from noisylab.datasets import human
 from noisylab.datasets.cuts import Cut
 from noisylab.datasets.digests import file_digest
 from noisylab.datasets.source import AbsentError, Content, Download
@@ -16,7 +16,7 @@ from noisylab.features.folders import folder_digest
 from noisylab.keys import corrections
 from noisylab.keys.lock import CodeLock
 from noisylab.keys.readers import find_reader
-from noisylab.keys.units import EVALUATION, HUMAN_LABELS, JOB_UNITS, OPEN_SET, in_library, make_key
+from noisylab.keys.units import in_library, library_id, make_key
 from noisylab.mappings import flatten
 from noisylab.models.sources import is_path
 from noisylab.noise.names import Noise, parse_noise
@@ -100,7 +100,7 @@ class Graph:
         root, plugin = origin["root"], origin["plugin"]
         source, unit = source_of(root, params, plugin), plugin["unit"] if plugin else ""
         paths = {key: path for key, path in params.paths().items() if key != "human_labels"}
-        reader, reading = find_reader(self.workspace, source.reader, self.params.plugins, unit), params.reading()
+        reader, reading = find_reader(self.workspace, source.unit, self.params.plugins, unit), params.reading()
         location = self.workspace.location(root, paths, reading)
         locked = {} if plugin else paths  # What a function would return cannot be known without its files.
         content = self._content(name, locked, lambda: reader.content(root, location), params.paths().values(), reading)
@@ -119,15 +119,17 @@ class Graph:
     def _pack(self, name: str, outliers: bool = False) -> Job:
         """With `outliers`, of the classes that the dataset sets aside."""
         data = self.data(name)
-        given, reader, paths = data.params, data.source.reader, data.params.paths()
+        given, reader, paths = data.params, data.source.unit, data.params.paths()
         location = self.workspace.location(data.root, paths)
-        files = [] if data.absent or data.definition else importlib.import_module(reader).downloads(data.root, location)
+        files = (
+            [] if data.absent or data.definition else find_reader(self.workspace, reader).downloads(data.root, location)
+        )
         settings = specs.PackSettings(data.content.digest, data.side, given.train_size, given.test_size)
         if (cut := Cut(1.0 if outliers else given.imbalance, given.set_aside, outliers)) != Cut():
             settings = specs.CutSettings(**vars(settings), cut=cut)
         own = {"plugins": self.params.plugins, "definition": data.definition} if data.definition else {}
         options = self._options(data, reader=reader, paths=paths, reading=given.reading(), absent=data.absent, **own)
-        units, inputs = [JOB_UNITS["pack"], reader], {"download": self._download(data.root, files)}
+        units, inputs = [library_id("jobs.pack"), reader], {"download": self._download(data.root, files)}
         title = f"{'outliers' if outliers else 'shards'} of {name}"
         return self.job("pack", f"{data.folder}/clean", title, settings, options, units, inputs)
 
@@ -137,10 +139,10 @@ class Graph:
         settings: specs.CorruptSettings | specs.OpenSetSettings
         settings = specs.CorruptSettings(noise.image_rate, seed, given["severity"], given["constants"], names)
         stem, title = f"{data.folder}/{noise.name}/images{seed}", f"{name} {noise.name} images, seed {seed}"
-        inputs, unit = {"clean": self._once(self._pack, name)}, JOB_UNITS["corrupt"]
+        inputs, unit = {"clean": self._once(self._pack, name)}, library_id("jobs.corrupt")
         if noise.open_set:
             other = self.compiled["origins"][name]["outliers"]
-            inputs["outliers"], unit = self._once(self._pack, other, other == name), OPEN_SET
+            inputs["outliers"], unit = self._once(self._pack, other, other == name), library_id("jobs.open_set")
             settings = specs.OpenSetSettings(noise.image_rate, seed, inputs["outliers"].key)
         return self.job("corrupt", stem, title, settings, self._options(data), [unit], inputs)
 
@@ -149,11 +151,11 @@ class Graph:
         stem, title = f"{data.folder}/test-{test_set}/images0", f"{name} test images, {test_set}"
         settings, inputs = specs.CorruptTestsSettings(corruption, severity), {"clean": self._once(self._pack, name)}
         return self.job(
-            "corrupt_tests", stem, title, settings, self._options(data), [JOB_UNITS["corrupt_tests"]], inputs
+            "corrupt_tests", stem, title, settings, self._options(data), [library_id("jobs.corrupt_tests")], inputs
         )
 
     def _human_labels(self, name: str) -> tuple[Content, Options, Job | None]:
-        human, given = importlib.import_module(HUMAN_LABELS), self.data(name).params.paths()
+        given = self.data(name).params.paths()
         paths = {key: path for key, path in given.items() if key == "human_labels"}
         location = self.workspace.location(root := self.data(name).root, paths)
         content, absent = self._content(
@@ -163,14 +165,14 @@ class Graph:
         return content, options, self._download(root, [] if paths else [human.download(root)])
 
     def _label_noise(self, name: str, noise: Noise, seed: int, avoid: str | None) -> Job:
-        data, units = self.data(name), [JOB_UNITS["relabel"]]
+        data, units = self.data(name), [library_id("jobs.relabel")]
         inputs = {"clean": self._once(self._pack, name), "avoid": self.jobs[avoid] if avoid else None}
         settings: specs.SyntheticLabels | specs.HumanLabels
         if noise.human_set:
             content, options, inputs["download"] = self._once(self._human_labels, name)
             settings, units, seed = (
                 specs.HumanLabels("human", noise.human_set, content.digest),
-                [*units, HUMAN_LABELS],
+                [*units, library_id("datasets.human")],
                 0,
             )
         else:
@@ -234,7 +236,7 @@ class Graph:
             specs.FeatureSettings(keyed, digest, size, precision),
             {"shards": images, "backbone": fetched, specs.CLEAN_FEATURES: clean},
         )
-        return self.job("features", stem, title, settings, options, [JOB_UNITS["features"]], inputs)
+        return self.job("features", stem, title, settings, options, [library_id("jobs.features")], inputs)
 
     def _run_inputs(self, name: str, noise: str, seed: int, recipe: dict[str, Any]) -> dict[str, Job]:
         inputs = dict(self._once(self._noisy_data, name, noise, seed))
@@ -284,6 +286,7 @@ class Graph:
         if not sets or run.corrupted_tests:
             return run
         name, recipe, inputs, keys = cell["dataset"], cell["recipe_values"], {}, {}
+        unit = library_id("jobs.evaluate")
         for corruption, severity in sets:
             test_set, images = (
                 set_name(corruption, severity),
@@ -291,17 +294,17 @@ class Graph:
             )
             source = self._embedded(name, images, recipe) if cell["features"] else images
             inputs[specs.TEST_ROLE + test_set] = source.path
-            keys[test_set] = make_key([source.key, self.keyed_code[EVALUATION]])
+            keys[test_set] = make_key([source.key, self.keyed_code[unit]])
         # Evaluating one set takes less than an epoch of training.
         data, longer = self.data(name), recipe | {"epochs": recipe["epochs"] + len(keys)}
         resources = training_resources(longer, cell["members"], data.samples, data.side, self._execution)
         options = replace(run.options, corrupted_tests=keys, resources=resources)
-        code = run.code | {EVALUATION: self.compiled["code"][EVALUATION]}
+        code = run.code | {unit: self.compiled["code"][unit]}
         self.jobs[run.path] = replace(run, code=code, inputs=run.inputs | inputs, options=options)
         return self.jobs[run.path]
 
     def _trainings(self, cell: dict[str, Any], seeds: Iterable[int]) -> list[specs.TrainJob]:
-        name, noise, module, recipe = cell["dataset"], cell["noise"], cell["module"], dict(cell["recipe_values"])
+        name, noise, unit, recipe = cell["dataset"], cell["noise"], cell["unit"], dict(cell["recipe_values"])
         data, weights, absent, backbone = self.data(name), recipe["weights"], None, None
         if cell["features"]:  # The features' key has the backbone's files, by their content.
             embedded = self._run_inputs(name, "clean", 0, cell["recipe_values"])["features"]
@@ -312,11 +315,11 @@ class Graph:
         elif cell["pretrained"]:
             backbone = self._once(self._backbone, recipe["network"])
         resources = training_resources(recipe, cell["members"], data.samples, data.side, self._execution)
-        units = [JOB_UNITS["train"], module, *filter(None, [cell["network_unit"]])]
+        units = [library_id("jobs.train"), unit, *filter(None, [cell["network_unit"]])]
         plugins = [] if all(map(in_library, units)) else self.params.plugins
         corrected = [specs.CorrectedValue(**value) for value in cell["corrected"]]
         options = specs.RunOptions(
-            module, plugins, weights, **self._execution, absent=absent, resources=resources, corrected=corrected
+            unit, plugins, weights, **self._execution, absent=absent, resources=resources, corrected=corrected
         )
         method = MethodChoice(cell["base"], cell["settings"])
         varied = f" {cell['varied']}={cell['setting']}" if cell["varied"] else ""

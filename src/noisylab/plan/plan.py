@@ -13,7 +13,7 @@ from noisylab.errors import NoisylabError, suggest
 from noisylab.files import digest_value, write_file
 from noisylab.keys.plugins import plugin_digests
 from noisylab.keys.sources import package_digest
-from noisylab.keys.units import RENDERING, make_key
+from noisylab.keys.units import library_id, make_key
 from noisylab.models.sources import shown_name
 from noisylab.plan.corrupted_tests import with_corrupted_tests
 from noisylab.plan.data import PlannedData
@@ -167,6 +167,7 @@ class Plan:
         if name == REPORT:
             shared = [data.name for data in self.datasets(tables) if data.shared]
             settings = RenderSettings(name, "report", layouts, shared, list(unplanned))
-        key = make_key([plain(settings), self.graph.keyed_code[RENDERING]])
-        code, options = {RENDERING: self.graph.compiled["code"][RENDERING]}, RenderOptions(self.pending_locks())
+        unit = library_id("jobs.render")
+        key = make_key([plain(settings), self.graph.keyed_code[unit]])
+        code, options = {unit: self.graph.compiled["code"][unit]}, RenderOptions(self.pending_locks())
         return Job("render", key, f"{RESULTS}/{name}-{key}", self.target_file(name), settings, code, {}, options, {})

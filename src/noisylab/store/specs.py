@@ -123,6 +123,7 @@ class DataOptions(Options):
     dataset: str
     workers: int
     reader: str = ""
+    """The permanent id of its module."""
     paths: dict[str, str] = field(default_factory=dict)
     reading: dict[str, Any] = field(default_factory=dict)
     plugins: list[str] = field(default_factory=list)
@@ -143,6 +144,7 @@ class CorrectedValue:
 @dataclass(frozen=True)
 class RunOptions(Options):
     module: str
+    """That of the method: a plug-in's name, or the permanent id of one in the library."""
     plugins: list[str]
     weights: str | None
     device: str

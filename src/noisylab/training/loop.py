@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from noisylab.errors import DamagedError, NoisylabError, abbreviate
-from noisylab.methods.contract import Epoch, Method, Stage, Task, calls_after_step_itself
+from noisylab.methods.contract import Epoch, Method, Stage, Task
 from noisylab.recipe import Recipe
 from noisylab.run_settings import RunSettings
 from noisylab.settings import Settings
@@ -115,7 +115,7 @@ class Trainer:
         self._predicted = KeptPredictions()
         self._optimizers: list[StageOptimizer] = []
         self._averages: list[WeightAverage] = []
-        self._has_after_step = method.after_step is not Method.after_step and not calls_after_step_itself(method)
+        self._has_after_step = method.after_step is not Method.after_step
         self._gradient_step = devices.GradientStep(compiler, self.device)
         self._memory = StepMemory(self.device)
 

@@ -7,6 +7,7 @@ from torch import nn
 
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.methods.contract import Method
+from noisylab.methods.sample_table import SampleTable
 from noisylab.models.depths import depths
 from noisylab.training.device import Network
 from noisylab.training.optimizer import Optimizer
@@ -34,7 +35,7 @@ class StageOptimizer(Optimizer):
         self._method, self._stage, self._at_start = method, stage, set(method.parameters())
         self._in_some_stage: set[str] | None = None if staged else set()
         for table in _sample_tables(method).values():
-            table.expects_commit = True  # type: ignore[assignment]
+            table.expects_commit = True
 
     def check_epoch(self) -> None:
         """Stop a run whose result would be wrong without a sign. Call it after the method's `end_epoch`."""
@@ -87,6 +88,5 @@ def _in_containers(method: Method) -> Iterator[tuple[str, nn.Parameter]]:
             yield from ((name, one) for one in parameters if isinstance(one, nn.Parameter) and one not in registered)
 
 
-def _sample_tables(method: Method) -> dict[str, nn.Module]:
-    """Importing SampleTable would put it in the key of every run."""
-    return {name: part for name, part in method.named_modules() if hasattr(part, "expects_commit")}
+def _sample_tables(method: Method) -> dict[str, SampleTable]:
+    return {name: part for name, part in method.named_modules() if isinstance(part, SampleTable)}

@@ -1,0 +1,1 @@
+"""What is needed to open what earlier releases stored, and nothing else."""
