@@ -11,8 +11,6 @@ stages:
     cmd: snakemake runs --cores all
     always_changed: true
     deps: [data/shards]
-    params:
-      - params.yaml:
     outs:
       - runs: {persist: true}
   results:
@@ -25,3 +23,5 @@ metrics:
   - results/metrics
 plots:
   - results/curves: {template: workflow/curves.json, x: epoch, y: accuracy, title: Test accuracy (%)}
+params:
+  - params.yaml

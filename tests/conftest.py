@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import noisylab  # noqa: F401 (it turns telemetry off, before any test imports ONNX Runtime)
+
 STARTUP = Path(__file__).parent / "startup"
 
 if "PYTEST_XDIST_WORKER" in os.environ:

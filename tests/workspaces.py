@@ -17,9 +17,11 @@ from ruamel.yaml import YAML
 from noisylab.config.reading import merge
 from noisylab.files import write_file
 from noisylab.plan.plan import Plan
+from noisylab.store.specs import load_job
 from noisylab.store.workspace import Workspace
-from noisylab.workflow.due import Survey
-from noisylab.workflow.files import COPIED, SOURCE
+from noisylab.workflow.due import Survey, due_specs
+from noisylab.workflow.files import COPIED, SOURCE, update_workspace
+from noisylab.workflow.privacy import protect_private_data
 
 TINY = {
     "targets": ["t"],
@@ -29,7 +31,6 @@ TINY = {
 }
 ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    "DVC_NO_ANALYTICS": "1",
     "CUDA_VISIBLE_DEVICES": "",
     "NOISYLAB_MIRROR": "file:///no-test-may-download",
     **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
@@ -115,7 +116,7 @@ class Lab:
     def use_dvc(self):
         self.run("git", "init", "--quiet")
         self.run("dvc", "init", "--quiet")
-        self.run("dvc", "config", "core.check_update", "false")
+        update_workspace(Workspace(self.root, self.root))
         self.commit()
         return self
 
@@ -157,3 +158,14 @@ def train_here(lab, *tables):
     for job in survey.due.values():
         run_job(job, plan.workspace)
     return [lab.root / run.path for run in runs]
+
+
+def build_here(lab, *targets):
+    """Make the targets in this process, as `noisylab plan` and `noisylab job` would. Gives the jobs that ran."""
+    from noisylab.jobs.runner import run_job
+
+    protect_private_data(plan := lab.plan())
+    jobs = [load_job(lab.root / spec) for spec in due_specs(Survey(plan, restore=True), list(targets or plan.targets))]
+    for job in jobs:
+        run_job(job, plan.workspace)
+    return jobs

@@ -1,3 +1,7 @@
 """Train image classifiers on noisy labels and corrupted images."""
 
+from noisylab.telemetry import turn_off_telemetry
+
 __version__ = "0.2.0"
+
+turn_off_telemetry()

@@ -33,7 +33,7 @@ def _survey(targets: list[str] | None = None) -> Iterator[tuple["Survey", list[s
     from noisylab.plan.plan import Plan
     from noisylab.workflow.due import Survey
 
-    survey = Survey(plan := Plan(Workspace.here()))
+    survey = Survey(plan := Plan(Workspace.open()))
     yield survey, [plan.target_name(target) for target in targets] if targets else plan.targets
     survey.report()
 
@@ -83,7 +83,7 @@ def methods(name: Annotated[str | None, typer.Argument(help="One method. By defa
     """List the methods, with their settings and citations."""
     from noisylab.workflow.catalogue import describe_methods
 
-    print(*describe_methods(Workspace.here(), name), sep="\n")
+    print(*describe_methods(Workspace.open(), name), sep="\n")
 
 
 @app.command(name="plan")
@@ -115,7 +115,7 @@ def run(
     from noisylab.workflow.foreground import train_in_foreground
     from noisylab.workflow.picking import Choice
 
-    train_in_foreground(Workspace.here(), table, Choice(dataset, noise, method, seed, values or []))
+    train_in_foreground(Workspace.open(), table, Choice(dataset, noise, method, seed, values or []))
 
 
 @app.command()
@@ -141,7 +141,7 @@ def job(
     from noisylab.jobs.runner import collecting, run_in_scratch, run_job
     from noisylab.store.specs import load_job
 
-    planned, workspace = load_job(spec), Workspace.here()
+    planned, workspace = load_job(spec), Workspace.open()
     if keep_weights and planned.kind == "train":
         planned = replace(planned, options=replace(planned.options, keep_weights=True))
     if alone and planned.kind == "train":
@@ -152,6 +152,11 @@ def job(
         planned = replace(planned, options=replace(planned.options, device="cuda"))
     if collect:
         planned = collecting(planned, workspace)
+    if planned.kind == "render" and not quiet:  # Run by hand, so no `snakemake` command has done this.
+        from noisylab.plan.plan import Plan
+        from noisylab.workflow.privacy import protect_private_data
+
+        protect_private_data(Plan(workspace))
     prepare_process(getattr(planned.options, "threads", 1))
     try:
         if scratch:
@@ -181,7 +186,15 @@ def bundle(
         job(run, quiet=True, keep_weights=marker == DONE_WITH_WEIGHTS, need_gpu=need_gpu, alone=alone)
 
     if not collect:
-        run_bundle(Bundle.load(spec), Workspace.here(), train)
+        run_bundle(Bundle.load(spec), Workspace.open(), train)
+
+
+@app.command(hidden=True)
+def fetch_locked(output: str, unwanted: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Fetch the files that dvc.lock lists under a folder and that are not here."""
+    from noisylab.workflow import dvc_outputs
+
+    dvc_outputs.fetch_locked(Workspace.open(), output, unwanted or [])
 
 
 @app.command()
@@ -205,11 +218,14 @@ def table(
 @app.command()
 def unused(delete: Annotated[bool, typer.Option("--delete", help="Delete them.")] = False) -> None:
     """List the runs and shards that no table needs in any preset."""
+    from noisylab.store.dvc_lock import note_deleted
     from noisylab.workflow import unused
 
-    workspace = Workspace.here()
+    workspace = Workspace.open()
     paths = unused.find_unused(workspace)
     megabytes = sum(unused.size_of(workspace, path) for path in paths) / 1e6
+    if delete:
+        note_deleted(workspace, *paths)
     for path in paths:
         print(path if not delete else f"deleted {path}" if unused.delete(workspace, path) else f"in use: {path}")
     hint = " Add --delete to delete them." if paths and not delete else ""
@@ -227,7 +243,7 @@ def neutral(
     from noisylab.plan.plan import Plan
     from noisylab.workflow.neutral import declare_neutral, edited_units, short_name
 
-    plan = Plan(Workspace.here())
+    plan = Plan(Workspace.open())
     for unit in units or []:
         print(f"{unit} now counts as {declare_neutral(plan, unit, earlier)}. Commit code.lock.")
     if not units:

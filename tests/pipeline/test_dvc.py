@@ -39,10 +39,11 @@ def test_a_clone_with_pulled_runs_trains_nothing_and_private_images_stay_home(tm
     lab.run("git", "clone", "--quiet", lab.root, tmp_path / "clone")
     clone = Lab(tmp_path / "clone", lab.params, fresh=False)
     assert "cannot be made here" in clone.snakemake(ok=False)
-    clone.run("dvc", "pull")
+    clone.run("dvc", "pull", "runs")
     shutil.rmtree(clone.root / "results")
     assert clone.build("snakemake") == clone.build("dvc") == []
     assert clone.table() == table
+    assert stored(clone) == stored(lab)
 
     clone.edit({"datasets": {"mine": {"path": "mistyped"}}})
     assert "mistyped" in clone.snakemake(ok=False)
@@ -93,7 +94,6 @@ def test_a_workspace_inside_a_repository_shares_its_runs_with_queued_experiments
     lab = Lab(outer.root / "chapter 2/lab", GRID, {"cores": 1}, fresh=False)
     assert (lab.root / ".dvc").is_dir() and not (lab.root / ".git").exists()
     lab.edit()
-    lab.run("dvc", "config", "core.check_update", "false")
     assert 'Resource("slots", 1)' in lab.run("dvc", "repro")
     assert lab.newly_trained() == ["gce/seed0"]
     lab.commit()
@@ -121,10 +121,53 @@ def test_private_data_alone_leaks_no_name_or_image_and_a_failure_leaves_no_stale
 
     lab.edit({"datasets": {"mine": {"share": False}}})
     output = lab.run("dvc", "repro")
-    assert "its shards were removed" in output and "Git does not ignore" in output
+    assert "it was moved to private/" in output and "raw/" not in lab.run("git", "add", "--all", "--dry-run")
     assert not list((lab.root / "data" / "shards").iterdir())
     assert (lab.root / "results" / "report.html").read_text().count("data:image") < with_images
 
     lab.edit({"device": "cuda", "tables": {"t": {"seeds": [1]}}})
     assert "finds no GPU" in lab.run("dvc", "repro", ok=False)
     assert not [file for file in (lab.root / "results").rglob("*") if file.is_file()]
+
+
+def stored(lab):
+    files = (file for top in ("data/shards", "runs") for file in (lab.root / top).rglob("*") if file.is_file())
+    return {file.relative_to(lab.root) for file in files}
+
+
+def test_a_clone_that_pulled_only_a_part_takes_nothing_from_the_author(tmp_path):
+    author = Lab(tmp_path / "author", GRID, {"tables": {"t": {"noises": ["0.25y"]}}}).use_dvc()
+    author.run("dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    author.build("dvc")
+    author.run("dvc", "push")
+    author.commit()
+    before = stored(author)
+    author.run("git", "clone", "--quiet", author.root, tmp_path / "clone")
+    clone = Lab(tmp_path / "clone", author.params, fresh=False)
+
+    (tmp_path / "remote").rename(tmp_path / "away")
+    assert "cannot be fetched" in clone.run("dvc", "repro", ok=False)
+    assert (clone.root / "dvc.lock").read_bytes() == (author.root / "dvc.lock").read_bytes()
+    (tmp_path / "away").rename(tmp_path / "remote")
+
+    # The clone has built a table of its own, and pulled neither the author's runs nor the shards that only they need.
+    clone.edit({"targets": ["new"], "tables": {"new": author.params["tables"]["t"] | {"noises": ["0.4y"]}}})
+    clone.snakemake("all")
+    assert before - stored(clone) and clone.build("dvc") == ["gce/seed0"]
+    clone.run("dvc", "push")
+    clone.commit()
+    author.run("git", "pull", "--quiet", "--ff-only", clone.root)
+    author.run("dvc", "pull")
+    assert before < stored(author) == stored(clone)
+
+    del clone.params["tables"]["t"]
+    clone.edit()
+    clone.run("noisylab", "unused", "--delete")
+    left = stored(clone)
+    assert clone.build("dvc") == [] and stored(clone) == left and before - left
+
+    # Without a remote there is nothing to fetch, and the clone reproduces its table from the start.
+    author.run("dvc", "remote", "remove", "store")
+    author.commit()
+    author.run("git", "clone", "--quiet", author.root, tmp_path / "alone")
+    assert Lab(tmp_path / "alone", fresh=False).build("dvc") == ["gce/seed0"]

@@ -88,7 +88,7 @@ def test_looking_changes_nothing(photos):
 
 def test_private_shards_go_even_if_no_target_uses_them(photos):
     photos.edit({"datasets": {"mine": {"share": False}}, "tables": {"t": {"datasets": ["fashion_sample"]}}})
-    assert "its shards were removed" in photos.snakemake("data")
+    assert "it was moved to private/" in photos.snakemake("data")
     assert not (photos.root / "data" / "shards" / "mine").exists()
 
 

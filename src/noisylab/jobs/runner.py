@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 from bdb import BdbQuit
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,11 +18,12 @@ from noisylab.files import write_file
 from noisylab.gpus import NoGpuError
 from noisylab.jobs.context import Context, Paused
 from noisylab.jobs.hardware import claim_gpu, decoding_workers
+from noisylab.jobs.pinning import check_fetched
 from noisylab.keys.units import JOB_UNITS, module_of
 from noisylab.shards.manifest import write_manifest
 from noisylab.store import artefacts, stamps
 from noisylab.store.specs import Job, load_job
-from noisylab.store.workspace import Workspace
+from noisylab.store.workspace import LOGS, PRIVATE, STATE, Workspace
 
 log = logging.getLogger("noisylab")
 JOB_MODULES = {kind: module_of(unit) for kind, unit in JOB_UNITS.items()}
@@ -32,6 +33,7 @@ JOB_MODULES = {kind: module_of(unit) for kind, unit in JOB_UNITS.items()}
 def run_job(job: Job, workspace: Workspace, max_seconds: float | None = None, *, verbose: bool = False) -> None:
     """Do the job unless it is done. Inputs that are missing or damaged are built first."""
     context = Context(job, workspace, None if max_seconds is None else time.monotonic() + max_seconds)
+    workspace.restrict_access(STATE, LOGS, *[PRIVATE] * job.path.startswith(f"{PRIVATE}/"))
     failure, final = context.work / artefacts.FAILURE, context.work / artefacts.FINAL
     with _naming_the_file(context), _logging_to(workspace.log(job.path), job.title, verbose), _exclusive(context):
         failure.unlink(missing_ok=True)
@@ -53,9 +55,10 @@ def run_job(job: Job, workspace: Workspace, max_seconds: float | None = None, *,
 def run_in_scratch(job: Job, workspace: Workspace) -> Path:
     """Train a run from its first epoch, and give the folder of the result. The stored one is left alone."""
     context = Context(job, workspace, scratch=True)
+    workspace.restrict_access(STATE, LOGS)
     with _naming_the_file(context), _holding(FileLock(context.work / "lock")):
         _clear(context)
-        artefacts.discard(context.work / "result")
+        artefacts.remove(context.work / "result")
         with _logging_to(context.work / "log", job.title, verbose=True):
             _build(context)
         artefacts.move(context.out, context.work / "result")
@@ -124,7 +127,7 @@ def _usable(folder: Path, job: Job) -> bool:
         return artefacts.is_complete(folder, job)
     except DamagedError as error:
         log.warning("%s. Rebuilding it.", error)
-        artefacts.discard(folder)
+        artefacts.remove(folder)
         return False
 
 
@@ -179,6 +182,8 @@ def _work(context: Context) -> dict:
                 context = replace(context, workers=workers)
             card = stack.enter_context(claim_gpu(workspace.state / "gpus", device, sharing))
             log.info("started%s", f" on GPU {card}" if card else "")
+        for fetched in _fetched_weights(inputs.values(), workspace):
+            check_fetched(workspace, fetched)
         worker = importlib.import_module(JOB_MODULES[job.kind])
         while True:
             try:
@@ -192,6 +197,15 @@ def _work(context: Context) -> dict:
                 if job.kind != "train":  # Training checks before its first step, so that edits may go on meanwhile.
                     _check_code_or_discard(context)
                 return facts
+
+
+def _fetched_weights(inputs: Iterable[Job], workspace: Workspace) -> Iterator[Job]:
+    """The jobs that fetched a backbone for these inputs, or for the frozen features among them."""
+    for needed in inputs:
+        if needed.kind == "backbone":
+            yield needed
+        elif needed.kind == "features" and "backbone" in needed.inputs:
+            yield load_job(workspace.spec(needed.inputs["backbone"]))
 
 
 def _check_code_or_discard(context: Context) -> None:

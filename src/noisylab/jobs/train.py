@@ -23,8 +23,10 @@ from noisylab.methods.registry import defined_in
 from noisylab.models.build import build_network
 from noisylab.recipe import Recipe
 from noisylab.results import RUN_FORMAT
+from noisylab.store import weights as headers
 from noisylab.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
 from noisylab.store.specs import TrainJob
+from noisylab.store.workspace import PRIVATE
 from noisylab.training.checkpoint import to_safetensors
 from noisylab.training.loop import Trainer
 
@@ -76,9 +78,12 @@ def _write_weights(context: Context[TrainJob], trainer: Trainer, inputs: RunData
     if not context.job.options.keep_weights:
         return
     facts = {"format": RUN_FORMAT, "classes": inputs.classes, "preparation": asdict(inputs.transform)}
-    write_file(context.out / WEIGHTS, to_safetensors(trainer.weights(), {"noisylab": json.dumps(facts)}))
+    if (shards := context.job.inputs["clean"]).startswith(f"{PRIVATE}/"):
+        headers.keep_names(context.workspace, shards, inputs.classes)
+        facts = headers.without_names(facts)
+    write_file(context.out / WEIGHTS, to_safetensors(trainer.weights(), {headers.ENTRY: json.dumps(facts)}))
     if selected is not None and trainer.selected:
-        metadata = {"noisylab": json.dumps(facts | {"epoch": selected})}
+        metadata = {headers.ENTRY: json.dumps(facts | {"epoch": selected})}
         write_file(context.out / SELECTED_WEIGHTS, to_safetensors(trainer.selected, metadata))
     elif selected is not None and selected != len(trainer.progress.history) - 1:
         log.warning("the selected epoch's weights are not kept, since the run resumed from a checkpoint without them")

@@ -11,7 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from noisylab.errors import DamagedError, NoisylabError
-from noisylab.shards.manifest import Manifest
+from noisylab.files import read_json
+from noisylab.shards.manifest import NAME, Manifest
 from noisylab.store.specs import DONE, DONE_WITH_WEIGHTS, Job
 from noisylab.store.workspace import Workspace
 
@@ -93,14 +94,45 @@ def discard(folder: Path) -> None:
     shutil.rmtree(doomed, ignore_errors=True)
 
 
+def _own_names(folder: Path) -> list[str]:
+    """What noisylab wrote into an artefact's folder: the markers first, and the manifest last."""
+    listed: list[str] = []
+    with suppress(NoisylabError, OSError, KeyError, TypeError):  # A manifest that fails its checksum still tells.
+        listed = list(read_json(folder / NAME)["files"])
+    return [DONE, DONE_WITH_WEIGHTS, WEIGHTS, SELECTED_WEIGHTS, *listed, NAME]
+
+
+def users_files(folder: Path) -> list[Path]:
+    """What somebody else has put into an artefact's folder, such as notes or a plot."""
+    own = _own_names(folder)
+    return sorted(path for path in folder.iterdir() if path.name not in own) if folder.is_dir() else []
+
+
+def remove(folder: Path) -> None:
+    """Remove an artefact. A user's own files in its folder stay where they are."""
+    if not users_files(folder):
+        return discard(folder)
+    present = {path.name for path in folder.iterdir()}
+    for name in (name for name in _own_names(folder) if name in present):
+        (folder / name).unlink(missing_ok=True)
+    return None
+
+
 def _replace(source: Path, destination: Path) -> None:
+    """A user's own files in the old folder are carried over into the new one."""
     destination.parent.mkdir(parents=True, exist_ok=True)
+    own = _own_names(source)
+    for file in (file for file in users_files(destination) if file.name not in own):
+        if file.is_dir():
+            shutil.copytree(file, source / file.name, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+        elif file.exists():
+            shutil.copy2(file, source / file.name)
     if destination.is_dir() and any(destination.iterdir()):
         discard(destination)
     source.rename(destination)
 
 
-def _copy_file(source: str, destination: str) -> None:
+def copy_file(source: str, destination: str) -> None:
     """Weights are too large to keep twice, so they are linked where that works."""
     with suppress(OSError):
         if source.endswith(WEIGHTS):
@@ -113,7 +145,8 @@ def copy(source: Path, destination: Path) -> None:
     staged = destination.with_name(f".{destination.name}.part")
     shutil.rmtree(staged, ignore_errors=True)
     try:
-        shutil.copytree(source, staged, copy_function=_copy_file)
+        others = [file.name for file in users_files(source)]
+        shutil.copytree(source, staged, ignore=lambda *_: others, copy_function=copy_file)
         mark(staged)
         _replace(staged, destination)
     except OSError as error:

@@ -1,5 +1,6 @@
 """The Git-tracked lock files beside params.yaml. Planning only notes what they lack; a command that builds adds it."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,25 @@ from noisylab.store.workspace import Workspace
 FORMAT = 1
 
 
+def _entry_name(name: str, entry: Mapping[str, Any]) -> str:
+    """Local weights are named by their path. Locks go into Git, so an absolute path gives way to its hash."""
+    local = re.match("(weights|backbone) in [/~]", name)
+    return f"{local[1]} at {entry['paths']}" if local else name
+
+
+def _renamed(entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {_entry_name(name, entry): entry for name, entry in entries.items()}
+
+
 class Lock:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.pending: dict[str, dict[str, Any]] = {}
 
     def entries(self) -> dict[str, Any]:
+        return _renamed(self._stored())
+
+    def _stored(self) -> dict[str, Any]:
         if not self.path.exists():
             return {}
         content = read_json(self.path)
@@ -28,9 +42,9 @@ class Lock:
         return dict(content["entries"])
 
     def update(self, changes: Mapping[str, dict[str, Any]]) -> None:
-        entries = self.entries()
-        merged = entries | {name: entries.get(name, {}) | values for name, values in changes.items()}
-        if merged != entries:
+        entries = _renamed(stored := self._stored())
+        merged = entries | {name: entries.get(name, {}) | values for name, values in _renamed(changes).items()}
+        if merged != stored:
             write_json(self.path, {"format": FORMAT, "entries": dict(sorted(merged.items()))})
 
 
@@ -60,7 +74,7 @@ class DataLock(Lock):
         try:
             content = measure()
         except AbsentError as error:
-            entry = self.entries().get(name)
+            entry = self.entries().get(_entry_name(name, {"paths": setting}))
             if entry is None or entry["paths"] != setting:
                 raise
             if present := [path for path in (*paths.values(), *siblings) if _is_present(self._locate(path))]:

@@ -1,7 +1,9 @@
 """Where things are in a workspace."""
 
 import os
+import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,9 @@ SHARDS = "data/shards"
 PRIVATE = "private"
 RAW = "data/raw"
 RESULTS = "results"
+STATE, LOGS = "state", "logs"
+RESTRICTED = (PRIVATE, STATE, LOGS, ".snakemake")
+"""The folders that may hold a private dataset's images, features or names."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +37,30 @@ class Workspace:
                 return cls(root, home)
         return cls(root, root)
 
+    @classmethod
+    def open(cls) -> "Workspace":
+        """The workspace of a command. Even one that only looks writes under state/."""
+        workspace = cls.here()
+        if (workspace.root / PARAMS).exists():
+            workspace.restrict_access(STATE)
+        return workspace
+
+    def restrict_access(self, *needed: str) -> None:
+        """Close the restricted folders to the machine's other users. Those that are `needed` are made first.
+
+        A group keeps its rights where somebody chose that: in a team's folder, which has the setgid bit, and in one
+        that is closed to everybody else already.
+        """
+        for folder in {place / name for place in (self.root, self.home) for name in RESTRICTED}:
+            with suppress(OSError):  # It is absent, or it is not ours to change.
+                if folder.name in needed:
+                    folder.mkdir(0o777 if folder.parent.stat().st_mode & stat.S_ISGID else 0o700, exist_ok=True)
+                if (mode := stat.S_IMODE(folder.stat().st_mode)) & stat.S_IRWXO:
+                    folder.chmod(mode & ~stat.S_IRWXO & ~(0 if mode & stat.S_ISGID else stat.S_IRWXG))
+
     @property
     def state(self) -> Path:
-        return self.home / "state"
+        return self.home / STATE
 
     @property
     def cache(self) -> Path:
@@ -42,7 +68,7 @@ class Workspace:
 
     @property
     def curves(self) -> Path:
-        return self.home / "logs" / "tensorboard"
+        return self.home / LOGS / "tensorboard"
 
     def scratch(self, path: str) -> Path:
         """Where the finished run at `path` is trained again, apart from its stored result."""
@@ -60,7 +86,7 @@ class Workspace:
         return self.root / self.spec_name(path)
 
     def log(self, path: str) -> Path:
-        return self.home / "logs" / f"{path}.log"
+        return self.home / LOGS / f"{path}.log"
 
     def locate(self, path: str) -> Path:
         """A path from params.yaml. Files that Git ignores are absent from an experiment's copy, so it looks home."""

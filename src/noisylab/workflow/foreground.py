@@ -11,24 +11,26 @@ from noisylab.plan.plan import Plan
 from noisylab.store.locks import Lock
 from noisylab.store.workspace import Workspace
 from noisylab.workflow.due import Survey, say
+from noisylab.workflow.files import update_workspace
 from noisylab.workflow.picking import Choice, pick
-from noisylab.workflow.privacy import remove_private_shards, warn_unless_ignored
+from noisylab.workflow.privacy import protect_private_data
 
 
 def train_in_foreground(workspace: Workspace, table: str, choice: Choice) -> NoReturn:
     """Each job gets a fresh process, as under Snakemake: planning may have loaded torch before any GPU was claimed."""
     plan = Plan(workspace)
-    run, survey = pick(plan, table, choice), Survey(plan, restore=True)
+    run = pick(plan, table, choice)
+    update_workspace(workspace)
+    protect_private_data(plan)
+    survey = Survey(plan, restore=True)
     finished = survey.is_finished(run)
     if run.options.absent:
         raise NoisylabError(f"{run.title} cannot be made here: {run.options.absent}")
-    remove_private_shards(plan)
     survey.schedule(plan.inputs(run))
     for name, entries in plan.pending_locks().items():
         Lock(workspace.root / name).update(entries)
     survey.freeze([run])
     survey.report()
-    warn_unless_ignored(plan)
     if finished:
         say(f"{run.title} is finished, so it trains again in a scratch folder. {run.path} stays as it is.")
     else:

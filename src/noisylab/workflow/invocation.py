@@ -15,9 +15,11 @@ from noisylab.plan.plan import SUFFIXES, Plan
 from noisylab.store import artefacts, stamps
 from noisylab.store.locks import Lock
 from noisylab.store.specs import DONE, Job, RenderJob
-from noisylab.store.workspace import RESULTS, RUNS, SHARDS
+from noisylab.store.workspace import LOGS, RESULTS, RUNS, SHARDS
 from noisylab.workflow.bundling import Bundling
 from noisylab.workflow.due import Survey, render_job, say
+from noisylab.workflow.dvc_outputs import restore_locked
+from noisylab.workflow.files import PROFILE, update_workspace
 from noisylab.workflow.hooks import (
     BUNDLE_RULE,
     DATA_RULES,
@@ -28,7 +30,8 @@ from noisylab.workflow.hooks import (
     retry_no_more,
     take_turns,
 )
-from noisylab.workflow.privacy import remove_private_shards, warn_unless_ignored
+from noisylab.workflow.inputs import input_paths
+from noisylab.workflow.privacy import private_shards, protect_private_data
 from noisylab.workflow.requests import asks_for_gpu, run_resources
 
 
@@ -134,6 +137,8 @@ class Invocation:
         return [job.target for job in self.survey.due.values() if (job.kind == "train") == (name == "runs")]
 
     def _before_dag(self) -> None:
+        if self.builds:
+            self._make_safe()
         dag = self._workflow.dag
         dag.targetfiles, dag.forcefiles = (
             set(map(self._marker_of, files)) for files in (dag.targetfiles, dag.forcefiles)
@@ -149,6 +154,16 @@ class Invocation:
                 " `--forcerun train` or `--forcerun RUN_FOLDER`. To write shards again, delete their folder first."
             )
 
+    def _make_safe(self) -> None:
+        """Before any run is looked at, since this may bring runs back and change their weights' header."""
+        workspace, typed = self.plan.workspace, set(self._workflow.dag_settings.targets)
+        workspace.restrict_access(LOGS)
+        if PROFILE in update_workspace(workspace):  # Snakemake has read the old one.
+            self._workflow.execution_settings.keep_metadata = True
+        if "DVC_ROOT" in os.environ and typed & {"data", "runs"}:  # DVC is about to lock one of the two folders.
+            restore_locked(workspace, private_shards(self.plan))
+        protect_private_data(self.plan)
+
     def _after_dag(self) -> None:
         users_jobs = [job for job in self._workflow.dag.jobs if job.rule.name not in OWN_RULES]
         for file in {file for job in users_jobs for file in job.input}:
@@ -159,7 +174,6 @@ class Invocation:
                 " and `rerun-triggers`. Delete those two lines."
             )
         self.survey.report()
-        warn_unless_ignored(self.plan)
         if self.builds:
             self._prepare_to_build()
 
@@ -181,7 +195,7 @@ class Invocation:
                 raise NoisylabError(f"{file} is not a target. Did you mean '{nearest}'?")
 
     def _prepare_to_build(self) -> None:
-        remove_private_shards(self.plan)
+        self._spare_users_files()
         for name, entries in self.plan.pending_locks().items():
             Lock(self._root / name).update(entries)
         self.survey.freeze([*self.renders.values(), *self._finished_in_dag])
@@ -200,6 +214,22 @@ class Invocation:
             and asks_for_gpu(run_resources(self._workflow, runs[0].target))
         ):
             say("`device` is cpu, so the GPU that each run asks for will stand idle. Set `gpu: 0` in the profile.")
+
+    def _spare_users_files(self) -> None:
+        """Snakemake deletes a job's outputs before the job can look at them."""
+        workspace, inputs = self.plan.workspace, input_paths(self.plan)
+        for name in self.stale:
+            outputs = [file.removeprefix(f"{RESULTS}/") for file in self.plan.target_files(name)]
+            outputs += [f"metrics/{name}.json", f"curves/{name}.csv"] if Plan.form(name) == "table" else []
+            if taken := [file for file in outputs if (self._root / RESULTS / file).resolve() in inputs]:
+                raise NoisylabError(
+                    f"params.yaml names {RESULTS}/{taken[0]} as an input, and making {name} would replace it. Move the"
+                    " file, or rename the table."
+                )
+            with artefacts.lock(workspace, f"{RESULTS}/{name}"):  # Another command may be writing them.
+                for message in stamps.set_aside_edits(workspace, name, outputs):
+                    say(message)
+                    self._workflow.iocache.clear()  # It remembers that the file exists.
 
     def _only_collects(self, job: Any) -> bool:
         """Judged by its very command, so that nothing ever trains on the login node."""

@@ -48,7 +48,7 @@ class Pipeline:
 
     @exit_on_user_error
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
-        self._workflow, self.workspace = workflow, Workspace.here()
+        self._workflow, self.workspace = workflow, Workspace.open()
         self._main = Invocation(workflow, Plan(self.workspace, config)) if workflow.is_main_process else None
         if self._main is not None and "slots" not in workflow.global_resources:
             params = self._main.plan.params

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from noisylab.config.params import PRESETS
 from noisylab.errors import NoisylabError
+from noisylab.files import read_json
 from noisylab.keys.units import KEY_LENGTH
 from noisylab.plan.graph import seeds_of
 from noisylab.plan.plan import Plan
+from noisylab.shards.manifest import NAME
 from noisylab.store import artefacts
 from noisylab.store.curves import curve_folders
 from noisylab.store.workspace import PRIVATE, RUNS, SHARDS, Workspace
+from noisylab.workflow.inputs import input_paths
 
 _KEYED = re.compile(rf"[^.].*-[0-9a-f]{{{KEY_LENGTH}}}")
 
@@ -24,13 +27,23 @@ def _artefacts(root: Path) -> Iterator[str]:
         yield from (folder.relative_to(root).as_posix() for folder in folders)
 
 
+def _is_ours(folder: Path) -> bool:
+    """A user's folder may have such a name too. Snakemake leaves an empty one for a job that failed."""
+    try:
+        return not any(folder.iterdir()) or folder.name.endswith(f"-{read_json(folder / NAME)['key']}")
+    except (NoisylabError, KeyError, TypeError):
+        return False
+
+
 def find_unused(workspace: Workspace) -> list[str]:
     """Paths that no table needs in any preset, so that a look at the demo does not put a paper's runs at risk.
 
-    Nothing can be said about a dataset that cannot be read here, so all of its artefacts count as needed.
+    Nothing can be said about a dataset that cannot be read here, so all of its artefacts count as needed. So
+    does a run whose weights a recipe starts from.
     """
     needed: set[str] = set()
     unknown: set[str] = set()
+    inputs: set[Path] = set()
     for preset in PRESETS:
         plan = Plan(workspace, {"preset": preset})
         for table in plan.graph.compiled["tables"].values():
@@ -41,9 +54,14 @@ def find_unused(workspace: Workspace) -> list[str]:
                 except NoisylabError:
                     unknown.add(cell["dataset"])
         needed.update(plan.graph.jobs)
+        inputs |= input_paths(plan)
     spared = tuple(f"{area}/{dataset}/" for area in (RUNS, SHARDS, PRIVATE) for dataset in unknown)
-    found = {*_artefacts(workspace.root), *_artefacts(workspace.work(""))}
-    return sorted(path for path in found - needed if not path.startswith(spared))
+    published = (path for path in _artefacts(workspace.root) if _is_ours(workspace.root / path))
+    found = {*published, *_artefacts(workspace.work(""))} - needed
+    read = inputs | {parent for path in inputs for parent in path.parents}
+    return sorted(
+        path for path in found if not path.startswith(spared) and (workspace.root / path).resolve() not in read
+    )
 
 
 def size_of(workspace: Workspace, path: str) -> int:
@@ -53,10 +71,10 @@ def size_of(workspace: Workspace, path: str) -> int:
 
 
 def delete(workspace: Workspace, path: str) -> bool:
-    """False if a job is at work on it."""
+    """False if a job is at work on it. A user's own files in its folder stay."""
     with artefacts.lock_if_free(workspace, path) as free:
         if free:
-            artefacts.discard(workspace.root / path)
+            artefacts.remove(workspace.root / path)
             curves = curve_folders(workspace, path) if path.startswith(f"{RUNS}/") else []
             for folder in (workspace.work(path), workspace.scratch(path), *curves):
                 shutil.rmtree(folder, ignore_errors=True)
