@@ -118,13 +118,13 @@ def _runs_with_weights(workspace: Workspace, shared: Collection[str]) -> dict[st
 
 
 def _withdraw_class_names(workspace: Workspace, private: Collection[str], shared: Collection[str]) -> None:
-    count = 0
+    withdrawn = False
     for path, folder in _runs_with_weights(workspace, shared).items():
         try:
             shards = read_json(folder / "spec.json")["inputs"]["clean"]
         except (NoisylabError, KeyError, TypeError):
             continue
         if path.split("/")[1] in private or shards.startswith(f"{PRIVATE}/"):
-            count += weights.withdraw_names(workspace, path, shards)
-    if count:
-        say(f"the weights of {count:,} runs held private class names, which were moved to {PRIVATE}/. {STAYS_IN_DVC}")
+            withdrawn |= weights.withdraw_names(workspace, path, shards)
+    if withdrawn:
+        say(f"stored weights held private class names, which were moved to {PRIVATE}/. {STAYS_IN_DVC}")
