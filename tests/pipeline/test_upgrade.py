@@ -1,4 +1,4 @@
-"""What a user made with the last release stays finished when the working tree's code takes its place."""
+"""What a user made with any release stays finished when the working tree's code takes its place."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from miniatures import write_miniature
 from release_comparison.photos import BACKBONE, write_photos, write_weights
-from release_comparison.release import REPOSITORY, NoHistoryError, environment, export
+from release_comparison.release import RELEASES, REPOSITORY, NoHistoryError, environment, export
 from workspaces import ENVIRONMENT, Lab, rewrite
 
 pytestmark = pytest.mark.slow
@@ -18,18 +18,25 @@ PARAMS = {
     "keep_weights": True,
     "targets": ["t", "own"],
     "tables": {
-        "t": {"methods": ["gce", "steady"]},
+        "t": {"methods": ["dividemix", "steady"]},
         "own": {"datasets": ["mine"], "noises": ["clean"], "methods": ["ce"]},
         "later": {"datasets": ["fashion_sample"], "noises": ["0.2y+0.3x"], "methods": ["steady"], "recipe": "longer"},
     },
     "recipes": {"longer": {"base": "cycle", "epochs": 4}},
 }
+OPEN_RUNS = """
+from noisylab.api import load_run, load_runs
+for row in load_runs(".").query("dataset == 'fashion_sample'").itertuples():
+    run = load_run(row.path)
+    print(row.method, row.current, run.predict("test").accuracy == row.last, len(run.predict("train").samples))
+"""
 
 
-@pytest.fixture
-def release(tmp_path):
+@pytest.fixture(params=RELEASES)
+def release(request, tmp_path):
+    """Its checkout, in a folder that is named by its version."""
     try:
-        return export(tmp_path / "release")
+        return export(tmp_path / request.param, request.param)
     except NoHistoryError as error:
         pytest.skip(str(error))
 
@@ -90,6 +97,10 @@ def test_a_workspace_keeps_its_runs_its_checkpoint_and_its_neutral_edit(release,
     assert len(runs) == len(before) == 3 and paused not in runs
 
     install(lab, REPOSITORY)
+    untouched = lab.snapshot()
+    lines = lab.run("python", "-W", "error::UserWarning", "-c", OPEN_RUNS).splitlines()
+    assert lines == ["dividemix True True 108", "steady True True 108"] and lab.snapshot() == untouched
+
     lab.snakemake("all", "results/later.csv")
     assert figures(lab, columns) == before
     assert results(paused) == unbroken
@@ -105,13 +116,13 @@ def test_a_workspace_keeps_its_runs_its_checkpoint_and_its_neutral_edit(release,
     assert finished_runs(lab) == runs
 
     assert "Steady GCE" in (lab.root / "results/t.md").read_text()
-    for caption, text in (("label", "Renamed"), ("citation", "Cited otherwise")):
-        rewrite(lab.root / "steady.py", f"{caption} = .*", f'{caption} = "{text}"')
-        lab.snakemake("all")
-        assert finished_runs(lab) == runs
-        assert figures(lab, columns) == before
-        table = (lab.root / "results/t.md").read_text()
-        assert "Renamed" in table and "Steady GCE" not in table
+    rewrite(lab.root / "steady.py", "label = .*", 'label = "Renamed"')
+    rewrite(lab.root / "steady.py", "citation = .*", 'citation = "Cited otherwise"')
+    lab.snakemake("all")
+    assert finished_runs(lab) == runs
+    assert figures(lab, columns) == before
+    table = (lab.root / "results/t.md").read_text()
+    assert "Renamed" in table and "Steady GCE" not in table
 
 
 def test_a_photo_model_predicts_the_same_until_it_is_trained_again(release, tmp_path):
@@ -133,28 +144,12 @@ def test_a_photo_model_predicts_the_same_until_it_is_trained_again(release, tmp_
     assert "red/wrong.png,blue" in split.read_text() and "green/13.png" not in split.read_text()
 
     install(lab, REPOSITORY)
+    corrected = release.name == "0.1.0"  # Its models cannot tell what is unknown, and are trained again.
     header, *rows = predictions.splitlines()
-    assert predict("after.csv").splitlines() == [f"{header},unknown", *(f"{row}," for row in rows)]
+    expected = [f"{header},unknown", *(f"{row}," for row in rows)] if corrected else [header, *rows]
+    assert predict("after.csv").splitlines() == expected
     assert (weights.stat().st_mtime_ns, weights.read_bytes(), split.read_text()) == stored
-    assert "Training the head" in lab.run(*train)
-    assert "red/wrong.png,blue" in split.read_text() and "green/13.png" not in split.read_text()
-    assert ",false" in predict("again.csv")
-
-
-def test_runs_of_the_release_open_and_predict_what_they_recorded(tmp_path, release):
-    table = {"noises": ["0.2y+0.3x"], "methods": ["steady", "dividemix"]}
-    lab = Lab(tmp_path / "lab", {"plugins": ["steady.py"], "keep_weights": True, "tables": {"t": table}})
-    shutil.copy(REPOSITORY / "scripts/release_comparison/plugin.py", lab.root / "steady.py")
-    install(lab, release)
-    for spec in lab.specs()[:-1]:
-        lab.run("noisylab", "job", spec)
-    install(lab, REPOSITORY)
-    check = """
-from noisylab.api import load_run, load_runs
-for row in load_runs(".").itertuples():
-    run = load_run(row.path)
-    print(row.method, row.current, run.predict("test").accuracy == row.last, len(run.predict("train").samples))
-"""
-    before = lab.snapshot()
-    lines = lab.run("python", "-W", "error::UserWarning", "-c", check).splitlines()
-    assert lines == ["dividemix True True 108", "steady True True 108"] and lab.snapshot() == before
+    if corrected:  # The release comparison shows that the models of the latest release keep their keys.
+        assert "Training the head" in lab.run(*train)
+        assert "red/wrong.png,blue" in split.read_text() and "green/13.png" not in split.read_text()
+        assert ",false" in predict("again.csv")
