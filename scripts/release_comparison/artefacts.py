@@ -39,6 +39,12 @@ def _digest(path: Path) -> str:
     if left_out := FIELDS_LEFT_OUT.get(path.name):
         kept = {name: value for name, value in json.loads(content).items() if name not in left_out}
         content = json.dumps(kept, sort_keys=True).encode()
+    if path.name == "weights.safetensors":  # The release put a private dataset's class names into the header.
+        start = 8 + int.from_bytes(content[:8], "little")
+        header = json.loads(content[8:start])
+        facts = json.loads(header.pop("__metadata__")["noisylab"])
+        kept = [header, facts["preparation"], facts.get("class_count") or len(facts["classes"])]
+        content = json.dumps(kept, sort_keys=True).encode() + content[start:]
     if path.name == "issues.csv":  # An audit has no key, and is made afresh each time: its scores are free to improve.
         header, *rows = csv.reader(content.decode().splitlines())
         content = json.dumps([header, sorted(row[:2] for row in rows)]).encode()

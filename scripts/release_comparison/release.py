@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from noisylab import telemetry
+
 RELEASE = "55658c5e5f3fe490791f7f8f2a1e3be93c456045"
 """The commit of the last release."""
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -33,6 +35,7 @@ def environment(checkout: Path, cache: Path) -> dict[str, str]:
     """For running the package in `checkout` on one CPU thread, offline."""
     return {
         **os.environ,
+        **telemetry.ENVIRONMENT,  # The release did not turn it off.
         **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
         "PYTHONPATH": str(checkout / "src"),
         "CUDA_VISIBLE_DEVICES": "",

@@ -1,6 +1,5 @@
 """`noisylab export`: a table's run becomes a model, and a model becomes an ONNX file."""
 
-import json
 import re
 from contextlib import suppress
 from functools import partial
@@ -9,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
 
 from noisylab.audit.cache import open_cache
 from noisylab.audit.methods import methods_with, network_here, own_network
 from noisylab.audit.output import holding
+from noisylab.audit.run_classes import run_classes
 from noisylab.audit.voting import Voters, find_voters
 from noisylab.classifier.model import (
     CARD,
@@ -46,6 +45,7 @@ from noisylab.shards.layout import SHORT_SIDE
 from noisylab.shards.manifest import Manifest
 from noisylab.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
 from noisylab.store.outputs import Output
+from noisylab.store.weights import read_facts
 from noisylab.store.workspace import PARAMS, RAW, Workspace
 from noisylab.streams import Fixed, fixed_generator
 from noisylab.training.diagnostics import Truth
@@ -86,12 +86,12 @@ def model_of_run(folder: Path, reporter: Reporter) -> Classifier:
     spec, summary = read_json(folder / "spec.json"), read_versioned(folder / "summary.json", RUN_FORMAT)
     if not summary["test"]:
         raise NoisylabError(f"{folder} diverged, so its weights predict nothing.")
-    with safe_open(folder / WEIGHTS, "pt") as file:
-        facts = json.loads(file.metadata()["noisylab"])
-    classes, transform, side = facts["classes"], InputTransform(**facts["preparation"]), spec["identity"]["pack.side"]
+    facts = read_facts(folder / WEIGHTS)
+    transform, side = InputTransform(**facts["preparation"]), spec["identity"]["pack.side"]
     run = RunSettings(**spec["settings"] | {"method": MethodChoice(**spec["settings"]["method"])})
     root = next((parent for parent in folder.resolve().parents if (parent / PARAMS).is_file()), Path.cwd())
     recipe, workspace = Recipe.from_keyed(run.recipe), Workspace(root, root)
+    classes = run_classes(facts, spec, workspace)
     code = next((value for name, value in spec["identity"].items() if re.match(r"code\..*:network\.", name)), None)
     own = None if code is None else own_network(workspace, recipe, code)
     voters = _restore(folder, run, transform, len(classes), workspace, own)

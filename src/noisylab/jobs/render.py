@@ -37,7 +37,7 @@ def _whole_runs(context: Context[RenderJob]) -> dict[str, str]:
             raise NoisylabError(f"the run {path} is missing. The same command will train it.")
         elif damage:
             with artefacts.lock(context.workspace, path):
-                artefacts.discard(context.workspace.root / path)
+                artefacts.remove(context.workspace.root / path)
     return digests
 
 
@@ -87,6 +87,8 @@ def run(context: Context[RenderJob]) -> dict[str, Any]:
     digests = _whole_runs(context)
     files, message = _render(context)
     _check_metrics(context)
+    for moved in stamps.set_aside_edits(workspace, job.settings.name, files):
+        log.warning("%s", moved)
     for old in stamps.stamped_files(workspace, job.settings.name):
         if old.relative_to(workspace.root / RESULTS).as_posix() not in files:
             with suppress(FileNotFoundError):
