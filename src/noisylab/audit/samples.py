@@ -1,5 +1,6 @@
 """From a user's lists to the training, validation and test samples."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +12,9 @@ from noisylab.audit.findings import judge
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled, list_labelled
 from noisylab.audit.scan import Scanner
-from noisylab.datasets.held_out import only_in_test, require_shared_class
+from noisylab.datasets.duplicates import find_duplicates
+from noisylab.datasets.held_out import groups_of_both, only_in_test, require_shared_class
+from noisylab.datasets.leakage import RANKS, describe_leaks, find_leaks, number_groups, pair_up
 from noisylab.datasets.listing import list_test_images, require_some
 from noisylab.datasets.source import Role
 from noisylab.datasets.splits import IGNORE
@@ -23,6 +26,8 @@ from noisylab.training.hold_out import hold_out_by_content, joined, set_aside
 
 LEFT_OUT_BELOW = 0.2
 """A label score. The labels that are merely doubtful belong to the hard photos, from which a model learns most."""
+MOST_VERSIONS = 10
+"""A family of near duplicates with more different pictures than this is a scene or a template, and not one photo."""
 
 
 @dataclass(frozen=True)
@@ -63,20 +68,21 @@ class Splits:
 def read_lists(
     inputs: Inputs, test_list: Path | None, out: Path, reporter: Reporter
 ) -> tuple[Labelled, dict[str, str]]:
-    """The photos to learn from, and the test images' labels by path."""
+    """The photos to learn from, and the test images' labels by path. The listing has the groups of both."""
     if test_list is None:
         return list_labelled(inputs, out, reporter), {}
     listing = list_test_images(inputs.images, test_list, inputs.reading)
     reporter.warn(*listing.warnings)
     test = listing.by_path
-    train = list_labelled(inputs, out, reporter, leave_out=test)
+    train = list_labelled(inputs, out, reporter, leave_out=listing.mentioned)
     if test:
         require_shared_class(str(test_list), sorted(set(test.values())), train.classes)
+    train = replace(train, listing=replace(train.listing, groups=groups_of_both(train.listing, listing)))
     return replace(train, rejected=[*train.rejected, *listing.rejected]), test
 
 
 def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scanner, seed: int, mirror: bool) -> Splits:
-    """Training alone numbers the classes. No photo is on one side of a split with its duplicate on the other."""
+    """Training alone numbers the classes. No split holds a duplicate or a group of another."""
     labels, reporter = labelled.labels | test_labels, scanner.reporter
     digests, unreadable = scanner.scan(list(labels))
     rejected = [*labelled.rejected, *unreadable]
@@ -87,14 +93,14 @@ def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scan
     roles = np.array([own.get(path, "train") for path in paths])
     require_some(scanner.root, [role for role in roles if role == "train"], rejected)
     groups = scanner.groups(digests, labels, mirror)
+    sides = {path: own.get(path, "train") for path in paths}
+    certain, likely = _find_copies(digests, sides, groups, scanner)
+    leaks = find_leaks(sides, labels, certain + likely, labelled.listing.groups)
+    reporter.warn(*describe_leaks(leaks))
+    rejected += [(leak.path, leak.reason) for leak in leaks]
+    left_out = {leak.path for leak in leaks}
+    roles = np.where([path in left_out for path in paths], "", roles)
     learnt = roles == "train"
-    for role in ("test", "validation"):
-        if copies := [paths[row] for row in np.flatnonzero(learnt & np.isin(groups, groups[roles == role]))]:
-            reporter.warn(
-                f"Duplicates of {role} images are left out of training ({len(copies):,}): {abbreviate(copies)}."
-            )
-            rejected += [(path, f"it is a duplicate of a {role} image") for path in copies]
-            learnt &= ~np.isin(groups, groups[roles == role])
     present = {labels[path] for path, used in zip(paths, learnt, strict=True) if used}
     classes = [name for name in labelled.classes if name in present]
     if len(classes) < 2:
@@ -115,15 +121,40 @@ def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scan
         if role in own.values() and not len(held[role]):
             reporter.warn(f"No {role} image can be used; see rejected.csv.")
     if not len(held["validation"]):
-        drawn = _draw_validation(pool, labelled.listing.groups, scanner, seed)
+        drawn = _draw_validation(pool, labelled.listing.groups, certain, scanner, seed)
         pool, held["validation"] = pool[~drawn], pool[drawn]
+    pictures = Counter(label for label, _ in set(zip(pool.labels.tolist(), pool.groups.tolist(), strict=True)))
+    if single := [name for number, name in enumerate(classes) if pictures[number] == 1]:
+        reporter.warn(
+            f"Classes with only one picture: {abbreviate(single)}. What the model learns of such a class describes "
+            "that picture, so add more before you share the model."
+        )
     return Splits(classes, pool, held, rejected)
 
 
-def _draw_validation(pool: Samples, named: dict[str, str], scanner: Scanner, seed: int) -> np.ndarray:
+def _find_copies(
+    digests: dict[str, str], roles: dict[str, Role], groups: np.ndarray, scanner: Scanner
+) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """The pairs that a table would find too, and the audit's, which add mirrored, cropped and retouched copies.
+
+    The audit also joins the frames of a fixed camera. Of such a family, only the first kind of pair counts.
+    """
+    ranks = {path: RANKS[role] for path, role in roles.items()}
+    with scanner.reporter.bar("Checking the splits", 1) as update:
+        certain = find_duplicates(scanner.root, digests, ranks, scanner.cache.folder).pairs
+        update(1)
+    families, pictures = dict(zip(digests, groups.tolist(), strict=True)), number_groups(digests, certain)
+    sizes = Counter(family for family, _ in {(families[path], pictures[path]) for path in digests})
+    return certain, pair_up({path: own for path, own in families.items() if sizes[own] <= MOST_VERSIONS}, roles)
+
+
+def _draw_validation(
+    pool: Samples, named: dict[str, str], copies: list[tuple[str, str]], scanner: Scanner, seed: int
+) -> np.ndarray:
     """A mask. A group that the user `named` goes by its name, and takes the copies of its photos along."""
+    pool = replace(pool, groups=joined(pool.groups, np.array(list(number_groups(pool.paths, copies).values()))))
     originals = [pool.digests[row] for row in scanner.originals(pool.files, pool.groups)]
-    if not named:
+    if named.keys().isdisjoint(pool.paths):
         return hold_out_by_content(pool.labels, pool.groups, originals, seed)
     names = np.array(
         [f" {named[path]}" if path in named else one for path, one in zip(pool.paths, originals, strict=True)]

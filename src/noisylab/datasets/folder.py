@@ -1,15 +1,19 @@
 """`kind: folder`: a user's own images as a dataset for tables. The files are never changed."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from noisylab.datasets import class_names
 from noisylab.datasets.copies import user_path
 from noisylab.datasets.decisions import applied, decide
-from noisylab.datasets.held_out import only_in_test, require_shared_class
+from noisylab.datasets.digests import file_digests
+from noisylab.datasets.duplicates import find_duplicates
+from noisylab.datasets.held_out import groups_of_both, only_in_test, require_shared_class
 from noisylab.datasets.image_files import ImageFiles, files_content, files_dataset
 from noisylab.datasets.images import decode
+from noisylab.datasets.leakage import RANKS, Leak, describe_leaks, find_leaks, number_groups, pair_up
 from noisylab.datasets.listing import Listing, Rejected, list_images, list_test_images
 from noisylab.datasets.rereading import any_read_anew
 from noisylab.datasets.source import Content, Dataset, Download, Location, Role
@@ -22,7 +26,7 @@ class _Folder:
     classes: list[str]
     splits: dict[str, ImageFiles]
     facts: dict[str, dict[str, int]]
-    """`true_labels` and `groups` of the training images, by path, where the list has them."""
+    """`true_labels` and `groups` of the training images, by path, where there are any. Copies share a group."""
     rejected: Rejected
     warnings: list[str]
     notes: list[str]
@@ -84,6 +88,11 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
             f"datasets.{name} needs at least two classes, but has only {abbreviate(classes) or 'none'}."
         )
     numbers, rejected = {label: number for number, label in enumerate(classes)}, [*listing.rejected, *test.rejected]
+    groups = groups_of_both(listing, test)
+    leaks, copies = _find_leaks(root, parts, groups, location.cache)
+    for leak in leaks:
+        del parts[leak.role][leak.path]
+    rejected, warnings = rejected + [(leak.path, leak.reason) for leak in leaks], warnings + describe_leaks(leaks)
     splits: dict[str, ImageFiles] = {}
     for role, part in ((role, part) for role, part in parts.items() if part):
         source = f"datasets.{name}.test_labels" if role == "test" and test_labels else f"the {role} split of {name}"
@@ -92,17 +101,31 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
         rejected, warnings = rejected + unseen, warnings + about_unseen
         paths = sorted(path for path, label in part.items() if label in numbers)
         splits[role] = ImageFiles(role, root, paths, [numbers[part[path]] for path in paths], decode=decode)
-    facts = _facts(listing, list(parts["train"]), numbers, warnings)
+    # With the user's own validation set nothing more is held out, so copies among the training images do no harm.
+    together = pair_up(groups, dict.fromkeys(parts["train"], "train")) + ([] if parts["validation"] else copies)
+    facts = _facts(listing, list(parts["train"]), together, numbers, warnings)
     return _Folder(classes, splits, facts, rejected + dropped, warnings, listing.notes)
 
 
+def _find_leaks(
+    root: Path, parts: dict[Role, dict[str, str]], groups: dict[str, str], cache: Path
+) -> tuple[list[Leak], list[tuple[str, str]]]:
+    """The images to leave out, and all pairs of copies. A file that is no image leaks nothing."""
+    roles = {path: role for role, part in parts.items() for path in part}
+    found = zip(roles, file_digests(root, list(roles), cache), strict=True)
+    digests = {path: digest for path, digest in found if digest}
+    copies = find_duplicates(root, digests, {path: RANKS[roles[path]] for path in digests}, cache)
+    usable = {path: roles[path] for path in digests if path not in copies.unreadable}
+    return find_leaks(
+        usable, {path: parts[role][path] for path, role in roles.items()}, copies.pairs, groups
+    ), copies.pairs
+
+
 def _facts(
-    listing: Listing, paths: list[str], numbers: dict[str, int], warnings: list[str]
+    listing: Listing, paths: list[str], together: list[tuple[str, str]], numbers: dict[str, int], warnings: list[str]
 ) -> dict[str, dict[str, int]]:
-    facts, first = {}, dict[tuple[str, str], int]()
-    keys = (("group", listing.groups[path]) if path in listing.groups else ("path", path) for path in paths)
-    groups = {path: first.setdefault(key, len(first)) for path, key in zip(paths, keys, strict=True)}
-    if len(first) < len(paths):
+    facts, groups = {}, number_groups(paths, together)
+    if len(set(groups.values())) < len(paths):
         facts["groups"] = groups
     if not (lacking := [path for path in paths if listing.true_labels.get(path) not in numbers]):
         facts["true_labels"] = {path: numbers[listing.true_labels[path]] for path in paths}

@@ -1,8 +1,14 @@
-"""The classes of a user's test set against those of training, which alone numbers them."""
+"""A user's test set beside the training set, which alone numbers the classes."""
 
 from collections.abc import Collection, Iterable
 
+from noisylab.datasets.listing import Listing
 from noisylab.errors import NoisylabError, abbreviate
+
+
+def groups_of_both(training: Listing, test: Listing) -> dict[str, str]:
+    """Each image's `group` in its own list, or else in the other one."""
+    return test.groups | training.groups | {path: test.groups[path] for path in test.paths if path in test.groups}
 
 
 def require_shared_class(test_list: str, test_classes: Collection[str], classes: Collection[str]) -> None:
