@@ -1,9 +1,10 @@
 """The two ways to learn, as the training loop needs them: a head on frozen features, or the whole network."""
 
-import logging
+import hashlib
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,19 +25,17 @@ from noisylab.classifier.model import (
     before_crop,
     fixed_steps,
 )
-from noisylab.datasets.source import UnreadableImage
-from noisylab.features.embedding import FITTED_ON, Embedding
-from noisylab.features.familiarity import stranger_below
+from noisylab.errors import NoisylabError
+from noisylab.features.embedding import FITTED_ON, Embedding, spread_sample
+from noisylab.features.exposure import blend_exposed_axes
+from noisylab.features.familiarity import pooled, stranger_below
 from noisylab.features.pixels import working_image
 from noisylab.features.pool import threads
 from noisylab.models import pretrained
 from noisylab.recipe import Recipe
-from noisylab.text import one_line
 from noisylab.training import device as devices
 from noisylab.training.feeds import FeatureFeed, Feed, InputTransform
 from noisylab.training.streaming import StreamingFeed
-
-log = logging.getLogger(__name__)
 
 UNKNOWN_SHARE = 0.02
 """A model would call at least this share of its own training photos unknown."""
@@ -45,11 +44,19 @@ _SMALLEST_BATCH = 20
 """The confidence filter drops a twentieth of each batch."""
 
 
+def _originals(samples: Samples, scanner: Scanner) -> Samples:
+    """One for each family of duplicates, in the order of their digests, which is as good as random."""
+    originals = samples[np.unique(scanner.originals(samples.files, samples.groups))]
+    return originals[np.argsort(originals.digests)]
+
+
 class Learner:
     embedding: Embedding | None = None
     """What a head's features go through. Whole networks have none."""
     temperature = 1.0
     """The one that usually calibrates what it learns."""
+    blended = False
+    """Whether an axis of the embedding would have given a photo away."""
 
     def __init__(self, scanner: Scanner, splits: Splits, device: torch.device, mirror: bool) -> None:
         self.scanner, self.backbone, self.classes, self.device = scanner, scanner.backbone, splits.classes, device
@@ -71,9 +78,10 @@ class Learner:
         self, members: Sequence[nn.Module], combine: Combine, temperature: float, learnt: Samples
     ) -> Classifier:
         backbone, scanner = self.backbone, self.scanner
-        originals = learnt[np.unique(scanner.originals(learnt.files, learnt.groups))]
-        originals = originals[np.argsort(originals.digests)]
-        reference, familiarity = scanner.familiarity(originals.digests, originals.labels, len(self.classes))
+        originals = _originals(learnt, scanner)
+        sample, familiarity = scanner.familiarity(originals.digests, originals.labels, len(self.classes))
+        reference = pooled(sample)
+        limit = max(stranger_below(familiarity), float(np.quantile(familiarity, UNKNOWN_SHARE)))
         steps = {"shrink_to": scanner.side, "size": backbone.size, "mean": self.mean, "std": self.std}
         card = Card(
             format=FORMAT,
@@ -86,7 +94,7 @@ class Learner:
             precision="auto" if backbone.precision else None,
             combine=combine,
             temperature=temperature,
-            unknown_below=max(stranger_below(familiarity), float(np.quantile(familiarity, UNKNOWN_SHARE))),
+            unknown_below=limit if reference else None,
         )
         frozen = pretrained.backbone(backbone.name, backbone.weights, 0, backbone.size)
         return Classifier(card, members, frozen, self.embedding, reference)
@@ -109,7 +117,10 @@ class HeadLearner(Learner):
     temperature = 0.45  # Its weight decay, which guards against wrong labels, leaves a head too modest.
 
     def __init__(self, scanner: Scanner, splits: Splits, device: torch.device, mirror: bool) -> None:
-        self.embedding = scanner.fit_embedding(sorted(set(splits.train.digests)))
+        fitted = scanner.fit_embedding(sorted(set(splits.train.digests)))
+        originals = _originals(splits.train, scanner)
+        self.embedding = blend_exposed_axes(fitted, scanner.features(originals[spread_sample(len(originals))].digests))
+        self.blended = self.embedding is not fitted
         super().__init__(scanner, splits, device, mirror)
 
     def recipe(self, count: int, epochs: int | None) -> Recipe:
@@ -133,12 +144,14 @@ class HeadLearner(Learner):
         return nn.Linear(self.embedding.axes.shape[1], len(self.classes))
 
 
-def _load(root: Path, paths: Sequence[str], side: int, size: int, row: int) -> np.ndarray:
-    try:
-        return before_crop(working_image(root / paths[row], side), size)
-    except UnreadableImage as error:  # It was readable at the start, and hours of training may lie behind.
-        log.warning("Warning: %s. A grey image stands in for it.", one_line(str(error)))
-        return np.full((side, side, 3), 128, np.uint8)
+def _load(root: Path, samples: Samples, side: int, size: int, row: int) -> np.ndarray:
+    file = root / samples.paths[row]
+    with suppress(OSError):
+        if hashlib.sha256(data := file.read_bytes()).hexdigest() == samples.digests[row]:
+            return before_crop(working_image(data, side), size)
+    raise NoisylabError(
+        f"{file} has changed or gone during training. Put it back and run the same command, which then resumes."
+    )
 
 
 class NetworkLearner(Learner):
@@ -156,9 +169,10 @@ class NetworkLearner(Learner):
     def feed(self, samples: Samples) -> Feed:
         transform = InputTransform(self.mean, self.std, self.backbone.size, "crop_flip")
         # Picklable, for the feed's workers.
-        load = partial(_load, self.scanner.root, samples.paths, self.scanner.side, self.backbone.size)
+        load = partial(_load, self.scanner.root, samples, self.scanner.side, self.backbone.size)
         workers = threads() * (self.device.type == "cuda")
-        return StreamingFeed(load, samples.labels, transform, self.device, workers, mirror=self.mirror)
+        # A mirrored arrow or letter would be mislabelled, and frozen features cannot tell which classes are such.
+        return StreamingFeed(load, samples.labels, transform, self.device, workers, mirror=False)
 
     def new_network(self, samples: Samples) -> nn.Module:
         """Its head starts from a fit to the frozen features, since a random one would first wreck the backbone.

@@ -34,7 +34,8 @@ class Run:
         own = resolve_settings(method, method.Settings(), len(learner.classes))
         members = method.members(own, None, ENSEMBLE)
         self.settings = RunSettings(MethodChoice(method.name, own.keyed()), recipe.keyed(), members, seed, False)
-        photos = {"head_only": learner.head_only, "backbone": learner.backbone.name}
+        photos = {"head_only": learner.head_only, "backbone": learner.backbone.name, "blended": learner.blended}
+        photos["mirror"] = learner.mirror
         units = PHOTO_TRAINING, method.__module__
         edited = [found for unit in units if (found := code.fingerprint(unit)) != recorded("tokens").get(unit)]
         candidates = (name for unit in units for name in in_reach(code, unit))

@@ -1,6 +1,7 @@
 """A trained model and its folder: model.safetensors, and model.json with the class names and the preprocessing."""
 
 import hashlib
+import reprlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,7 +12,7 @@ import numpy as np
 import timm
 import torch
 from pydantic import Field, ValidationError
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -28,6 +29,7 @@ from noisylab.features.extractor import Extractor
 from noisylab.features.familiarity import Reference, directions
 from noisylab.features.pixels import resized
 from noisylab.files import digest_file, json_text, read_versioned
+from noisylab.mappings import flatten
 from noisylab.models import pretrained
 from noisylab.models.build import build_network
 from noisylab.recipe import OWN_NETWORKS, Recipe
@@ -35,7 +37,7 @@ from noisylab.settings import Count, Number, Positive, Settings
 from noisylab.training.checkpoint import to_safetensors
 from noisylab.training.streaming import CENTRE_SHARE
 
-FORMAT = 2
+FORMAT = 3
 WEIGHTS, CARD = "model.safetensors", "model.json"
 HEAD_SCALE = 4.0
 """The length of the vectors that a head gets."""
@@ -93,7 +95,7 @@ class Card(Settings):
     combine: Combine = "probabilities"
     temperature: Positive = 1.0
     unknown_below: Number | None = None
-    """The familiarity under which an image is of no class."""
+    """The familiarity under which an image is of no class. None if the model has no `reference`."""
     origin: Origin | None = None
     sha256: str = ""
     """Of the weights."""
@@ -159,7 +161,7 @@ class Classifier(nn.Module):
             inputs = torch.from_numpy(vectors).to(on)
         chances = self.vote(inputs).cpu().numpy()
         if self.reference is None or card.unknown_below is None:
-            return chances, None
+            return chances if card.temperature == 1 else tempered(chances, card.temperature), None
         familiarity = self.reference.familiarity(directions(features, card.widths), chances.argmax(1))
         return tempered(chances, card.temperature), familiarity < card.unknown_below
 
@@ -170,7 +172,7 @@ class Classifier(nn.Module):
             tensors["embedding.axes"] = torch.from_numpy(self.embedding.axes)
         if self.reference is not None:
             tensors |= {f"reference.{name}": torch.from_numpy(array) for name, array in vars(self.reference).items()}
-        # The card travels in the weights' metadata too, for whoever copies only that file.
+        # The card travels in the weights' metadata too, where the checksum guards it against edits.
         weights = to_safetensors(
             tensors, {"noisylab": self.card.model_dump_json(exclude={"sha256"}, exclude_none=True)}
         )
@@ -191,7 +193,7 @@ def vote(members: Iterable[nn.Module], inputs: Tensor, combine: Combine) -> Tens
 
 
 def read_card(folder: Path) -> Card:
-    """The card of a model whose weights are whole."""
+    """The card of a model whose weights are whole, and were stored with just this card."""
     if not (folder / CARD).is_file():
         raise NoisylabError(
             f"{folder} holds no {CARD}. Give the --out folder of a finished `noisylab train` or `export`."
@@ -205,7 +207,23 @@ def read_card(folder: Path) -> Card:
         raise DamagedError(folder / WEIGHTS, "it is missing")
     if digest_file(folder / WEIGHTS) != card.sha256:
         raise DamagedError(folder / WEIGHTS, f"it does not match the checksum in {CARD}")
+    given, stored = (flatten(one.model_dump(mode="json", exclude={"sha256"})) for one in (card, _stored_card(folder)))
+    if name := next((name for name in stored | given if given.get(name) != stored.get(name)), None):
+        raise DamagedError(
+            folder / CARD,
+            f"it does not describe the weights in {WEIGHTS}. It has the {name} {reprlib.repr(given.get(name))}, "
+            f"but they were stored with {reprlib.repr(stored.get(name))}. Undo the edit, or train the model again.",
+        )
     return card
+
+
+def _stored_card(folder: Path) -> Card:
+    """The copy in the weights' header. Every format has one, with all of that format's fields."""
+    try:
+        with safe_open(folder / WEIGHTS, "np") as file:
+            return Card.model_validate_json((file.metadata() or {})["noisylab"])
+    except (KeyError, SafetensorError, ValidationError) as error:
+        raise DamagedError(folder / WEIGHTS, "its header does not describe a model of noisylab") from error
 
 
 def _no_plugins(recipe: Recipe, code: str) -> None:
@@ -223,7 +241,7 @@ def load_classifier(folder: Path, find_network: FindNetwork = _no_plugins) -> Cl
         if (stored := getattr(card.preprocessing, name)) != built_in:
             raise NoisylabError(
                 f"{folder / CARD} has the {name} {stored!r}, but this noisylab can only use {built_in!r} for such a "
-                "model. Undo the edit, or train it again."
+                "model. Train it again."
             )
     count, size = len(card.classes), card.preprocessing.size
     try:
@@ -237,9 +255,9 @@ def load_classifier(folder: Path, find_network: FindNetwork = _no_plugins) -> Cl
         elif card.head_only:
             embedding = Embedding(card.widths, *(tensors.pop(f"embedding.{name}").numpy() for name in ("mean", "axes")))
             member = partial(nn.Linear, embedding.axes.shape[1], count)
-        if card.format > 1 and card.origin is None:
+        if card.unknown_below is not None:
             reference = Reference(*(tensors.pop(f"reference.{name}").numpy() for name in ("vectors", "ranks")))
-        frozen = network(0) if card.head_only or reference else None
+        frozen = network(0) if card.head_only or (card.format > 1 and card.origin is None) else None
         classifier = Classifier(card, [member() for _ in range(card.members)], frozen, embedding, reference)
         classifier.load_state_dict(tensors)
     except (KeyError, RuntimeError, SafetensorError) as error:

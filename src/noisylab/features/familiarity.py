@@ -1,7 +1,8 @@
 """How much an image belongs among a folder's photos: its similarity to a far neighbour among a sample of them.
 
 Off-topic photos come in groups that vouch for each other, so the nearest neighbours say little. The features are not
-centred on the folder, which would make all strangers alike.
+centred on the folder, which would make all strangers alike. A stored model holds only the means of small
+groups of the sample, since a photo's own vector would give the photo away.
 """
 
 from collections.abc import Sequence
@@ -17,6 +18,10 @@ FARTHEST = 50
 """The rank of the neighbour, for an image of a class that is large enough."""
 UNRELATED = 0.18
 """The familiarity that DINOv2 gives to photos of other things."""
+POOLED = 5
+"""The fewest photos behind each vector of a stored model."""
+_RESTORED = 0.4
+"""A mean is divided by this power of its length. That keeps similarities at the level of those to single photos."""
 
 
 def directions(features: np.ndarray, widths: Sequence[int]) -> np.ndarray:
@@ -40,7 +45,7 @@ def ranks_for(labels: np.ndarray, classes: int) -> np.ndarray:
 @dataclass(frozen=True)
 class Reference:
     vectors: np.ndarray
-    """(R, D) the directions of the sample, in float16."""
+    """(R, D) the directions of the sample, or their `pooled` means, in float16."""
     ranks: np.ndarray
 
     def familiarity(self, vectors: np.ndarray, classes: np.ndarray, itself: np.ndarray | None = None) -> np.ndarray:
@@ -51,6 +56,26 @@ class Reference:
             nearest = np.sort(np.partition(-vectors[some] @ sample, depth - 1, axis=1)[:, :depth])
             found.append(-nearest[np.arange(len(some)), ranks[some] - 1])
         return np.concatenate(found)
+
+
+def pooled(reference: Reference) -> Reference | None:
+    """Nearly the same familiarities, from the means of groups of like photos. None if there are too few photos.
+
+    This is microaggregation: the photo that is least like the rest takes its nearest neighbours, and so on. Every photo
+    joins a group, whatever its class, so a class of one or two photos gets no mean of its own.
+    """
+    vectors, means = reference.vectors.astype(np.float32), []
+    left = np.ones(len(vectors), bool)
+    for due in range(len(vectors) // POOLED, 0, -1):
+        rows = np.flatnonzero(left)
+        farthest = rows[(vectors @ (left.astype(np.float32) @ vectors))[rows].argmin()]
+        group = rows[np.argsort(-(vectors @ vectors[farthest])[rows], kind="stable")[: len(rows) // due]]
+        means.append(vectors[group].mean(0))
+        left[group] = False
+    if not means:
+        return None
+    lengths = np.linalg.norm(means, axis=1, keepdims=True).clip(1e-6)
+    return Reference((np.array(means) / lengths**_RESTORED).astype(np.float16), -(-reference.ranks // POOLED))
 
 
 def stranger_below(familiarity: np.ndarray) -> float:
