@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from noisylab import telemetry
+
 RELEASES = {"0.1.0": "55658c5e5f3fe490791f7f8f2a1e3be93c456045", "0.2.0": "8a8688239bdc490ff30710df3b019156ef685f1d"}
 """The commit of each release, oldest first."""
 LATEST = list(RELEASES)[-1]
@@ -34,6 +36,7 @@ def environment(checkout: Path, cache: Path) -> dict[str, str]:
     """For running the package in `checkout` on one CPU thread, offline."""
     return {
         **os.environ,
+        **telemetry.ENVIRONMENT,  # The release did not turn it off.
         **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
         "PYTHONPATH": str(checkout / "src"),
         "CUDA_VISIBLE_DEVICES": "",
