@@ -66,7 +66,8 @@ def main() -> None:
     else:
         images = np.random.default_rng(0).integers(0, 256, (options.images, options.side, options.side, 3), np.uint8)
     print(
-        f"{'corruption':18}{'ours/s':>10}{'package/s':>11}{'ratio':>8}{'largest difference':>20}{'our change':>12}{'its':>7}"
+        f"{'corruption':18}{'ours/s':>10}{'package/s':>11}{'ratio':>8}"
+        f"{'largest difference':>20}{'our change':>12}{'its':>7}"
     )
     for name in CORRUPTIONS if "all" in options.names else options.names:
         for warm_up in (ours, theirs):

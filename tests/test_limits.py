@@ -95,7 +95,7 @@ def test_label_noise_on_too_many_classes(tmp_path):
     for number in range(8_000):
         write(tmp_path / "photos" / str(number) / "a.png", (tmp_path / "photo.png").read_bytes())
     write(tmp_path / "test.csv", "path,label\n0/b.png,0\n")
-    (tmp_path / "photo.png").rename(tmp_path / "photos" / "0" / "b.png")
+    Image.new("RGB", (8, 8), "white").save(tmp_path / "photos" / "0" / "b.png")
     mine = {"kind": "folder", "path": "photos", "test_labels": "test.csv"}
     lab = Lab(tmp_path, {"datasets": {"mine": mine}, "tables": {"t": {"datasets": ["mine"], "noises": ["0.2y"]}}})
     assert "photos has 8,000 classes, and the limit for label noise is 5,000" in refusal(lab, *DRY_RUN)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from safetensors.numpy import load
+
 FAILURE = "failure.txt"
 """In the folder of a case that could not be run."""
 LEFT_OUT = {
@@ -16,7 +18,11 @@ LEFT_OUT = {
 }
 ADDED = {"train": ("predictions.npz", "probabilities.npz")}
 """Files that the release may lack. They are compared wherever it has them."""
-FIELDS_LEFT_OUT = {"spec.json": ("title", "code"), "training.json": ("version", "identity")}
+FIELDS_LEFT_OUT = {
+    "spec.json": ("title", "code"),
+    "training.json": ("version", "identity", "sha256"),
+    "model.json": ("format", "sha256"),
+}
 
 
 class Artefact(NamedTuple):
@@ -48,6 +54,12 @@ def _digest(path: Path) -> str:
     if path.name == "issues.csv":  # An audit has no key, and is made afresh each time: its scores are free to improve.
         header, *rows = csv.reader(content.decode().splitlines())
         content = json.dumps([header, sorted(row[:2] for row in rows)]).encode()
+    # `train` replaces the `reference` of a model of format 2 under the same key, and `unknown` follows from it.
+    if path.name == "model.safetensors":
+        tensors = sorted(load(content).items())
+        content = b"".join(name.encode() + one.tobytes() for name, one in tensors if not name.startswith("reference."))
+    if path.name == "predictions.csv":
+        content = json.dumps([row[:3] for row in csv.reader(content.decode().splitlines())]).encode()
     return hashlib.sha256(content).hexdigest()
 
 

@@ -5,6 +5,7 @@ python -m release_comparison.inputs OUT RELEASE
 
 import json
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -20,7 +21,9 @@ def main(out: Path, release: Path) -> None:
     datasets = {name: miniatures["write_miniature"](name, out) for name in miniatures["NAMES"]}
     datasets["listed"] = datasets.pop("folder")
     write_photos(out)
-    datasets["class_folders"] = {"kind": "folder", "path": str(out / "photos"), "test_labels": str(out / "test.csv")}
+    # A copy among the training images would give the dataset a new key, and then nothing could be compared.
+    distinct = shutil.copytree(out / "photos", out / "distinct", ignore=shutil.ignore_patterns("copy.png"))
+    datasets["class_folders"] = {"kind": "folder", "path": str(distinct), "test_labels": str(out / "test.csv")}
     (out / "datasets.json").write_text(json.dumps(datasets))
 
     (tables,) = release.glob("src/**/presets/tables.yaml")

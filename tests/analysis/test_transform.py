@@ -71,3 +71,22 @@ def test_a_users_own_files(tmp_path, stored, recipe):
     for row in range(len(test)):
         with Image.open(f"{mine['path']}/{test.notes(row)['origin']}") as image:
             assert torch.equal(run.transform(image), run.inputs("test", [row])[0])
+
+
+def test_16_bit_files_get_the_datasets_value_range(tmp_path):
+    files = [
+        tmp_path / "scans" / split / label / f"{n}.png"
+        for split in ("train", "test")
+        for label in "ab"
+        for n in range(3)
+    ]
+    for seed, file in enumerate(files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.random.default_rng(seed).integers(300 * (seed + 1), size=(16, 16), dtype=np.uint16)).save(
+            file
+        )
+    mine = {"kind": "folder", "path": str(tmp_path / "scans"), "image_size": 16, "value_range": [0, 4095]}
+    lab = Lab(tmp_path / "lab", ONE_RUN, {"datasets": {"mine": mine}, "tables": {"t": {"datasets": ["mine"]}}})
+    run = load_run(*train_here(lab))
+    with Image.open(files[6]) as image:
+        assert torch.equal(run.transform(image), run.inputs("test")[0])

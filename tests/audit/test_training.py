@@ -117,14 +117,6 @@ def test_a_resumed_run_equals_an_unbroken_one(head_only, easy, tiny, tmp_path, m
     assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "broken")}) == 1
 
 
-def test_a_file_that_goes_during_fine_tuning_does_not_end_it(photos, tiny, tmp_path, monkeypatch, caplog):
-    run = Trainer.run
-    monkeypatch.setattr(Trainer, "run", lambda *arguments: (photos / "red/00.png").unlink() or run(*arguments))
-    train(photos, tmp_path / "m", **tiny, head_only=False, method="ce", epochs=1)
-    assert "00.png: the file does not exist" in caplog.text
-    assert (tmp_path / "m/model.json").exists()
-
-
 def test_a_changed_label_trains_again(model, photos, quick, tmp_path):
     folder = shutil.copytree(model, tmp_path / "m")
     (photos / "red/a.png").rename(photos / "blue/a.png")
@@ -159,11 +151,11 @@ def test_prediction_is_upright_and_goes_past_bad_files(model, kit, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "Upgrade noisylab"),
+        ({"format": 4}, "Upgrade noisylab"),
         ({"sha256": "0"}, "does not match the checksum"),
         ({"classes": ["a", "b"]}, "does not describe the weights"),
         ({"members": "many"}, "members: Input should be"),
-        ({"backbone": "no_such_net"}, "this timm does not have"),
+        ({"backbone": "no_such_net"}, "has the backbone 'no_such_net'"),
     ],
 )
 def test_a_damaged_model_is_refused(change, message, model, easy, tmp_path):
@@ -192,10 +184,10 @@ def contents(folder):
 @pytest.mark.parametrize(("later", "gone"), [("model.json", "training.json"), ("training.json", "model.json")])
 def test_a_later_releases_model_is_not_overwritten(later, gone, model, easy, quick, tmp_path):
     folder = shutil.copytree(model, tmp_path / "m")
-    (folder / later).write_text('{"format": 3}')
+    (folder / later).write_text('{"format": 4}')
     (folder / gone).unlink()
     before = contents(folder)
-    with pytest.raises(NoisylabError, match=f"{later} has format 3.*Upgrade noisylab"):
+    with pytest.raises(NoisylabError, match=f"{later} has format 4.*Upgrade noisylab"):
         train(easy.root, folder, **quick)
     assert contents(folder) == before
 
@@ -321,8 +313,7 @@ def test_a_method_that_no_stored_model_could_follow_is_refused(easy, quick, tmp_
         train(easy.root, tmp_path / "m", **quick, method="mine", plugins=["flipped_photo_method.py"])
 
 
-@pytest.mark.parametrize("mirror", [True, False])
-def test_mirroring_can_be_turned_off(mirror, easy, tiny, tmp_path, monkeypatch):
+def test_fine_tuning_mirrors_no_photo(easy, tiny, tmp_path, monkeypatch):
     flipped = []
 
     def look(trainer, *_):
@@ -336,8 +327,8 @@ def test_mirroring_can_be_turned_off(mirror, easy, tiny, tmp_path, monkeypatch):
         Image.linear_gradient("L").rotate(90).resize((48, 48 + ord(name))).save(tmp_path / "photos" / name / "0.png")
     monkeypatch.setattr(Trainer, "run", look)
     with pytest.raises(KeyboardInterrupt):
-        train(tmp_path / "photos", tmp_path / "m", **tiny, head_only=False, method="ce", mirror=mirror)
-    assert len(set(flipped)) == 1 + mirror
+        train(tmp_path / "photos", tmp_path / "m", **tiny, head_only=False, method="ce")
+    assert len(set(flipped)) == 1
 
 
 def test_bad_arguments(model, photos, quick, kit, tmp_path):

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from pydantic import TypeAdapter
@@ -14,6 +15,7 @@ from noisylab.config.params import Params
 from noisylab.config.reading import read_params
 from noisylab.datasets.images import decode, decode_strictly
 from noisylab.datasets.registry import FOLDER
+from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 from noisylab.jobs.context import Context
 from noisylab.jobs.restored import Restored
@@ -76,7 +78,12 @@ class Rebuilt(Restored):
 
             return RunBackbone(run, Manifest(context.input("features")), workspace, on)
 
-        read = decode if f"code.{FOLDER.reader}" in run.spec["identity"] else decode_strictly
+        value_range = ValueRange(**self.inputs.value_range) if self.inputs.value_range else None
+        read = (
+            partial(decode, value_range=value_range)
+            if f"code.{FOLDER.reader}" in run.spec["identity"]
+            else decode_strictly
+        )
         self.transform = RunTransform(self.inputs.inputs, ShardedSplit(context.input("clean")).shape, read, backbone)
 
     def network(self) -> RunNetwork:

@@ -10,6 +10,7 @@ from noisylab.audit.cleaned_folder import fill_folder, is_filled, places_in_fold
 from noisylab.audit.crossing import HELD_FIRST
 from noisylab.audit.record import Photo, Record, read_record
 from noisylab.datasets.decisions import DROPPED, Decision, applied, decide
+from noisylab.datasets.leakage import RANKS, find_leaks
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.files import digest_file
 from noisylab.progress import Reporter
@@ -123,7 +124,12 @@ def _choose(
     for photo in sorted(sound, key=rank):
         if (first := best.setdefault(photo.duplicate_of or photo.path, photo)) is not photo:
             left_out.append((photo.path, "copies", f"it is a copy of {first.path!r}"))
-    return sorted(best.values()), left_out
+    kept = {photo.path: photo for photo in best.values()}
+    roles = {path: role for path, photo in kept.items() for role in RANKS if role == photo.split}
+    groups = {path: photo.group for path, photo in kept.items() if photo.group}
+    for leak in find_leaks(roles, applied({path: kept[path].label for path in roles}, decided)[0], (), groups):
+        left_out.append((kept.pop(leak.path).path, "groups across splits", leak.reason))
+    return sorted(kept.values()), left_out
 
 
 def _require_unchanged(root: Path, photos: list[Photo]) -> None:

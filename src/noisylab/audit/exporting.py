@@ -27,6 +27,7 @@ from noisylab.classifier.model import (
     load_classifier,
 )
 from noisylab.classifier.model import WEIGHTS as MODEL_WEIGHTS
+from noisylab.classifier.upgrade import without_photos
 from noisylab.config.reading import read_params
 from noisylab.datasets.digests import file_digest
 from noisylab.definitions import Definition
@@ -69,7 +70,7 @@ def run_export(source: Path, out: Path, reporter: Reporter) -> None:
         output = Output("export", out.parent, [out.name], (), reporter, out.stem)
         output.require_writable()
         classifier = model_of_run(source, reporter) if is_run else load_classifier(source, network_here)
-        output.write({out.name: onnx_bytes(classifier)})
+        output.write({out.name: onnx_bytes(without_photos(classifier))})
     else:
         with suppress(DamagedError, OSError):
             read_versioned(out / CARD, FORMAT)  # It refuses a later release's model.

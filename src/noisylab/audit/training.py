@@ -21,6 +21,7 @@ from noisylab.audit.voting import find_voters
 from noisylab.classifier.calibration import fit_temperature
 from noisylab.classifier.model import CARD, WEIGHTS, read_card
 from noisylab.classifier.model import FORMAT as CARD_FORMAT
+from noisylab.classifier.upgrade import upgraded_files
 from noisylab.errors import DamagedError, NoisylabError, abbreviate
 from noisylab.files import json_text, read_json, read_versioned
 from noisylab.keys.corrections import PREFIX
@@ -100,6 +101,10 @@ def run_training(inputs: Inputs, test_labels: Path | None, choices: Choices, out
         files: Files = {SPLIT: _split_csv(parts, splits.classes), REJECTED: rejected_csv(splits.rejected)}
         if result := _finished(out, keys):
             reporter.say(f"{out} already holds this model.")  # Its lists are renewed: the photos may have new names.
+            if upgraded := upgraded_files(out):
+                reporter.say("Its training photos' features are replaced by the means of groups of them.")
+                summary = read_json(out / SUMMARY) | {"sha256": json.loads(upgraded[CARD])["sha256"]}
+                files |= upgraded | {SUMMARY: json_text(summary)}
         else:
             what = "the head" if head_only else "all"
             reporter.say(f"Training {what} of {scanner.backbone.name} by {name} on {len(runs[0].samples):,} images.")

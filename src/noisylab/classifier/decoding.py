@@ -10,6 +10,7 @@ from noisylab.datasets.range_fitting import FITTED_ON, describe_range, fit_range
 from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.value_range import ValueRange
 from noisylab.progress import Reporter
+from noisylab.streams import Stream, generator
 
 FIRST_WITH_RANGE = 3
 """The first format of a model that has a value range, and was trained on sRGB."""
@@ -53,7 +54,7 @@ def prediction_range(
 
 def _deep_sample(images: Sequence[tuple[str, Source]]) -> dict[str, Source]:
     deep: dict[str, Source] = {}
-    for number in np.random.default_rng(0).permutation(len(images)):
+    for number in generator(0, Stream.AUDIT).permutation(len(images)):
         name, source = images[number]
         with suppress(UnreadableImage):
             if read_header(source).deep:

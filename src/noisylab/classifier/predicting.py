@@ -91,7 +91,7 @@ def run_prediction(
         output.require_writable()
     if card.origin is not None:
         reporter.say(f"{model} is from a table's run, so it cannot tell unknown images, and is not calibrated.")
-    elif card.unknown_below is None:
+    elif card.format == 1:
         reporter.warn(f"{model} is of format 1: it cannot tell unknown images, and is not calibrated. Train it again.")
     if card.precision and classifier.extractor is not None:
         classifier.extractor.speed_up(card.precision, device, torch.get_num_threads())

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from noisylab.datasets.images import MAX_BYTES, decode
+from noisylab.datasets.images import MAX_BYTES, decode_per_image
 from noisylab.datasets.source import UnreadableImage
 from noisylab.errors import NoisylabError
 from noisylab.files import digest_value
@@ -134,7 +134,7 @@ def _read(file: Path, digest: str) -> bytes:
 def _thumbnail(read: Read) -> bytes:
     """Empty for a file that is not an image."""
     try:
-        image = Image.fromarray(decode(read(), short_side=128))
+        image = Image.fromarray(decode_per_image(read(), short_side=128))
     except UnreadableImage:
         return b""
     return image.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes()
@@ -147,7 +147,7 @@ def _verdict(first: Read, second: Read) -> bytes:
     files = first(), second()
     if files[0] == files[1]:
         return b"same"
-    one, other = map(decode, files)
+    one, other = map(decode_per_image, files)
     saved_alike = one.shape == other.shape and _encoding(files[0]) == _encoding(files[1]) is not None
     return b"same" if (not saved_alike or nearly_equal(one, other)) and same_picture(one, other) else b""
 

@@ -97,9 +97,11 @@ def list_images(
     else:
         roles = {}
     groups, truth = ({path: own[path] for path in paths if own.get(path)} for own in (found.groups, found.true_labels))
+    # The images of a test list keep the groups that they have here, since that list may lack the column.
+    tested = {path: found.groups[path] for path in sorted(leave_out) if found.groups.get(path)}
     empty = [one for folder in found.class_folders for one in unused_folders(root, [*paths, *leave_out], folder)]
     given = [spellings[found.labels[path]] for path in paths]
-    listing = Listing(paths, given, classes, rejected, warnings, roles, groups, truth, notes, empty)
+    listing = Listing(paths, given, classes, rejected, warnings, roles, groups | tested, truth, notes, empty)
     if roles and (divided := _divided(groups, roles)):
         warnings.append(f"Groups that lie in more than one of your splits ({len(divided):,}): {abbreviate(divided)}.")
     if lists and expect_all:

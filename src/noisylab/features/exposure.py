@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from noisylab.features.embedding import Embedding, unit
+from noisylab.streams import Stream, generator
 
 EXPOSED_ABOVE = 0.8
 """The cosine between a component and a photo. Two different photos of one class are often as close."""
@@ -41,5 +42,5 @@ def blend_exposed_axes(embedding: Embedding, features: np.ndarray) -> Embedding:
 
 def _random_turn(components: np.ndarray, seed: int) -> np.ndarray:
     """The turned components follow from their space alone, so knowing the seed does not help to turn them back."""
-    turn, triangle = np.linalg.qr(components.T @ np.random.default_rng(seed).normal(size=components.shape))
+    turn, triangle = np.linalg.qr(components.T @ generator(seed, Stream.AUDIT).normal(size=components.shape))
     return turn * np.sign(triangle.diagonal())

@@ -16,8 +16,8 @@ from noisylab.jobs.context import Context
 from noisylab.jobs.train import prepare
 from noisylab.keys.units import in_library
 from noisylab.methods.contract import Method
-from noisylab.results import RUN_FORMAT
 from noisylab.store.specs import TrainJob
+from noisylab.store.weights import FORMAT as WEIGHTS_FORMAT
 from noisylab.training.diagnostics import SCORING_CHUNK, diagnose_epoch
 from noisylab.training.evaluation import predict_each
 from noisylab.training.feeds import Feed
@@ -45,7 +45,7 @@ class Restored:
     def load(self, file: Path, content: bytes, epoch: int) -> None:
         """`content` is that of the weights' `file`."""
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        check_format(file, json.loads(header["__metadata__"]["noisylab"]).get("format"), RUN_FORMAT)
+        check_format(file, json.loads(header["__metadata__"]["noisylab"]).get("format"), WEIGHTS_FORMAT)
         # No method of the library predicts by what `start_epoch` sets, and for some it is a pass over the data.
         own = [base for base in type(self.trainer.methods[0]).__mro__ if base not in Method.__mro__]
         foreign = not all(in_library(base.__module__) for base in own)

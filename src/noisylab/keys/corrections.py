@@ -73,6 +73,16 @@ CORRECTIONS: dict[str, Correction] = {
         "`train` saw only the middle of a photo, left sound photos out, and stored a model that was not calibrated",
         "noisylab.audit.training",
     ),
+    "fine-tuned-on-mirror-images": Correction(
+        "fine-tuning mirrored the photos, which gives wrong labels to classes such as arrows and letters",
+        "noisylab.audit.learners",
+        lambda identity: identity.get("photos.mirror") and not identity.get("photos.head_only"),
+    ),
+    "photo-in-an-axis": Correction(
+        "one of the principal components that the model stored was nearly the feature vector of a single photo",
+        "noisylab.features.exposure",
+        lambda identity: identity.get("photos.blended"),
+    ),
 }
 """By id. An id and its scope are for good, since both are in users' keys."""
 
