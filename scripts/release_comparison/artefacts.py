@@ -7,16 +7,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from safetensors.numpy import load
+
 FAILURE = "failure.txt"
 """In the folder of a case that could not be run."""
 LEFT_OUT = {
-    # The manifest and the markers hash the provenance. The release does not keep the selected epoch's weights.
-    "train": ("provenance.json", "manifest.json", "done", "done-with-weights", "selected-weights.safetensors"),
+    # The manifest and the markers hash the provenance.
+    "train": ("provenance.json", "manifest.json", "done", "done-with-weights"),
     "audit": ("report.html", "audit.json"),  # The second names the folder that was audited.
 }
 ADDED = {"train": ("predictions.npz", "probabilities.npz")}
 """Files that the release may lack. They are compared wherever it has them."""
-FIELDS_LEFT_OUT = {"spec.json": ("title", "code"), "training.json": ("version", "identity")}
+FIELDS_LEFT_OUT = {
+    "spec.json": ("title", "code"),
+    "training.json": ("version", "identity", "sha256"),
+    "model.json": ("format", "sha256"),
+}
 
 
 class Artefact(NamedTuple):
@@ -39,15 +45,21 @@ def _digest(path: Path) -> str:
     if left_out := FIELDS_LEFT_OUT.get(path.name):
         kept = {name: value for name, value in json.loads(content).items() if name not in left_out}
         content = json.dumps(kept, sort_keys=True).encode()
-    if path.name == "weights.safetensors":  # The release put a private dataset's class names into the header.
+    if path.name.endswith("weights.safetensors"):  # The release put a private dataset's class names into the header.
         start = 8 + int.from_bytes(content[:8], "little")
         header = json.loads(content[8:start])
         facts = json.loads(header.pop("__metadata__")["noisylab"])
-        kept = [header, facts["preparation"], facts.get("class_count") or len(facts["classes"])]
+        kept = [header, facts["preparation"], facts.get("epoch"), facts.get("class_count") or len(facts["classes"])]
         content = json.dumps(kept, sort_keys=True).encode() + content[start:]
     if path.name == "issues.csv":  # An audit has no key, and is made afresh each time: its scores are free to improve.
         header, *rows = csv.reader(content.decode().splitlines())
         content = json.dumps([header, sorted(row[:2] for row in rows)]).encode()
+    # `train` replaces the `reference` of a model of format 2 under the same key, and `unknown` follows from it.
+    if path.name == "model.safetensors":
+        tensors = sorted(load(content).items())
+        content = b"".join(name.encode() + one.tobytes() for name, one in tensors if not name.startswith("reference."))
+    if path.name == "predictions.csv":
+        content = json.dumps([row[:3] for row in csv.reader(content.decode().splitlines())]).encode()
     return hashlib.sha256(content).hexdigest()
 
 

@@ -177,6 +177,8 @@ def _photos(inputs: Path) -> Cases:
     yield "photos-head", PhotoCase("train", photos, [*backbone, *decided, *tested])
     yield "photos-head-ccr", PhotoCase("train", photos, [*backbone, *listed, "--method", "ccr", "--epochs", 6])
     yield "photos-fine-tune", PhotoCase("train", photos, [*backbone, *tested, "--fine-tune", "--epochs", 3])
+    # Fine-tuning with mirror images has been corrected, so only this case keeps its key.
+    yield "photos-no-mirror", PhotoCase("train", photos, [*backbone, "--fine-tune", "--no-mirror", "--epochs", 3])
 
 
 def _papers(offered: Section, datasets: Section) -> Cases:

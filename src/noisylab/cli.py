@@ -241,15 +241,16 @@ def neutral(
     ] = None,
 ) -> None:
     """Declare that an edit to code changes no result, so that the runs made before it are kept."""
+    from noisylab.keys.units import short_id
     from noisylab.plan.plan import Plan
-    from noisylab.workflow.neutral import declare_neutral, edited_units, short_name
+    from noisylab.workflow.neutral import declare_neutral, edited_units
 
     plan = Plan(Workspace.open())
     for unit in units or []:
         print(f"{unit} now counts as {declare_neutral(plan, unit, earlier)}. Commit code.lock.")
     if not units:
         edited = edited_units(plan)
-        lines = [f"{short_name(unit)} has runs made with {', '.join(others)}" for unit, others in edited.items()]
+        lines = [f"{short_id(unit)} has runs made with {', '.join(others)}" for unit, others in edited.items()]
         print("\n".join(lines) or "All finished runs were made with the present code.")
 
 

@@ -88,6 +88,7 @@ def test_a_plugin_with_every_documented_import_keeps_its_fingerprint(tmp_path, m
         ("training/optimizer.py", {"jobs.train", "jobs.evaluate", "audit.model.training"}),
         ("jobs/label_noise.py", {"jobs.relabel"}),
         ("datasets/human.py", {"datasets.human"}),
+        ("datasets/cuts.py", {"jobs.pack"}),
         ("plan/graph.py", set()),
     ],
 )

@@ -5,7 +5,8 @@ from functools import partial
 from noisylab.audit.learners import Learner
 from noisylab.audit.samples import Samples
 from noisylab.keys.corrections import in_reach, matching
-from noisylab.keys.units import PHOTO_TRAINING, Code, make_key, recorded
+from noisylab.keys.fingerprints import Code
+from noisylab.keys.units import id_of, library_id, make_key, token_of
 from noisylab.mappings import flatten
 from noisylab.methods.contract import Method, resolve_settings
 from noisylab.recipe import Recipe
@@ -36,8 +37,8 @@ class Run:
         self.settings = RunSettings(MethodChoice(method.name, own.keyed()), recipe.keyed(), members, seed, False)
         photos = {"head_only": learner.head_only, "backbone": learner.backbone.name, "blended": learner.blended}
         photos["mirror"] = learner.mirror
-        units = PHOTO_TRAINING, method.__module__
-        edited = [found for unit in units if (found := code.fingerprint(unit)) != recorded("tokens").get(unit)]
+        units = library_id("audit.model.training"), id_of(method.__module__)
+        edited = [found for unit in units if (found := code.fingerprint(unit)) != token_of(unit)]
         candidates = (name for unit in units for name in in_reach(code, unit))
         self.corrections = matching(candidates, flatten({"train": plain(self.settings), "photos": photos}))
         self.changes = edited + self.corrections + learner.scanner.reader.changes()

@@ -30,16 +30,11 @@ if TYPE_CHECKING:
 Picture = str | os.PathLike[str] | Image.Image
 
 
-class _Row(NamedTuple):
+class Prediction(NamedTuple):
     path: str
     label: str
     confidence: float
-
-
-class Prediction(_Row):
-    """It unpacks to three values, so `unknown` stands beside them."""
-
-    unknown: bool | None = None
+    unknown: bool | None
     """Whether the image is unlike all that the model learnt from. None from a model that cannot tell."""
 
 
@@ -57,7 +52,7 @@ class Predictions:
         """With the columns of the CSV file."""
         from pandas import DataFrame
 
-        table = DataFrame(self.rows).assign(unknown=[row.unknown for row in self.rows])
+        table = DataFrame(self.rows)
         if self.probabilities is None:
             return table
         return table.join(DataFrame(self.probabilities, columns=self.classes).add_prefix("p_"))
@@ -91,7 +86,7 @@ def run_prediction(
         output.require_writable()
     if card.origin is not None:
         reporter.say(f"{model} is from a table's run, so it cannot tell unknown images, and is not calibrated.")
-    elif card.unknown_below is None:
+    elif card.format == 1:
         reporter.warn(f"{model} is of format 1: it cannot tell unknown images, and is not calibrated. Train it again.")
     if card.precision and classifier.extractor is not None:
         classifier.extractor.speed_up(card.precision, device, torch.get_num_threads())
@@ -106,8 +101,9 @@ def run_prediction(
     for batch in in_batches(prepare, numbers, size, failed, reporter, "Predicting"):
         chances, unknown = classifier.judge(list(batch.values()), device)
         for row, number in enumerate(batch):
-            rows.append(Prediction(named[number][0], card.classes[chances[row].argmax()], float(chances[row].max())))
-            rows[-1].unknown = None if unknown is None else bool(unknown[row])
+            label, confidence = card.classes[chances[row].argmax()], float(chances[row].max())
+            is_unknown = None if unknown is None else bool(unknown[row])
+            rows.append(Prediction(named[number][0], label, confidence, is_unknown))
         kept += [chances.astype(np.float32)] * probabilities
     rejected += [(named[number][0], reason) for number, reason in sorted(failed.items())]
     require_some(place or "the list", rows, rejected)
@@ -119,7 +115,7 @@ def run_prediction(
 
 def _files(result: Predictions, out: Path) -> dict[str, str]:
     extra = np.empty((len(result.rows), 0)) if result.probabilities is None else result.probabilities
-    header = [*Prediction._fields, "unknown", *(f"p_{name}" for name in result.classes[: extra.shape[1]])]
+    header = [*Prediction._fields, *(f"p_{name}" for name in result.classes[: extra.shape[1]])]
     words = {True: "true", False: "false", None: ""}
     cells = (
         [

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from noisylab.datasets.cuts import Cut
 from noisylab.datasets.source import Split, UnreadableImage
 from noisylab.errors import NoisylabError
 from noisylab.jobs.context import Context
@@ -76,7 +77,7 @@ def _changed(context: Context[PackJob], how: str) -> NoisylabError:
 def run(context: Context[PackJob]) -> dict[str, Any]:
     options, side = context.job.options, context.job.settings.side
     name, reader = options.dataset, find_reader(context.workspace, options.reader, options.plugins, options.definition)
-    cut = context.job.settings.cut if isinstance(context.job.settings, CutSettings) else None
+    cut: Cut | None = context.job.settings.cut if isinstance(context.job.settings, CutSettings) else None
     location = context.workspace.location(name, options.paths, options.reading)
 
     def check_content() -> None:

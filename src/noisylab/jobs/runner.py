@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 from filelock import FileLock, Timeout
 
@@ -19,15 +20,19 @@ from noisylab.gpus import NoGpuError
 from noisylab.jobs.context import Context, Paused
 from noisylab.jobs.hardware import claim_gpu, decoding_workers
 from noisylab.jobs.pinning import check_fetched
-from noisylab.keys.units import JOB_UNITS, module_of
+from noisylab.keys.units import library_id, module_of
 from noisylab.shards.manifest import write_manifest
 from noisylab.store import artefacts, stamps
 from noisylab.store.specs import Job, load_job
 from noisylab.store.workspace import LOGS, PRIVATE, STATE, Workspace
 
 log = logging.getLogger("noisylab")
-JOB_MODULES = {kind: module_of(unit) for kind, unit in JOB_UNITS.items()}
-"""For each kind of job, the module whose `run(context)` does it."""
+
+
+def import_worker(job: Job) -> ModuleType:
+    """The module whose `run(context)` does the job. That of a run with corrupted test sets trains it if need be."""
+    kind = "evaluate" if job.corrupted_tests else job.kind
+    return importlib.import_module(module_of(library_id(f"jobs.{kind}")))
 
 
 def run_job(job: Job, workspace: Workspace, max_seconds: float | None = None, *, verbose: bool = False) -> None:
@@ -184,7 +189,7 @@ def _work(context: Context) -> dict:
             log.info("started%s", f" on GPU {card}" if card else "")
         for fetched in _fetched_weights(inputs.values(), workspace):
             check_fetched(workspace, fetched)
-        worker = importlib.import_module(JOB_MODULES["evaluate" if job.corrupted_tests else job.kind])
+        worker = import_worker(job)
         while True:
             try:
                 facts: dict = worker.run(context)

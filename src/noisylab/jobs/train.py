@@ -20,6 +20,7 @@ from noisylab.jobs.reporting import RunReporter
 from noisylab.jobs.train_data import Features, RunData
 from noisylab.keys.loaded import LoadedModules
 from noisylab.keys.plugins import find_roots, import_afresh, import_definition
+from noisylab.keys.units import module_of
 from noisylab.methods.registry import defined_in
 from noisylab.models.build import build_network
 from noisylab.recipe import Recipe
@@ -46,7 +47,7 @@ def prepare(context: Context[TrainJob]) -> tuple[Trainer, RunData]:
     torch.set_num_threads(options.threads)
     device, warnings = job_device(options.device)
     recipe = Recipe.from_keyed(settings.recipe)
-    methods = defined_in(import_afresh(find_roots(context.workspace, options.plugins), options.module))
+    methods = defined_in(import_afresh(find_roots(context.workspace, options.plugins), module_of(options.module)))
     method = next(method for method in methods if method.name == settings.method.name)
     inputs = RunData(context, recipe, device, context.workers)
     weights, transform = backbone_weights(context, options.weights, recipe.weights), inputs.transform

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from noisylab.keys.units import Code, module_of
+from noisylab.keys.fingerprints import Code
+from noisylab.keys.units import library_id, module_of
 
 PREFIX = "correction."
 """Of a correction's entry in a job's identity."""
@@ -17,14 +18,18 @@ PREFIX = "correction."
 class Correction:
     reason: str
     """What was wrong, as `noisylab status` says it."""
-    module: str
-    """Where the fault was. Only jobs whose code imports this module are concerned, a plug-in's among them."""
+    where: str
+    """The short id of the faulty module. Only jobs whose code imports it are concerned, a plug-in's among them."""
     applies: Callable[[Mapping[str, Any]], object] = lambda identity: True
     """Of those, the ones that met the fault, by their identity.
 
     That is as in a run's spec.json, with the method's traits from plan/cells.py as `method.*`. A photo model's has only
     `train.*` and `photos.*`.
     """
+
+    @property
+    def module(self) -> str:
+        return module_of(library_id(self.where))
 
 
 def _balances_epochs(identity: Mapping[str, Any]) -> bool:
@@ -38,12 +43,12 @@ def _plugin_defines(identity: Mapping[str, Any], *names: str) -> bool:
 CORRECTIONS: dict[str, Correction] = {
     "cores2-prior-of-pool": Correction(
         "with epoch_samples, CORES² counted its prior over all labels, and not over the epoch's",
-        "noisylab.methods.cores2",
+        "methods.cores2",
         _balances_epochs,
     ),
     "told-noise-of-pool": Correction(
         "with epoch_samples, the method was told the noise of the whole training set, and not that of an epoch",
-        "noisylab.training.loop",
+        "training.loop",
         lambda identity: (
             _balances_epochs(identity) and identity.get("method.privileged") and "relabel.kind" in identity
         ),
@@ -52,17 +57,17 @@ CORRECTIONS: dict[str, Correction] = {
     # methods only T-Revision does so, and its own loss gives that parameter no gradient until then.
     "gradients-between-stages": Correction(
         "gradients piled up on parameters that a stage left out, and went into the first step of a later one",
-        "noisylab.training.optimizer",
+        "training.optimizer",
         lambda identity: identity.get("method.has_stages") and _plugin_defines(identity, "groups"),
     ),
     "gradients-before-revision": Correction(
         "gradients could pile up on T-Revision's slack matrix before the stage that steps it",
-        "noisylab.methods.t_revision",
+        "methods.t_revision",
         lambda identity: _plugin_defines(identity, "loss", "later_loss", "stages", "later_stages"),
     ),
     "outliers-held-out": Correction(
         "the validation samples were drawn as the outliers were, so training had too few outliers",
-        "noisylab.training.hold_out",
+        "training.hold_out",
         lambda identity: (
             "code.noisylab.jobs.open_set" in identity
             and identity["train.recipe.validation"]
@@ -71,7 +76,17 @@ CORRECTIONS: dict[str, Correction] = {
     ),
     "photos-whole-and-calibrated": Correction(
         "`train` saw only the middle of a photo, left sound photos out, and stored a model that was not calibrated",
-        "noisylab.audit.training",
+        "audit.model.training",
+    ),
+    "fine-tuned-on-mirror-images": Correction(
+        "fine-tuning mirrored the photos, which gives wrong labels to classes such as arrows and letters",
+        "audit.learners",
+        lambda identity: identity.get("photos.mirror") and not identity.get("photos.head_only"),
+    ),
+    "photo-in-an-axis": Correction(
+        "one of the principal components that the model stored was nearly the feature vector of a single photo",
+        "features.exposure",
+        lambda identity: identity.get("photos.blended"),
     ),
 }
 """By id. An id and its scope are for good, since both are in users' keys."""

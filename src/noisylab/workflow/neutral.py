@@ -3,13 +3,10 @@
 from contextlib import suppress
 
 from noisylab.errors import NoisylabError, suggest
+from noisylab.keys.units import short_id
 from noisylab.plan.plan import Plan
 from noisylab.results.run import Run
 from noisylab.store.workspace import RUNS
-
-
-def short_name(unit: str) -> str:
-    return unit.removeprefix("noisylab.")
 
 
 def edited_units(plan: Plan) -> dict[str, list[str]]:
@@ -28,10 +25,10 @@ def edited_units(plan: Plan) -> dict[str, list[str]]:
 def declare_neutral(plan: Plan, name: str, earlier: str | None) -> str:
     """Make the unit's present code count as `earlier`, by default the latest that has runs. Gives that fingerprint."""
     edited = edited_units(plan)
-    unit = next((unit for unit in edited if name in (unit, short_name(unit))), None)
+    unit = next((unit for unit in edited if name in (unit, short_id(unit))), None)
     if unit is None:
         raise NoisylabError(
-            f"no finished run was made with other code of '{name}'. {suggest(name, map(short_name, edited))}"
+            f"no finished run was made with other code of '{name}'. {suggest(name, map(short_id, edited))}"
         )
     if earlier not in (None, *edited[unit]):
         raise NoisylabError(f"no finished run was made with {name} at {earlier}. {suggest(earlier, edited[unit])}")

@@ -12,6 +12,7 @@ from noisylab.errors import NoisylabError
 from noisylab.files import read_json
 from noisylab.jobs.hardware import job_slots
 from noisylab.keys.corrections import CORRECTIONS, PREFIX
+from noisylab.keys.units import short_id
 from noisylab.results.run import Run
 from noisylab.store import artefacts
 from noisylab.store.predictions import lacks_predictions
@@ -44,7 +45,7 @@ def earlier_identities(workspace: Workspace, job: TrainJob) -> Iterator[dict[str
 def _change(name: str, before: Any, after: Any) -> str:
     kind, _, setting = name.partition(".")
     if kind == "code":
-        return f"the code of {setting.removeprefix('noisylab.')} changed"
+        return f"the code of {short_id(setting)} changed"
     if setting == "content":
         return "the data changed"
     setting = setting.removeprefix("method.settings.")
