@@ -184,7 +184,7 @@ def test_a_method_that_calls_after_step_itself_is_refused():
             self.after_step(batch)
             return super().loss(batch)
 
-    with pytest.raises(NoisylabError, match="Twice calls `after_step`, which the loop calls"):
+    with pytest.raises(AssertionError, match="Twice calls `after_step`, which the loop calls"):
         check_method(Twice)
 
 

@@ -9,9 +9,9 @@ from noisylab.errors import NoisylabError
 from noisylab.files import write_file
 from noisylab.jobs.context import Context
 from noisylab.jobs.metrics import with_metrics
+from noisylab.keys.fingerprints import Code
 from noisylab.keys.loaded import LoadedModules
 from noisylab.keys.plugins import find_roots
-from noisylab.keys.units import Code
 from noisylab.store import artefacts, stamps
 from noisylab.store.locks import Lock
 from noisylab.store.runs import Runs
