@@ -52,7 +52,7 @@ def test_a_folder_holds_the_same_photos_and_no_original_is_touched(copy, audited
 
 @pytest.mark.parametrize(
     ("splits", "refused"),
-    [(("", "", ""), True), (("train", "test", "validation"), True), (("train", "train", "validation"), False)],
+    [(("", "", ""), True), (("train", "train", "test"), True), (("train", "train", "validation"), False)],
 )
 def test_a_folder_is_refused_where_only_the_groups_keep_photos_together(splits, refused, tiny, kit, tmp_path):
     photos = kit.fill(tmp_path / "photos", {"red": 2, "blue": 1})

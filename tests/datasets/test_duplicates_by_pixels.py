@@ -112,8 +112,8 @@ def test_only_new_bytes_are_decoded_and_a_damaged_cache_costs_only_time(root, mo
     scene(0).save(root / "test.png")
     scene(0).save(root / "copy.jpg")
     assert search(root).pairs == [("copy.jpg", "test.png")]
-    decoded, decode, store = [], duplicates.decode, root.parent / duplicates.STORE
-    monkeypatch.setattr(duplicates, "decode", lambda data, **more: decoded.append(data) or decode(data, **more))
+    decoded, decode, store = [], duplicates.decode_per_image, root.parent / duplicates.STORE
+    monkeypatch.setattr(duplicates, "decode_per_image", lambda data, **more: decoded.append(data) or decode(data, **more))
     shutil.move(root / "copy.jpg", root / "renamed.jpg")
     scene(1).save(root / "new.png")
     assert search(root).pairs == [("renamed.jpg", "test.png")] and decoded == [(root / "new.png").read_bytes()]

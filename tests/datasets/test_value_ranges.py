@@ -185,7 +185,7 @@ def test_a_bad_range_is_refused(pair):
 
 def dataset(tmp_path, train, test, **reading):
     """Two classes of the values `train`, and a test image."""
-    for name, values in (("train/a/0", train[0]), ("train/b/1", train[1]), ("test/a/2", test)):
+    for name, values in (("train/a/0", train[0]), ("train/b/1", train[1]), ("test/a/2", test[::-1, ::-1])):
         (path := tmp_path / "images" / f"{name}.png").parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(png16(values.round()))
     return Location({"path": tmp_path / "images"}, tmp_path, tmp_path / "cache", Reading(**reading))

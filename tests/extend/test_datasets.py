@@ -91,7 +91,7 @@ def test_a_function_that_returns_other_data_each_time_stores_nothing(bench):
     lab = bench(dataset(both("(np.random.permutation(images), labels)")), table=OWN)
     with pytest.raises(NoisylabError, match="its function returns other data"):
         lab.train()
-    assert not (lab.root / "private").exists()
+    assert not any((lab.root / "private").iterdir())
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -123,7 +124,7 @@ class RunData:
         corrupted = ShardedSplit(context.input("images")) if "images" in roles else None
         noisy = ShardedSplit(context.input("labels")) if "labels" in roles else clean
         self.classes: list[str] = facts["classes"]
-        self.value_range: dict[str, float] | None = facts.get("value_range")
+        self.value_range: dict[str, Any] | None = facts.get("value_range")
         # A reader's warnings may name private files, and a run's warnings are pushed and printed in tables.
         self.warnings = [] if noisy is clean else list(noisy.manifest.facts["warnings"])
         if facts["warnings"]:
