@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from noisylab.datasets import cifar, human
-from noisylab.datasets.download import fetch
+from noisylab.datasets.fetch.download import fetch
+from noisylab.datasets.published import cifar
+from noisylab.datasets.published import cifar_n as human
 from noisylab.datasets.source import Location
-from noisylab.files import write_file
 from noisylab.noise.human_sets import HUMAN_ENTRIES
-from noisylab.spreadsheets import csv_text
+from noisylab.utils.files import write_file
+from noisylab.utils.spreadsheets import csv_text
 
 COUNTS = {"cifar10": {"train": 5000, "test": 2000}, "cifar100": {"train": 50_000, "test": 10_000}}
 LISTS = {"cifar10": ("random1", "worst"), "cifar100": ("fine",)}

@@ -23,7 +23,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from noisylab.audit.api import audit
-from noisylab.datasets.images import decode
+from noisylab.datasets.images.decoder import decode
 from noisylab.noise.corruptions import choose_corruptions, corrupt
 from noisylab.noise.names import CORRUPTIONS
 

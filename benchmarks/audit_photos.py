@@ -19,7 +19,7 @@ from rivals import cleanlab_figures
 from sklearn.metrics import average_precision_score, f1_score
 
 from noisylab.audit.api import audit, predict, train
-from noisylab.datasets.images import decode
+from noisylab.datasets.images.decoder import decode
 
 BINS = 15
 TILE, COLUMNS, MOST_TILES = 160, 8, 48

@@ -19,14 +19,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from noisylab.audit.cache import default_folder
-from noisylab.datasets.images import decode
+from noisylab.audit.scan.cache import default_folder
+from noisylab.datasets.images.decoder import decode
 from noisylab.features.backbone import find_backbone
-from noisylab.progress import Reporter
+from noisylab.utils.progress import Reporter
 
 BACKBONE = "resnet18.a1_in1k"
 SIZE = 32
-PROGRAM = "import typer; from noisylab.audit.commands import audit; typer.run(audit)"
+PROGRAM = "import typer; from noisylab.cli.photos import audit; typer.run(audit)"
 
 
 def run(title: str, arguments: list[object]) -> np.ndarray:

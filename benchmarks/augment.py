@@ -18,8 +18,8 @@ from torch.nn import functional
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
-from noisylab.training.pixel_operations import GREY
-from noisylab.training.randaugment import DRAWS, rand_augment
+from noisylab.training.augment.pixel_operations import GREY
+from noisylab.training.augment.randaugment import DRAWS, rand_augment
 
 OURS = "noisylab"
 

@@ -23,7 +23,7 @@ from pathlib import Path
 
 import numpy as np
 
-from noisylab.datasets.images import SUFFIXES, decode
+from noisylab.datasets.images.decoder import SUFFIXES, decode
 from noisylab.features.pixels import square
 from noisylab.noise.corruptions import corrupt
 from noisylab.noise.names import CORRUPTIONS

@@ -25,7 +25,7 @@ from pyarrow import parquet
 
 READ = """
 import sys, pathlib
-from noisylab.datasets.listing import list_images
+from noisylab.datasets.user.listing import list_images
 from noisylab.errors import NoisylabError
 try:
     list_images(*map(pathlib.Path, sys.argv[1:]))

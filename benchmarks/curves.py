@@ -13,9 +13,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from noisylab.jobs.process import prepare_process
-from noisylab.store.curves import LIBRARY, TAGS, Curves
-from noisylab.store.workspace import Workspace
+from noisylab.pipeline.jobs.process import prepare_process
+from noisylab.pipeline.store.curves import LIBRARY, TAGS, Curves
+from noisylab.pipeline.store.workspace import Workspace
 
 
 def cpu_ms(function: Callable[[], object]) -> float:
@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=300)
     epochs = parser.parse_args().epochs
     prepare_process(1)
-    for module in ("noisylab.jobs.train", LIBRARY):
+    for module in ("noisylab.pipeline.jobs.training.train", LIBRARY):
         print(f"importing {module}: {cpu_ms(partial(importlib.import_module, module)):.0f} ms")
     job: Any = SimpleNamespace(path="runs/data/clean/ce/seed0-key", title="data clean ce seed 0")
     history = [dict.fromkeys(TAGS, 0.5) | {"epoch": number} for number in range(epochs)]

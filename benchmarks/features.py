@@ -19,14 +19,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from noisylab.datasets import cifar
+from noisylab.datasets.published import cifar
 from noisylab.datasets.source import Location
 from noisylab.features.backbone import normalise
 from noisylab.features.extractor import Extractor
 from noisylab.features.pixels import square
-from noisylab.jobs.hardware import usable_cores
-from noisylab.jobs.process import prepare_process
-from noisylab.models import hub, pretrained
+from noisylab.models.backbones import hub, pretrained
+from noisylab.pipeline.jobs.hardware import usable_cores
+from noisylab.pipeline.jobs.process import prepare_process
 
 CPU, FOLDS = torch.device("cpu"), 5
 Embed = Callable[[list[np.ndarray]], Tensor]

@@ -16,8 +16,8 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
-from noisylab.jobs.process import prepare_process
 from noisylab.models.small_cnn import small_cnn
+from noisylab.pipeline.jobs.process import prepare_process
 
 MEMBERS, BATCH, REPEATS = 3, 128, 15
 NETWORKS = [(1, 28, (16, 32, 32), "stride"), (3, 32, (8, 16, 32), "pool"), (3, 32, (32, 64, 128), "pool")]

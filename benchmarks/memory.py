@@ -26,18 +26,18 @@ from torch import Tensor
 
 from noisylab.config.params import Params
 from noisylab.datasets.registry import SOURCES
-from noisylab.methods import embeddings
+from noisylab.methods.common import embeddings
 from noisylab.methods.contract import Batch, Epoch, Steps
 from noisylab.methods.registry import find_methods
 from noisylab.models.build import build_network
-from noisylab.plan.compile import compile_plan
+from noisylab.pipeline.plan.compile import compile_plan
+from noisylab.pipeline.store.workspace import Workspace
 from noisylab.recipe import STREAMED_SIDE, Recipe
-from noisylab.store.workspace import Workspace
 from noisylab.testing.checks import finished
 from noisylab.testing.ledger import Ledger
 from noisylab.testing.simulated_cuda import CUDA, simulated_cuda
+from noisylab.training.data.feeds import IMAGENET, Feed, ImageFeed, InputTransform, ResidentFeed, Seed
 from noisylab.training.evaluation import batch_rows
-from noisylab.training.feeds import IMAGENET, Feed, ImageFeed, InputTransform, ResidentFeed, Seed
 from noisylab.training.loop import Data, Trainer
 
 Cell = dict[str, Any]

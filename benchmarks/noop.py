@@ -15,12 +15,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from noisylab.jobs.runner import run_job
-from noisylab.plan.plan import Plan
+from noisylab.pipeline.commands.init import create_workspace
+from noisylab.pipeline.jobs.runner import run_job
+from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store.workspace import Workspace
 from noisylab.shards.manifest import write_manifest
-from noisylab.store.workspace import Workspace
-from noisylab.workflow.due import Survey, due_specs
-from noisylab.workflow.files import create_workspace
 
 NOISES = ["clean", "0.2y", "0.4y+0.3x", "pair-0.4", "0.3x"]
 METHODS = ["ce", "gce", "ccr", "confidence_lm"]
@@ -44,7 +44,7 @@ def make(folder: Path, runs: int) -> None:
     workspace = Workspace(folder, folder)
     plan = Plan(workspace)
     first, *others = plan.runs(["grid"])
-    due_specs(Survey(plan), ["grid"])
+    due_specs(WorkspaceState(plan), ["grid"])
     run_job(first, workspace)
     for job in others:
         shutil.copytree(folder / first.path, folder / job.path, ignore=shutil.ignore_patterns("done"))

@@ -13,11 +13,11 @@ import subprocess
 import sys
 import time
 
-from noisylab.jobs.hardware import usable_cores
-from noisylab.plan.plan import Plan
+from noisylab.pipeline.jobs.hardware import usable_cores
+from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store.workspace import Workspace
 from noisylab.results.run import Run
-from noisylab.store.workspace import Workspace
-from noisylab.workflow.due import Survey
 
 
 def cpu_seconds(*arguments: str) -> float:
@@ -36,7 +36,7 @@ def main() -> None:
     options = "--cores", arguments.cores, "--config", f"targets={json.dumps(arguments.tables)}"
     cpu_seconds("data", *options)
     plan = Plan(Workspace.here())
-    survey = Survey(plan)
+    survey = WorkspaceState(plan)
     if not (due := {run.path for run in plan.runs(arguments.tables) if not survey.is_finished(run)}):
         sys.exit("These tables have no run left to train.")
     started = time.monotonic()

@@ -13,8 +13,8 @@ import pandas as pd
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from noisylab.datasets.images import decode
-from noisylab.datasets.listing import list_images
+from noisylab.datasets.images.decoder import decode
+from noisylab.datasets.user.listing import list_images
 
 TEST, WRONG, EACH_KIND, STRANGERS = 0.25, 0.15, 0.015, 0.03
 """Shares: of all photos for the test set, and of the rest for each fault."""

@@ -8,9 +8,9 @@ Run it in the workspace, once the run's table is built. It trains the first epoc
 import argparse
 from pathlib import Path
 
-from noisylab.jobs.process import prepare_process
-from noisylab.store.specs import load_job
-from noisylab.store.workspace import Workspace
+from noisylab.pipeline.jobs.process import prepare_process
+from noisylab.pipeline.store.specs import load_job
+from noisylab.pipeline.store.workspace import Workspace
 
 
 def main() -> None:
@@ -21,8 +21,8 @@ def main() -> None:
     prepare_process(1, workspace.root / "state" / "cache")
     from torch.profiler import ProfilerActivity, profile
 
-    from noisylab.jobs.context import Context
-    from noisylab.jobs.train import prepare
+    from noisylab.pipeline.jobs.context import Context
+    from noisylab.pipeline.jobs.training.train import prepare
 
     trainer, _ = prepare(Context(load_job(arguments.spec), workspace))
     for _ in range(arguments.skip):

@@ -20,8 +20,8 @@ from noisylab.audit.findings import Finding
 from noisylab.audit.inputs import REVIEW, Inputs
 from noisylab.audit.photos import list_labelled
 from noisylab.audit.review.page import render_page
-from noisylab.audit.scan import open_scanner
-from noisylab.progress import Reporter
+from noisylab.audit.scan.scanner import open_scanner
+from noisylab.utils.progress import Reporter
 
 PAGES = {"48 cards, 6 classes": (6, 8, 0), "2,000 cards, 500 classes": (500, 4, 0), "and 18,000 copies": (500, 4, 36)}
 """The classes, and the suspects and placeholders in each."""

@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from noisylab.datasets.digests import file_digests
-from noisylab.datasets.duplicates import find_duplicates
-from noisylab.datasets.images import decode
-from noisylab.datasets.listing import list_images
+from noisylab.datasets.fetch.digests import file_digests
+from noisylab.datasets.images.decoder import decode
+from noisylab.datasets.images.duplicates import find_duplicates
+from noisylab.datasets.user.listing import list_images
 
 
 def scaled(image: Image.Image, factor: float, how: Image.Resampling = Image.Resampling.LANCZOS) -> Image.Image:

@@ -71,8 +71,8 @@ def one_pass(contender: str, folder: Path, workers: int) -> None:
     import torch
     from torchvision import datasets, transforms
 
-    from noisylab.training.feeds import IMAGENET, InputTransform
-    from noisylab.training.streaming import StreamingFeed
+    from noisylab.training.data.feeds import IMAGENET, InputTransform
+    from noisylab.training.data.streaming import StreamingFeed
 
     torch.set_num_threads(1)
     started, used = time.perf_counter(), cpu()

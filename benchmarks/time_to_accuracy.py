@@ -12,7 +12,7 @@ import csv
 import tempfile
 from pathlib import Path
 
-from noisylab.jobs.process import prepare_process
+from noisylab.pipeline.jobs.process import prepare_process
 
 GOAL, IMAGES = 90.0, 50_000
 TABLES = Path(__file__).resolve().parents[1] / "docs" / "pixels"

@@ -18,9 +18,9 @@ from itertools import product
 from statistics import mean
 from typing import Any, NamedTuple
 
-from noisylab.plan.plan import Plan
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store.workspace import Workspace
 from noisylab.results.run import Run
-from noisylab.store.workspace import Workspace
 
 NOISES = {"dual": ["0.4y", "0.6y"], "cycle": ["0.4y", "pair-0.4"]}
 HUMAN_NOISE = {"cifar10": "human-worst", "cifar100": "human-fine"}

@@ -14,13 +14,13 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.learners import UNKNOWN_SHARE
-from noisylab.audit.scan import open_scanner
+from noisylab.audit.scan.scanner import open_scanner
+from noisylab.audit.train.learners import UNKNOWN_SHARE
 from noisylab.classifier.model import HEAD_SCALE
-from noisylab.datasets.listing import list_images
+from noisylab.datasets.user.listing import list_images
 from noisylab.features.embedding import Embedding, unit
-from noisylab.features.familiarity import Reference, directions, pooled, ranks_for, stranger_below
-from noisylab.progress import Reporter
+from noisylab.features.ood_score import Reference, directions, pooled, ranks_for, stranger_below
+from noisylab.utils.progress import Reporter
 
 
 def embed(folder: Path, count: int) -> tuple[np.ndarray, np.ndarray, list[int]]:

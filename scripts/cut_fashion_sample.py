@@ -3,7 +3,7 @@
     python scripts/cut_fashion_sample.py FASHION_MNIST_FOLDER OUT.npz
 
 Debian's package dataset-fashion-mnist holds such a copy. The script prints the digest that
-noisylab/datasets/fashion_sample.py must carry.
+noisylab/datasets/published/fashion_sample.py must carry.
 """
 
 import hashlib
@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from noisylab.datasets import fashion_mnist
-from noisylab.datasets.fashion_sample import digest_arrays
+from noisylab.datasets.published import fashion_mnist
+from noisylab.datasets.published.fashion_sample import digest_arrays
 from noisylab.datasets.source import Location
 
 PER_CLASS = {"train": 400, "test": 200}

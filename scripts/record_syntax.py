@@ -2,20 +2,20 @@
 
     python scripts/record_syntax.py
 
-This is a promise that the edits change no result, or that keys/corrections.py covers each result that they change.
+This is a promise that the edits change no result, or that pipeline/keys/corrections.py covers each result that they change.
 scripts/compare_release.py holds you to it. If you edited the code to try something, do not run this.
 
-A new method or reader gets its permanent token. So does a new job whose row in keys/units.json has an empty one.
+A new method or reader gets its permanent token. So does a new job whose row in pipeline/keys/units.json has an empty one.
 """
 
 import argparse
 import json
 
 from noisylab.datasets.registry import FOLDER, PLUGGED, SOURCES
-from noisylab.files import write_file, write_json
-from noisylab.keys.fingerprints import RECORD, Code, present_syntax
-from noisylab.keys.units import ROWS, TABLE, id_of, token_of
 from noisylab.methods.registry import find_methods
+from noisylab.pipeline.keys.fingerprints import RECORD, Code, present_syntax
+from noisylab.pipeline.keys.units import ROWS, TABLE, id_of, token_of
+from noisylab.utils.files import write_file, write_json
 
 
 def give_tokens() -> None:

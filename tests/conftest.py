@@ -1,10 +1,12 @@
 import gc
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from workspaces import Lab
 
 import noisylab  # noqa: F401 (it turns telemetry off, before any test imports ONNX Runtime)
 
@@ -48,3 +50,19 @@ def backbone_folder(tmp_path_factory):
     expected = {"mean": [0.4, 0.5, 0.6], "std": [0.2, 0.3, 0.4], "input_size": [3, 48, 48]}
     (folder / "config.json").write_text(json.dumps({"architecture": "test_vit", "pretrained_cfg": expected}))
     return folder
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    lab = Lab(tmp_path_factory.mktemp("built") / "a lab, née 'x'")
+    lab.output = lab.run("snakemake", "--cores", "8", "results/t.csv")
+    return lab
+
+
+@pytest.fixture
+def lab(built, tmp_path):
+    """A copy of a workspace whose table is built."""
+    shutil.copytree(built.root, tmp_path / "lab")
+    lab = Lab(tmp_path / "lab", fresh=False)
+    lab.newly_trained()
+    return lab

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from noisylab.datasets.webvision import WNIDS
+from noisylab.datasets.published.webvision import WNIDS
 
 NAMES = ("fashion_mnist", "cifar10", "cifar100", "tiny_imagenet", "webvision50", "clothing1m", "food101n", "folder")
 CLASSES = 3

@@ -8,7 +8,7 @@ from PIL import Image
 from workspaces import Lab
 
 from noisylab.audit.api import train
-from noisylab.datasets.listing import list_images
+from noisylab.datasets.user.listing import list_images
 from noisylab.errors import NoisylabError
 
 STATUS = ("noisylab", "status")

@@ -15,13 +15,13 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from noisylab.config.reading import merge
-from noisylab.files import write_file
-from noisylab.plan.plan import Plan
-from noisylab.store.specs import load_job
-from noisylab.store.workspace import Workspace
-from noisylab.workflow.due import Survey, due_specs
-from noisylab.workflow.files import COPIED, SOURCE, update_workspace
-from noisylab.workflow.privacy import protect_private_data
+from noisylab.pipeline.commands.init import COPIED, SOURCE, update_workspace
+from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.sharing.privacy import protect_private_data
+from noisylab.pipeline.store.specs import load_job
+from noisylab.pipeline.store.workspace import Workspace
+from noisylab.utils.files import write_file
 
 TINY = {
     "targets": ["t"],
@@ -149,10 +149,10 @@ def wait_for(condition, seconds=240):
 
 def train_here(lab, *tables):
     """Train what is due in this process, which spares a start for each job. Gives the runs' folders."""
-    from noisylab.jobs.runner import run_job
+    from noisylab.pipeline.jobs.runner import run_job
 
     plan = lab.plan()
-    survey, runs = Survey(plan), plan.runs(tables or ["t"])
+    survey, runs = WorkspaceState(plan), plan.runs(tables or ["t"])
     survey.schedule(runs)
     survey.freeze([])
     for job in survey.due.values():
@@ -162,10 +162,13 @@ def train_here(lab, *tables):
 
 def build_here(lab, *targets):
     """Make the targets in this process, as `noisylab plan` and `noisylab job` would. Gives the jobs that ran."""
-    from noisylab.jobs.runner import run_job
+    from noisylab.pipeline.jobs.runner import run_job
 
     protect_private_data(plan := lab.plan())
-    jobs = [load_job(lab.root / spec) for spec in due_specs(Survey(plan, restore=True), list(targets or plan.targets))]
+    jobs = [
+        load_job(lab.root / spec)
+        for spec in due_specs(WorkspaceState(plan, restore=True), list(targets or plan.targets))
+    ]
     for job in jobs:
         run_job(job, plan.workspace)
     return jobs

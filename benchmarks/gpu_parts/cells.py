@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from speed.ours import random_images
 
-from noisylab.files import read_json, write_file
-from noisylab.jobs.context import Paused
-from noisylab.jobs.runner import run_job
-from noisylab.plan.plan import Plan
+from noisylab.pipeline.jobs.context import Paused
+from noisylab.pipeline.jobs.runner import run_job
+from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store.artefacts import PROGRESS
+from noisylab.pipeline.store.specs import load_job
+from noisylab.pipeline.store.workspace import PARAMS, Workspace
 from noisylab.results.layout import Cell, Table
 from noisylab.results.published import published_for
 from noisylab.results.run import Run
-from noisylab.store.artefacts import PROGRESS
-from noisylab.store.specs import load_job
-from noisylab.store.workspace import PARAMS, Workspace
-from noisylab.workflow.due import Survey
+from noisylab.utils.files import read_json, write_file
 
 CELLS = [
     ("cycle_table3", "t_for", "pair-0.45", "best"),
@@ -67,7 +67,7 @@ def plan(folder: str, cifar100: str | None, device: str, miniature: bool) -> dic
         table = planned.table(name)
         cell = next(cell for cell in table.cells if (cell.method, cell.noise) == (method, noise))
         jobs = [planned.graph.jobs[run.path] for run in cell.runs]
-        Survey(planned).freeze(jobs)
+        WorkspaceState(planned).freeze(jobs)
         recipe, samples = jobs[0].settings.recipe, planned.graph.data("cifar100").samples
         runs = [
             {"seed": run.seed, "key": run.key, "path": run.path, "progress": str(workspace.work(run.path) / PROGRESS)}

@@ -17,9 +17,9 @@ from gpu_parts.slices import Slice
 from gpu_parts.summary import markdown, outcome, report
 from gpu_parts.workers import Worker
 from noisylab.errors import NoisylabError
-from noisylab.files import digest_value, write_file, write_json
-from noisylab.jobs.hardware import VISIBLE, usable_cores, visible_gpus
-from noisylab.text import one_line
+from noisylab.pipeline.jobs.hardware import VISIBLE, usable_cores, visible_gpus
+from noisylab.utils.files import digest_value, write_file, write_json
+from noisylab.utils.text import one_line
 
 say = partial(print, flush=True)
 

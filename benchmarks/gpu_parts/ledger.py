@@ -6,8 +6,8 @@ from typing import Any
 
 from gpu_parts.needs import BENCHMARKS
 from noisylab.errors import DamagedError, NoisylabError
-from noisylab.files import digest_file, digest_value, read_versioned, write_json
-from noisylab.keys.sources import package_digest
+from noisylab.pipeline.keys.sources import package_digest
+from noisylab.utils.files import digest_file, digest_value, read_versioned, write_json
 
 FORMAT = 1
 

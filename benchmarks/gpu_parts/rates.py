@@ -9,8 +9,8 @@ from speed.ours import RealJob
 from speed.timing import measure
 
 from gpu_parts.fallbacks import fallbacks
-from noisylab.jobs.hardware import usable_cores
 from noisylab.methods.registry import find_methods
+from noisylab.pipeline.jobs.hardware import usable_cores
 
 REPEATS = 3
 

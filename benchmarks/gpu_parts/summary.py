@@ -7,7 +7,7 @@ from typing import Any
 
 from gpu_parts.agenda import WORKLOADS, run_name, speed_name
 from gpu_parts.ledger import Ledger
-from noisylab.text import duration, one_line
+from noisylab.utils.text import duration, one_line
 
 GOAL_RATE, GOAL_TIMES_USUAL, GOAL_POINTS = 80_000, 5, 1
 GOAL_CARD = "H100"

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from noisylab.errors import NoisylabError
-from noisylab.jobs.process import prepare_process
+from noisylab.pipeline.jobs.process import prepare_process
 
 
 class Worker:

@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from noisylab.jobs.hardware import usable_cores
-from noisylab.jobs.process import prepare_process
+from noisylab.pipeline.jobs.hardware import usable_cores
+from noisylab.pipeline.jobs.process import prepare_process
 
 METHODS = ("ce", "confidence_lm", "ccr", "m_dyr", "dividemix")
 WITH_USUAL_SCRIPT = ("ce", "confidence_lm")

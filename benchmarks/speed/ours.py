@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from noisylab.jobs.context import Context
-from noisylab.jobs.runner import run_job
-from noisylab.jobs.train import prepare
-from noisylab.jobs.train_data import RunData
-from noisylab.plan.plan import Plan
+from noisylab.pipeline.jobs.context import Context
+from noisylab.pipeline.jobs.runner import run_job
+from noisylab.pipeline.jobs.training.train import prepare
+from noisylab.pipeline.jobs.training.train_data import RunData
+from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store.workspace import Workspace
 from noisylab.recipe import Recipe
 from noisylab.results.run import Run
-from noisylab.store.workspace import Workspace
 from noisylab.training.diagnostics import Truth
 from noisylab.training.loop import Trainer
-from noisylab.workflow.due import Survey, due_specs
 
 CLASSES = 10
 WHOLE_JOB_EPOCHS = 4
@@ -61,7 +61,7 @@ class RealJob:
         (folder / "params.yaml").write_text(json.dumps(params | execution))
         self.workload, self.workspace = workload, Workspace(folder, folder)
         plan = Plan(self.workspace)
-        due_specs(survey := Survey(plan), ["timed"])
+        due_specs(survey := WorkspaceState(plan), ["timed"])
         *inputs, self.job = survey.due.values()
         for job in inputs:
             run_job(job, self.workspace)

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from noisylab import telemetry
+from noisylab.utils import telemetry
 
 RELEASES = {"0.1.0": "55658c5e5f3fe490791f7f8f2a1e3be93c456045", "0.2.0": "8a8688239bdc490ff30710df3b019156ef685f1d"}
 """The commit of each release, oldest first."""

@@ -1,6 +1,6 @@
 """Train image classifiers on noisy labels and corrupted images."""
 
-from noisylab.telemetry import turn_off_telemetry
+from noisylab.utils.telemetry import turn_off_telemetry
 
 __version__ = "0.2.0"
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from noisylab.definitions import define
 from noisylab.errors import NoisylabError
+from noisylab.plugins.definitions import define
 
 __all__ = ["dataset", "label_noise", "metric", "network"]
 

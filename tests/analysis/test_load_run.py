@@ -16,15 +16,15 @@ from workspaces import Lab, rewrite, train_here
 
 from noisylab.api import load_run
 from noisylab.errors import DamagedError, NoisylabError
-from noisylab.jobs.context import Paused
-from noisylab.jobs.runner import run_job
+from noisylab.pipeline.commands.init import SOURCE
+from noisylab.pipeline.commands.neutral import declare_neutral
+from noisylab.pipeline.jobs.context import Paused
+from noisylab.pipeline.jobs.runner import run_job
+from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.store.artefacts import SELECTED_WEIGHTS
 from noisylab.shards.manifest import write_manifest
 from noisylab.shards.read import ShardedSplit
-from noisylab.store.artefacts import SELECTED_WEIGHTS
 from noisylab.testing.simulated_cuda import simulated_cuda
-from noisylab.workflow.due import Survey, due_specs
-from noisylab.workflow.files import SOURCE
-from noisylab.workflow.neutral import declare_neutral
 
 pytestmark = pytest.mark.filterwarnings("error:.*It was trained on")
 slow = pytest.mark.slow
@@ -218,7 +218,7 @@ def test_a_run_predicts_on_the_card(shared_lab):
 
 def test_a_plugins_selected_weights_outlive_pauses_and_loading_leaves_no_trace(tmp_path):
     lab = spoiling_lab(tmp_path)
-    due_specs(Survey(plan := lab.plan()), ["t"])
+    due_specs(WorkspaceState(plan := lab.plan()), ["t"])
     (job,) = plan.runs(["t"])
     for _ in range(4):
         with suppress(Paused):

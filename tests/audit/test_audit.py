@@ -11,9 +11,10 @@ import pytest
 from filelock import FileLock
 from PIL import Image, ImageDraw, ImageFilter
 
-from noisylab.audit import auditing, scan
+from noisylab.audit import auditing
 from noisylab.audit.api import audit
-from noisylab.datasets.images import MAX_BYTES
+from noisylab.audit.scan import scanner as scan
+from noisylab.datasets.images.decoder import MAX_BYTES
 from noisylab.errors import NoisylabError
 
 COLUMNS = "path label suggested_label label_score image_score label_issue image_issue duplicate_of image_problem"

@@ -5,9 +5,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from noisylab import progress
-from noisylab.audit import commands
-from noisylab.progress import Reporter
+from noisylab.cli import photos as commands
+from noisylab.utils import progress
+from noisylab.utils.progress import Reporter
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_each_command_names_a_card_that_it_cannot_use(run, easy, tiny, tmp_path,
 
 
 def test_the_commands_import_nothing_heavy():
-    program = "import sys, noisylab.audit.commands; print({'torch', 'numpy', 'pandas'} & set(sys.modules))"
+    program = "import sys, noisylab.cli.photos; print({'torch', 'numpy', 'pandas'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"
 
 

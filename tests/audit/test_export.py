@@ -15,13 +15,13 @@ from noisylab.audit.api import export, predict, train
 from noisylab.classifier import onnx_model, onnx_trial
 from noisylab.classifier.onnx_pixels import preprocessing
 from noisylab.classifier.steps import Step, follow
-from noisylab.datasets.images import decode
+from noisylab.datasets.images.decoder import decode
 from noisylab.errors import NoisylabError
-from noisylab.jobs.runner import run_job
+from noisylab.pipeline.commands.init import SOURCE
+from noisylab.pipeline.jobs.runner import run_job
+from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.store.specs import load_job
 from noisylab.shards.read import ShardedSplit
-from noisylab.store.specs import load_job
-from noisylab.workflow.due import Survey, due_specs
-from noisylab.workflow.files import SOURCE
 
 slow = pytest.mark.slow
 
@@ -106,7 +106,7 @@ def finished_run(tmp_path, *overrides):
     table = {"t": {"noises": ["0.2y"], "methods": ["ce"]}}
     lab = Lab(tmp_path / "lab", {"keep_weights": True, "cores": 1, "tables": table}, *overrides)
     plan = lab.plan()
-    for spec in due_specs(Survey(plan), ["t"]):
+    for spec in due_specs(WorkspaceState(plan), ["t"]):
         if (job := load_job(lab.root / spec)).kind != "render":
             run_job(job, plan.workspace)
     return lab, lab.one("runs/*/*/*/seed0-*")

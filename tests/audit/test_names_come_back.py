@@ -1,5 +1,5 @@
 from noisylab.audit.api import audit, clean, predict, train
-from noisylab.datasets.listing import list_images
+from noisylab.datasets.user.listing import list_images
 
 CLASSES = {"+ve": "red", "'-ve": "green", "'tis": "blue"}
 

@@ -10,7 +10,7 @@ import pytest
 
 from noisylab.audit.api import audit, predict, train
 from noisylab.errors import NoisylabError
-from noisylab.files import write_files
+from noisylab.utils.files import write_files
 
 
 def contents(folder):

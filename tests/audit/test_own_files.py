@@ -8,14 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from noisylab.audit import api, auditing, cleaning, exporting, training
+from noisylab.audit import api, auditing, exporting
+from noisylab.audit.outcome import cleaning
+from noisylab.audit.train import training
 from noisylab.classifier import onnx_model, predicting
 from noisylab.classifier.model import Origin, load_classifier
 from noisylab.errors import NoisylabError
-from noisylab.progress import Reporter
+from noisylab.outputs import Output
 from noisylab.recipe import Recipe
-from noisylab.store.outputs import Output
 from noisylab.training.checkpoint import write_checkpoint
+from noisylab.utils.progress import Reporter
 
 FOREIGN, EDITED, INPUT = "did not write it", "has changed since", "it is an input"
 IN_CLASS, FOLDER = "among the photos of the class 'red'", "never replaces a folder"

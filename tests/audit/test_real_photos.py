@@ -14,7 +14,7 @@ from noisylab.audit.inputs import BACKBONE
 from noisylab.errors import NoisylabError
 from noisylab.features.backbone import find_backbone
 from noisylab.noise.corruptions import corrupt
-from noisylab.progress import Reporter
+from noisylab.utils.progress import Reporter
 
 pytestmark = pytest.mark.slow
 COUNT = 600

@@ -11,16 +11,16 @@ import torch
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from noisylab.audit import learners
 from noisylab.audit.api import export, predict, train
+from noisylab.audit.train import learners
 from noisylab.classifier.model import load_classifier, read_card
-from noisylab.classifier.upgrade import without_photos
 from noisylab.errors import NoisylabError
 from noisylab.features.embedding import Embedding, unit
 from noisylab.features.exposure import BLENDED, blend_exposed_axes
-from noisylab.features.familiarity import POOLED, Reference, pooled, ranks_for
-from noisylab.files import digest_file
+from noisylab.features.ood_score import POOLED, Reference, pooled, ranks_for
+from noisylab.migrations.model_reference import without_photos
 from noisylab.training.loop import Trainer
+from noisylab.utils.files import digest_file
 
 
 @pytest.fixture(scope="module")

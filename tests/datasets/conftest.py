@@ -6,7 +6,7 @@ from miniatures import write_miniature
 
 from noisylab.datasets.registry import FOLDER, SOURCES
 from noisylab.datasets.source import Location
-from noisylab.keys.units import module_of
+from noisylab.pipeline.keys.units import module_of
 
 
 class Reader:

@@ -7,7 +7,7 @@ import pytest
 from miniatures import write_miniature
 from workspaces import Lab
 
-from noisylab.workflow.files import SOURCE
+from noisylab.pipeline.commands.init import SOURCE
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from noisylab.errors import NoisylabError
 from noisylab.features import precision
 from noisylab.features.extractor import Extractor
 from noisylab.features.transformer import _QuantisedLinear, can_rewrite
-from noisylab.models import hub, pretrained
+from noisylab.models.backbones import hub, pretrained
 from noisylab.testing.simulated_cuda import CUDA, simulated_cuda
 
 CPU = torch.device("cpu")

@@ -5,8 +5,8 @@ import pytest
 
 from noisylab.features import neighbours
 from noisylab.features.embedding import unit
-from noisylab.features.familiarity import Reference, ranks_for, sample_rows, stranger_below
 from noisylab.features.neighbours import nearest
+from noisylab.features.ood_score import Reference, ranks_for, sample_rows, stranger_below
 
 
 def scattered(count, width=16):

@@ -16,15 +16,15 @@ from workspaces import Lab
 from noisylab.errors import NoisylabError
 from noisylab.features.extractor import Extractor
 from noisylab.features.journal import Journal
-from noisylab.jobs import features
-from noisylab.jobs.context import Paused
-from noisylab.jobs.runner import run_job
+from noisylab.pipeline.jobs.context import Paused
+from noisylab.pipeline.jobs.data import features
+from noisylab.pipeline.jobs.runner import run_job
+from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.store import artefacts
 from noisylab.results.run import Run
 from noisylab.shards.manifest import Manifest, write_manifest
 from noisylab.shards.read import ShardedSplit
-from noisylab.store import artefacts
-from noisylab.training.feeds import FeatureFeed
-from noisylab.workflow.due import Survey, due_specs
+from noisylab.training.data.feeds import FeatureFeed
 
 HEAD = {"features": "./backbone", "network": "mlp", "hidden": 16, "feature_noise": 0.1}
 
@@ -38,7 +38,7 @@ def lab(tmp_path, backbone_folder):
 
 def planned(lab, kind):
     plan = lab.plan()
-    due_specs(Survey(plan), ["t"])
+    due_specs(WorkspaceState(plan), ["t"])
     return plan.workspace, [job for job in plan.graph.jobs.values() if job.kind == kind]
 
 

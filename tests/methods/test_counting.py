@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noisylab.methods import counting
+from noisylab.methods.common import counting
 
 
 def counted(counts):

@@ -5,8 +5,8 @@ from methods.fixed import epoch_of, loss_of, on_probabilities
 from toy import trainer_for
 
 from noisylab.methods import dividemix
+from noisylab.methods.common.gaussian_mixture import clean_probability
 from noisylab.methods.contract import Batch
-from noisylab.methods.gaussian_mixture import clean_probability
 
 PLUGINS = ["dividemix_ccr", "dividemix_volminnet", "dividemix_t_for", "dividemix_t_back"]
 INPUTS = np.array([[0.7, 0.2, 0.1], [0.5, 0.3, 0.2], [0.1, 0.4, 0.5], [0.2, 0.2, 0.6], [0.3, 0.6, 0.1]])

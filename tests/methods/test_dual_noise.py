@@ -9,11 +9,11 @@ from methods.fixed import P, epoch_of, gradients, loss_of, on_probabilities
 from toy import METHODS, trainer_for
 
 from noisylab.methods import dyr
-from noisylab.methods.beta_mixture import fit_mixture, noisy_table
+from noisylab.methods.common.beta_mixture import fit_mixture, noisy_table
+from noisylab.methods.common.objectives import prior_penalty
 from noisylab.methods.confidence import class_thresholds, default_label_threshold, without_lowest, without_lowest_among
 from noisylab.methods.contract import Batch
 from noisylab.methods.cores2 import sieved_losses
-from noisylab.methods.objectives import prior_penalty
 from noisylab.testing import check_method
 
 MEMBERS = np.array([[[0.7, 0.2, 0.1]], [[0.1, 0.6, 0.3]]])

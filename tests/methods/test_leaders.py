@@ -8,7 +8,7 @@ from methods.fixed import epoch_of, loss_of, on_probabilities
 from toy import toy_data, trainer_for
 
 from noisylab.methods import disc, elr_plus, promix, sop
-from noisylab.methods.mixing import fmix_mask, fmix_within, mixup_within
+from noisylab.methods.common.mixing import fmix_mask, fmix_within, mixup_within
 
 P = torch.tensor([[0.7, 0.2, 0.1]])
 

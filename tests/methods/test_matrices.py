@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from toy import METHODS, toy_data, trainer_for, with_logits
 
 from noisylab.errors import NoisylabError
-from noisylab.methods import predictions
-from noisylab.methods.anchors import anchor_matrix
+from noisylab.methods.common import predictions
+from noisylab.methods.common.anchors import anchor_matrix
 
 WEIGHTS = torch.tensor([[0.0, -1, -2], [-2, 0, 0], [-3, -1, 0]])
 T = np.array([[0.720386, 0.193742, 0.085872], [0.073618, 0.617588, 0.308794], [0.036028, 0.204306, 0.759666]])

@@ -6,11 +6,11 @@ import torch
 from torch import nn
 
 from noisylab.methods import robust
-from noisylab.methods.discriminant import Discriminant
+from noisylab.methods.common.discriminant import Discriminant
 from noisylab.methods.registry import find_methods
 from noisylab.recipe import Recipe
 from noisylab.testing.toy import CPU
-from noisylab.training.feeds import FeatureFeed
+from noisylab.training.data.feeds import FeatureFeed
 from noisylab.training.loop import Data, Trainer
 
 CLASSES, WIDTH = 5, 16

@@ -9,7 +9,7 @@ import torch
 from methods.fixed import epoch_of, gradients, loss_of, on_probabilities
 from toy import METHODS, toy_data, trainer_for
 
-from noisylab.methods.small_loss import estimate_noise_rate
+from noisylab.methods.common.small_loss import estimate_noise_rate
 from noisylab.training.diagnostics import Truth
 
 RIGHT = np.array([[0.9, 0.8, 0.3, 0.1], [0.6, 0.2, 0.7, 0.4]])

@@ -7,7 +7,7 @@ from safetensors.torch import save_file
 
 from noisylab.errors import NoisylabError
 from noisylab.features.extractor import Extractor
-from noisylab.models import pretrained
+from noisylab.models.backbones import pretrained
 from noisylab.models.build import build_network
 from noisylab.recipe import Recipe
 from noisylab.training.device import Network

@@ -8,7 +8,7 @@ import json
 import numpy as np
 
 from noisylab.results.layout import Cell, RunRef, Table
-from noisylab.results.tables import render_table
+from noisylab.results.tables.table_files import render_table
 from noisylab.shards.manifest import write_manifest
 
 PENDING, DIVERGED = "pending", "diverged"
@@ -71,7 +71,7 @@ def write_run(
 def _write_predictions(folder, test_sets, probabilities, labels):
     import torch
 
-    from noisylab.jobs.predictions import write_predictions
+    from noisylab.pipeline.jobs.training.predictions import write_predictions
     from noisylab.training.predictions import KeptPredictions
 
     kept = KeptPredictions()

@@ -10,12 +10,12 @@ from results.synthetic import cell, markdown_rows, records, rewrite, table, writ
 from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score
 
-from noisylab.definitions import METRIC_ARGUMENTS
-from noisylab.results.column_names import is_taken
-from noisylab.results.metrics import balanced_accuracy, calibration_error
+from noisylab.plugins.definitions import METRIC_ARGUMENTS
+from noisylab.results.measures.column_names import is_taken
+from noisylab.results.measures.metrics import balanced_accuracy, calibration_error
 from noisylab.results.predictions import StoredPredictions
 from noisylab.results.run import Run
-from noisylab.results.tables import render_table
+from noisylab.results.tables.table_files import render_table
 
 # Three of class 0 and one of class 1. All are called 0, so the recalls are 1 and 0. The bins' gaps are 0.2 and 0.3.
 PREDICTED = [[[0.9, 0.1, 0], [0.9, 0.1, 0], [0.65, 0.35, 0], [0.65, 0.25, 0.1]]], [0, 0, 0, 1]

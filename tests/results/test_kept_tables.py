@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from miniatures import write_miniature
 
-from noisylab.plan.plan import Plan
-from noisylab.store.workspace import Workspace
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store.workspace import Workspace
 
 FOLDER = Path(__file__).parents[2] / "docs/cifar100"
 

@@ -6,7 +6,7 @@ import pytest
 from results.synthetic import cell, markdown_rows, paper_table, records
 
 from noisylab.noise.names import parse_noise
-from noisylab.results.tables import render_table
+from noisylab.results.tables.table_files import render_table
 
 
 def test_every_table_of_both_papers_is_whole():

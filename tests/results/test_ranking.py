@@ -3,9 +3,9 @@
 import pytest
 from results.synthetic import DIVERGED, PENDING, cell, markdown_rows, records, table
 
-from noisylab.results.ranking_figure import draw_ranking
+from noisylab.results.figures.ranking_figure import draw_ranking
+from noisylab.results.figures.sweep_figure import render_sweep
 from noisylab.results.rows import collect_rows
-from noisylab.results.sweep_figure import render_sweep
 
 LASTS = {"steady": ([78], [77]), "bold": ([89, 91], [70, 70]), "poor": ([60], [80])}
 

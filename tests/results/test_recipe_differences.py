@@ -7,15 +7,15 @@ import subprocess
 import pytest
 from results.synthetic import DIVERGED, PENDING, cell, markdown_rows, records, table
 
-from noisylab.results.diagnostics import draw_diagnostics
+from noisylab.results.figures.noise_figure import draw_noise_rates
+from noisylab.results.figures.plotting import house_style
+from noisylab.results.figures.ranking_figure import draw_ranking
+from noisylab.results.figures.sweep_figure import draw_sweep
 from noisylab.results.layout import Wording
-from noisylab.results.noise_figure import draw_noise_rates
-from noisylab.results.plotting import house_style
-from noisylab.results.ranking_figure import draw_ranking
-from noisylab.results.report import render_report
+from noisylab.results.report.diagnostics import draw_diagnostics
+from noisylab.results.report.page import render_report
 from noisylab.results.rows import collect_rows
-from noisylab.results.sweep_figure import draw_sweep
-from noisylab.results.tables import render_table
+from noisylab.results.tables.table_files import render_table
 
 USUAL = {"network": "resnet34", "epochs": 4, "lr": 0.1, "milestones": [0.5]}
 

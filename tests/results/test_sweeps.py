@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from results.synthetic import DIVERGED, PENDING, cell, markdown_rows, records, rewrite, table
 
-from noisylab.results.figures import render_figure
-from noisylab.results.plotting import Sheet
+from noisylab.results.figures.plotting import Sheet
+from noisylab.results.figures.sweep_figure import draw_sweep
+from noisylab.results.figures.sweep_layout import scale_of, split_into_parts
+from noisylab.results.figures.targets import render_figure
 from noisylab.results.rows import Row, collect_rows
-from noisylab.results.sweep_figure import draw_sweep
-from noisylab.results.sweep_layout import scale_of, split_into_parts
-from noisylab.results.tables import render_table
+from noisylab.results.tables.table_files import render_table
 
 
 def at(root, method, lasts, **values):

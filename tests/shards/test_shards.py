@@ -13,12 +13,12 @@ from PIL import Image
 from workspaces import wait_for
 
 from noisylab.errors import DamagedError, NoisylabError
-from noisylab.files import digest_value, read_json, write_json
 from noisylab.shards.manifest import Manifest, write_manifest
 from noisylab.shards.read import Images, ShardedSplit
 from noisylab.shards.write import Sample, encode_compressed, encode_raw, write_split
-from noisylab.training.feeds import InputTransform
-from noisylab.training.streaming import StreamingFeed, crop, fast_crop
+from noisylab.training.data.feeds import InputTransform
+from noisylab.training.data.streaming import StreamingFeed, crop, fast_crop
+from noisylab.utils.files import digest_value, read_json, write_json
 
 COUNT = 103
 IMAGES = np.random.default_rng(0).integers(0, 256, (COUNT, 12, 12, 3), dtype=np.uint8)
@@ -141,7 +141,7 @@ def test_a_killed_worker_is_named(tmp_path):
 def test_workers_end_with_a_killed_job():
     program = """
 import multiprocessing, os, torch
-from noisylab.training.workers import Workers
+from noisylab.training.data.workers import Workers
 feeds = [Workers(torch.zeros, 2, pin=False) for _ in range(2)]
 assert [len(batch) for feed in feeds for batch in feed.map([1, 2])] == [1, 2, 1, 2]
 print(len(multiprocessing.active_children()), flush=True)

@@ -12,8 +12,8 @@ from noisylab.methods.contract import Group
 from noisylab.models.build import build_network
 from noisylab.recipe import Recipe
 from noisylab.training.checkpoint import read_checkpoint, write_checkpoint
+from noisylab.training.data.feeds import InputTransform, ResidentFeed
 from noisylab.training.evaluation import accuracy, auroc, summarise_tests
-from noisylab.training.feeds import InputTransform, ResidentFeed
 from noisylab.training.loop import Data, Trainer
 from noisylab.training.optimizer import Optimizer
 from noisylab.training.pools import balanced_pool

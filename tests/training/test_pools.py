@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from toy import CPU, SIDE, images_of, trainer_for
 
+from noisylab.training.data.feeds import InputTransform, ResidentFeed
 from noisylab.training.diagnostics import Truth
-from noisylab.training.feeds import InputTransform, ResidentFeed
 from noisylab.training.loop import Data
 from noisylab.training.pools import balanced_pool
 

@@ -16,10 +16,10 @@ from noisylab.testing import checks
 from noisylab.testing.gpu_rules import watched_gpu
 from noisylab.testing.simulated_cuda import CUDA
 from noisylab.testing.toy import CPU, SIDE, images_of, toy_data, toy_trainer
+from noisylab.training.data.feeds import FeatureFeed, InputTransform, ResidentFeed
+from noisylab.training.data.streaming import StreamingFeed
 from noisylab.training.evaluation import accuracy, predict_each
-from noisylab.training.feeds import FeatureFeed, InputTransform, ResidentFeed
 from noisylab.training.optimizer import Optimizer
-from noisylab.training.streaming import StreamingFeed
 
 METHODS = find_methods()
 CE = METHODS["ce"]

@@ -10,11 +10,11 @@ from noisylab.audit.exporting import backbone_weights
 from noisylab.features.backbone import batch_size, normalise
 from noisylab.features.extractor import Extractor
 from noisylab.features.pixels import square
-from noisylab.models import pretrained
-from noisylab.progress import Reporter
+from noisylab.models.backbones import pretrained
+from noisylab.pipeline.store.workspace import Workspace
 from noisylab.results.run import Run
 from noisylab.shards.manifest import Manifest
-from noisylab.store.workspace import Workspace
+from noisylab.utils.progress import Reporter
 
 
 class RunBackbone:

@@ -7,14 +7,14 @@ from typing import Any
 
 from noisylab.config.reading import read_params
 from noisylab.errors import NoisylabError
-from noisylab.keys.fingerprints import Code
-from noisylab.keys.lock import CodeLock
-from noisylab.keys.plugins import find_roots, forget_plugins, import_plugins, plugin_digests
-from noisylab.keys.units import in_library, short_id
+from noisylab.pipeline.keys.fingerprints import Code
+from noisylab.pipeline.keys.lock import CodeLock
+from noisylab.pipeline.keys.units import in_library, short_id
+from noisylab.pipeline.store.locks import Lock
+from noisylab.pipeline.store.workspace import PARAMS, Workspace
+from noisylab.plugins.loading import find_roots, forget_plugins, import_plugins, plugin_digests
 from noisylab.results.run import Run
 from noisylab.settings import Settings
-from noisylab.store.locks import Lock
-from noisylab.store.workspace import PARAMS, Workspace
 
 _folders: set[str] = set()
 """What the plug-ins in use have added to `sys.path`."""

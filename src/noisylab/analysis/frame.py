@@ -12,18 +12,18 @@ import pandas as pd
 from noisylab.analysis.code import settings_classes, use_plugins
 from noisylab.analysis.settings import CELL, named_settings
 from noisylab.config.reading import read_params
-from noisylab.definitions import Definition
 from noisylab.errors import NoisylabError
-from noisylab.jobs.metrics import import_metrics
-from noisylab.plan.graph import seeds_of
-from noisylab.plan.plan import Plan
+from noisylab.pipeline.jobs.rendering.metrics import import_metrics
+from noisylab.pipeline.plan.graph import seeds_of
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store.runs import Runs
+from noisylab.pipeline.store.workspace import PARAMS, RUNS, Workspace
+from noisylab.plugins.definitions import Definition
 from noisylab.results import PREDICTIONS
 from noisylab.results.corrupted_tests import measures_by_set
-from noisylab.results.measures import MEASURES
+from noisylab.results.measures.catalogue import MEASURES
+from noisylab.results.measures.run_values import run_values
 from noisylab.results.run import Run
-from noisylab.results.run_values import run_values
-from noisylab.store.runs import Runs
-from noisylab.store.workspace import PARAMS, RUNS, Workspace
 
 FIGURES = (*MEASURES, "validation_last", "validation_selected")
 RESULTS = ("test_set", "current", "status", *FIGURES, "selected_epoch", "epochs_trained", "has_predictions")

@@ -13,19 +13,19 @@ from noisylab.analysis.splits import find_splits
 from noisylab.analysis.transform import Embed, RunTransform
 from noisylab.config.params import Params
 from noisylab.config.reading import read_params
-from noisylab.datasets.images import decode, decode_strictly
+from noisylab.datasets.images.decoder import decode, decode_strictly
 from noisylab.datasets.registry import FOLDER
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
-from noisylab.jobs.context import Context
-from noisylab.jobs.restored import Restored
-from noisylab.keys.units import library_id
 from noisylab.methods.contract import Method
+from noisylab.pipeline.jobs.context import Context
+from noisylab.pipeline.jobs.training.restored import Restored
+from noisylab.pipeline.keys.units import library_id
+from noisylab.pipeline.store.specs import DONE, TrainJob
+from noisylab.pipeline.store.workspace import PRIVATE, SHARDS, Workspace
 from noisylab.results.run import Run
 from noisylab.shards.manifest import Manifest
 from noisylab.shards.read import ShardedSplit
-from noisylab.store.specs import DONE, TrainJob
-from noisylab.store.workspace import PRIVATE, SHARDS, Workspace
 
 
 class RunNetwork(nn.Module):

@@ -15,10 +15,10 @@ from noisylab.analysis.code import settings_classes
 from noisylab.analysis.predictions import Predictions
 from noisylab.analysis.settings import named_settings
 from noisylab.errors import NoisylabError, abbreviate, suggest
+from noisylab.pipeline.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
+from noisylab.pipeline.store.workspace import PARAMS, Workspace
 from noisylab.results.run import Run
 from noisylab.shards.manifest import NAME
-from noisylab.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
-from noisylab.store.workspace import PARAMS, Workspace
 
 if TYPE_CHECKING:
     from torch import Tensor

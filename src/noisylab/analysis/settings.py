@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from noisylab.mappings import flatten
-from noisylab.plan.sweeps import RECIPE_PREFIX
+from noisylab.pipeline.plan.sweeps import RECIPE_PREFIX
 from noisylab.recipe import Recipe
 from noisylab.results.run import Run
 from noisylab.settings import Settings
+from noisylab.utils.mappings import flatten
 
 CELL = ("dataset", "noise", "method", "seed", "members")
 OF_DATA = {

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from noisylab.jobs.context import Context
-from noisylab.jobs.restored import TRAIN, VALIDATION
-from noisylab.jobs.train_data import RunData
+from noisylab.pipeline.jobs.context import Context
+from noisylab.pipeline.jobs.training.restored import TRAIN, VALIDATION
+from noisylab.pipeline.jobs.training.train_data import RunData
+from noisylab.pipeline.store.specs import TrainJob
 from noisylab.shards.layout import fact_name
 from noisylab.shards.read import ShardedSplit
-from noisylab.store.specs import TrainJob
-from noisylab.training.feeds import Feed
+from noisylab.training.data.feeds import Feed
 
 NO_CLASS = -1
 """The true label of an outlier."""

@@ -11,8 +11,8 @@ from PIL import Image
 from torch import Tensor
 
 from noisylab.errors import NoisylabError
-from noisylab.jobs.pack import resized
-from noisylab.jobs.train_data import Features, Pixels
+from noisylab.pipeline.jobs.data.pack import resized
+from noisylab.pipeline.jobs.training.train_data import Features, Pixels
 from noisylab.shards.write import encode_compressed
 
 Embed = Callable[[Sequence[np.ndarray]], Tensor]

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from noisylab.audit.auditing import Audit
-    from noisylab.audit.cleaning import Cleaned
-    from noisylab.audit.training import Training
+    from noisylab.audit.outcome.cleaning import Cleaned
+    from noisylab.audit.train.training import Training
     from noisylab.classifier.predicting import Picture, Predictions
 
 __all__ = ["audit", "clean", "export", "predict", "score_labels", "train"]
@@ -45,7 +45,7 @@ def audit(
 ) -> "Audit":
     """Find wrong labels, bad images and duplicates, and write issues.csv, rejected.csv and report.html to `out`."""
     from noisylab.audit.auditing import run_audit
-    from noisylab.progress import Reporter
+    from noisylab.utils.progress import Reporter
 
     _at_least(0, review=review)
     if unlabelled and labels is not None:
@@ -88,9 +88,9 @@ def train(
     Unless told otherwise, it trains the head alone, but for a CNN on a GPU, and leaves the audit's suspects out if no
     `method` is named.
     """
-    from noisylab.audit.training import Choices, run_training
-    from noisylab.progress import Reporter
+    from noisylab.audit.train.training import TrainOptions, run_training
     from noisylab.recipe import MAX_EPOCHS
+    from noisylab.utils.progress import Reporter
 
     _at_least(0, seed=seed)
     _at_least(1, epochs=epochs)
@@ -101,7 +101,7 @@ def train(
     lists = _path(labels), _path(decisions)
     inputs = Inputs(Path(images), *lists, backbone, _path(weights), image_size, _path(cache), mirror, reading)
     named = [plugins] if isinstance(plugins, str | PathLike) else plugins or []
-    choices = Choices(method, head_only, use_suspects, compare, epochs, seed, list(map(str, named)))
+    choices = TrainOptions(method, head_only, use_suspects, compare, epochs, seed, list(map(str, named)))
     return run_training(inputs, _path(test_labels), choices, Path(out), Reporter(quiet))
 
 
@@ -118,9 +118,9 @@ def predict(
 
     `out` is a CSV file to write. `value_range`, as (black, white), replaces the model's for 16-bit and float images.
     """
-    from noisylab.audit.methods import network_here
     from noisylab.classifier.predicting import run_prediction
-    from noisylab.progress import Reporter
+    from noisylab.plugins.by_name import network_here
+    from noisylab.utils.progress import Reporter
 
     given = given_range(value_range)
     return run_prediction(Path(model), images, _path(out), probabilities, Reporter(quiet), network_here, given)
@@ -138,17 +138,17 @@ def clean(
     quiet: bool = False,
 ) -> "Cleaned":
     """Write what is left after an audit and its decisions: a list if `out` ends in .csv, else a folder of links."""
-    from noisylab.audit.cleaning import Wishes, run_cleaning
-    from noisylab.progress import Reporter
+    from noisylab.audit.outcome.cleaning import CleanOptions, run_cleaning
+    from noisylab.utils.progress import Reporter
 
-    wishes = Wishes(_path(decisions), keep_suspects, copy, _path(images), encoding)
+    wishes = CleanOptions(_path(decisions), keep_suspects, copy, _path(images), encoding)
     return run_cleaning(Path(audited), Path(out), wishes, Reporter(quiet))
 
 
 def export(source: Place, out: Place, *, quiet: bool = False) -> None:
     """Write a model as ONNX if `out` ends in .onnx, and otherwise a table's run as a model."""
     from noisylab.audit.exporting import run_export
-    from noisylab.progress import Reporter
+    from noisylab.utils.progress import Reporter
 
     run_export(Path(source), Path(out), Reporter(quiet))
 
@@ -160,7 +160,7 @@ def score_labels(
 
     Probabilities must come from a classifier that has not seen these labels. `classes` names their columns.
     """
-    from noisylab.audit.frames import score_table
+    from noisylab.audit.score_labels import score_table
 
     return score_table(labels, embeddings, probabilities, classes)
 

@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from noisylab.audit import record
-from noisylab.audit.crossing import CROSSING, Crossing, crossing_csv, find_crossing
 from noisylab.audit.findings import Finding, judge
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.output import holding
+from noisylab.audit.output_folder import lock_output_dir
 from noisylab.audit.photos import is_flat, list_labelled
 from noisylab.audit.review.page import render_page
-from noisylab.audit.scan import open_scanner
+from noisylab.audit.scan.scanner import open_scanner
+from noisylab.audit.split_leakage import CROSSING, Crossing, crossing_csv, find_crossing
 from noisylab.audit.truth import against_truth
-from noisylab.datasets.decisions import class_cells
-from noisylab.datasets.listing import require_some
-from noisylab.progress import Reporter
-from noisylab.spreadsheets import csv_text, path_cell, rejected_csv
-from noisylab.store.outputs import refuse_class_folder
+from noisylab.datasets.user.decisions import class_cells
+from noisylab.datasets.user.listing import require_some
+from noisylab.outputs import refuse_class_folder
+from noisylab.utils.progress import Reporter
+from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv
 
 ISSUES, REJECTED, REPORT = "issues.csv", "rejected.csv", "report.html"
 WRITTEN = ISSUES, REJECTED, REPORT, CROSSING, record.NAME
@@ -54,7 +54,10 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
     labelled = list_labelled(inputs, out, reporter, unlabelled=unlabelled)
     refuse_class_folder(out, inputs.images, labelled.listing.paths, labelled.classes)
     record.refuse_later(out)
-    with holding("audit", out, WRITTEN, inputs.files, reporter) as output, open_scanner(inputs, reporter) as scanner:
+    with (
+        lock_output_dir("audit", out, WRITTEN, inputs.files, reporter) as output,
+        open_scanner(inputs, reporter) as scanner,
+    ):
         backbone = scanner.backbone
         reporter.say(f"Auditing {len(labelled.labels):,} files with {backbone.name} at {backbone.size} px.")
         digests, unreadable = scanner.scan(list(labelled.labels), labelled.listing.splits)

@@ -11,11 +11,10 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from noisylab.audit.cache import open_cache
-from noisylab.audit.methods import methods_with, network_here, own_network
-from noisylab.audit.output import holding
+from noisylab.audit.output_folder import lock_output_dir
 from noisylab.audit.run_classes import run_classes
-from noisylab.audit.voting import Voters, find_voters
+from noisylab.audit.scan.cache import open_cache
+from noisylab.audit.train.voting import Voters, find_voters
 from noisylab.classifier.model import (
     CARD,
     FORMAT,
@@ -27,31 +26,32 @@ from noisylab.classifier.model import (
     load_classifier,
 )
 from noisylab.classifier.model import WEIGHTS as MODEL_WEIGHTS
-from noisylab.classifier.upgrade import without_photos
 from noisylab.config.reading import read_params
-from noisylab.datasets.digests import file_digest
-from noisylab.definitions import Definition
+from noisylab.datasets.fetch.digests import file_digest
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.features.backbone import find_backbone
 from noisylab.features.folders import folder_digest
-from noisylab.files import read_json, read_versioned
-from noisylab.models import pretrained
+from noisylab.migrations.model_reference import without_photos
+from noisylab.models.backbones import pretrained
+from noisylab.models.backbones.sources import is_path
 from noisylab.models.build import build_network
-from noisylab.models.sources import is_path
-from noisylab.progress import Reporter
+from noisylab.outputs import Output
+from noisylab.pipeline.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
+from noisylab.pipeline.store.weights import read_facts
+from noisylab.pipeline.store.workspace import PARAMS, RAW, Workspace
+from noisylab.plugins.by_name import methods_with, network_here, own_network
+from noisylab.plugins.definitions import Definition
 from noisylab.recipe import Recipe
 from noisylab.results import RUN_FORMAT
-from noisylab.run_settings import MethodChoice, RunSettings
 from noisylab.shards.layout import SHORT_SIDE
 from noisylab.shards.manifest import Manifest
-from noisylab.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
-from noisylab.store.outputs import Output
-from noisylab.store.weights import read_facts
-from noisylab.store.workspace import PARAMS, RAW, Workspace
-from noisylab.streams import Fixed, fixed_generator
+from noisylab.training.data.feeds import FeatureFeed, InputTransform
 from noisylab.training.diagnostics import Truth
-from noisylab.training.feeds import FeatureFeed, InputTransform
 from noisylab.training.loop import Data, Trainer
+from noisylab.training.run_settings import MethodChoice, RunSettings
+from noisylab.utils.files import read_json, read_versioned
+from noisylab.utils.progress import Reporter
+from noisylab.utils.streams import Fixed, fixed_generator
 
 _TRIAL = 8
 
@@ -74,7 +74,7 @@ def run_export(source: Path, out: Path, reporter: Reporter) -> None:
     else:
         with suppress(DamagedError, OSError):
             read_versioned(out / CARD, FORMAT)  # It refuses a later release's model.
-        with holding("export", out, (MODEL_WEIGHTS, CARD), (), reporter) as output:
+        with lock_output_dir("export", out, (MODEL_WEIGHTS, CARD), (), reporter) as output:
             output.write(model_of_run(source, reporter).to_files())
 
 

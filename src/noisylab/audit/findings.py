@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import expit
 
 from noisylab.audit.photos import Labelled
-from noisylab.audit.scan import Scanner
+from noisylab.audit.scan.scanner import Scanner
 from noisylab.audit.scores import images as image_scores
 from noisylab.audit.scores import labels as label_scores
 from noisylab.audit.scores.damage import DAMAGES, measure_damaged
 from noisylab.errors import abbreviate
-from noisylab.features.familiarity import stranger_below
-from noisylab.progress import Reporter
+from noisylab.features.ood_score import stranger_below
+from noisylab.utils.progress import Reporter
 
 LARGEST_FAMILY = 64
 """More near duplicates than this are frames of a film or a range of similar products, and may be of several

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noisylab.audit.inputs import Inputs
-from noisylab.datasets.decisions import Decision, applied, decide
-from noisylab.datasets.listing import Listing, list_images, require_folder, unread_lists
-from noisylab.datasets.walk import is_image, walk
+from noisylab.datasets.user.decisions import Decision, applied, decide
+from noisylab.datasets.user.listing import Listing, list_images, require_folder, unread_lists
+from noisylab.datasets.user.walk import is_image, walk
 from noisylab.errors import NoisylabError
-from noisylab.progress import Reporter
+from noisylab.utils.progress import Reporter
 
 NO_LABEL = ""
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ValidationError
 from noisylab.audit.findings import Finding
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled
-from noisylab.datasets.decisions import Decision
+from noisylab.datasets.user.decisions import Decision
 from noisylab.errors import DamagedError, NoisylabError
-from noisylab.files import read_versioned
+from noisylab.utils.files import read_versioned
 
 NAME, FORMAT = "audit.json", 1
 

@@ -10,9 +10,9 @@ from noisylab.config.datasets import lineage, source_of
 from noisylab.config.reading import read_params
 from noisylab.datasets.source import Dataset
 from noisylab.errors import NoisylabError
-from noisylab.store.specs import DONE
-from noisylab.store.weights import find_names
-from noisylab.store.workspace import PRIVATE, Workspace
+from noisylab.pipeline.store.specs import DONE
+from noisylab.pipeline.store.weights import find_names
+from noisylab.pipeline.store.workspace import PRIVATE, Workspace
 
 
 def _read_if_unchanged(workspace: Workspace, dataset: str, digest: str) -> Dataset | None:

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from noisylab.datasets.images import Source, decode, decode_per_image, decode_strictly, read_header
-from noisylab.datasets.range_fitting import FITTED_ON, describe_range, fit_range, measure_extents, poor_fits
+from noisylab.datasets.images.decoder import Source, decode, decode_per_image, decode_strictly, read_header
+from noisylab.datasets.images.range_fitting import FITTED_ON, describe_range, fit_range, measure_extents, poor_fits
 from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.value_range import ValueRange
-from noisylab.progress import Reporter
-from noisylab.streams import Stream, generator
+from noisylab.utils.progress import Reporter
+from noisylab.utils.streams import Stream, generator
 
 FIRST_WITH_RANGE = 3
 """The first format of a model that has a value range, and was trained on sRGB."""

@@ -19,23 +19,23 @@ from torch.nn import functional
 from noisylab.classifier.calibration import tempered
 from noisylab.classifier.decoding import decode_for_model
 from noisylab.classifier.steps import Step, follow
-from noisylab.datasets.images import BACKGROUND, Source
+from noisylab.datasets.images.decoder import BACKGROUND, Source
 from noisylab.datasets.value_range import ValueRange
-from noisylab.definitions import Definition
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.features.backbone import normalise
 from noisylab.features.embedding import Embedding
 from noisylab.features.extractor import Extractor
-from noisylab.features.familiarity import Reference, directions
+from noisylab.features.ood_score import Reference, directions
 from noisylab.features.pixels import resized
-from noisylab.files import digest_file, json_text, read_versioned
-from noisylab.mappings import flatten
-from noisylab.models import pretrained
+from noisylab.models.backbones import pretrained
 from noisylab.models.build import build_network
+from noisylab.plugins.definitions import Definition
 from noisylab.recipe import OWN_NETWORKS, Recipe
 from noisylab.settings import Count, Number, Positive, Settings
 from noisylab.training.checkpoint import to_safetensors
-from noisylab.training.streaming import CENTRE_SHARE
+from noisylab.training.data.streaming import CENTRE_SHARE
+from noisylab.utils.files import digest_file, json_text, read_versioned
+from noisylab.utils.mappings import flatten
 
 FORMAT = 3
 WEIGHTS, CARD = "model.safetensors", "model.json"

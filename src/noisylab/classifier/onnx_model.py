@@ -21,7 +21,7 @@ from noisylab.classifier.model import HEAD_SCALE, Classifier
 from noisylab.classifier.onnx_pixels import OPSET, preprocessing
 from noisylab.errors import NoisylabError
 from noisylab.features.pixels import resized
-from noisylab.streams import Fixed, fixed_generator
+from noisylab.utils.streams import Fixed, fixed_generator
 
 MAX_BYTES = 2_000_000_000
 TOLERANCE = 0.02

@@ -6,7 +6,7 @@ import onnx
 
 from noisylab.classifier.steps import Step
 from noisylab.features.pixels import LONGEST
-from noisylab.training.streaming import CENTRE_SHARE
+from noisylab.training.data.streaming import CENTRE_SHARE
 
 OPSET = 18
 """The first that resizes with antialiasing."""

@@ -12,17 +12,17 @@ from PIL import Image
 
 from noisylab.classifier.decoding import prediction_range
 from noisylab.classifier.model import CARD, WEIGHTS, FindNetwork, load_classifier
-from noisylab.datasets.images import Source, looks_like_image
-from noisylab.datasets.listing import require_some
+from noisylab.datasets.images.decoder import Source, looks_like_image
+from noisylab.datasets.user.listing import require_some
+from noisylab.datasets.user.walk import is_image, walk
 from noisylab.datasets.value_range import ValueRange
-from noisylab.datasets.walk import is_image, walk
 from noisylab.errors import NoisylabError
 from noisylab.features.backbone import batch_size
 from noisylab.features.pool import in_batches
-from noisylab.progress import Reporter
-from noisylab.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
-from noisylab.store.outputs import Output, refuse_class_folder
+from noisylab.outputs import Output, refuse_class_folder
 from noisylab.training.device import find_device
+from noisylab.utils.progress import Reporter
+from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
 
 if TYPE_CHECKING:
     from pandas import DataFrame

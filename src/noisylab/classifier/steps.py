@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from noisylab.features.pixels import middle, resized, square, squeezed
-from noisylab.training.streaming import crop
+from noisylab.training.data.streaming import crop
 
 
 class Step(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Any
 
 from noisylab.config.params import DatasetParams
 from noisylab.config.preset import Preset
-from noisylab.config.reading import mistake
+from noisylab.config.reading import params_error
 from noisylab.datasets.registry import FOLDER, OUTLIERS, PLUGGED, SOURCES
 from noisylab.datasets.source import Source
-from noisylab.definitions import Definition
 from noisylab.errors import suggest
+from noisylab.plugins.definitions import Definition
 
 
 def lineage(name: str, given: Mapping[str, DatasetParams]) -> tuple[str, DatasetParams]:
@@ -19,7 +19,7 @@ def lineage(name: str, given: Mapping[str, DatasetParams]) -> tuple[str, Dataset
     while (base := given.get(visited[-1], DatasetParams()).base) is not None:
         if base in visited:
             circle = " -> ".join([*visited, base])
-            raise mistake(f"datasets.{visited[-1]}.base", f"the bases run in a circle: {circle}")
+            raise params_error(f"datasets.{visited[-1]}.base", f"the bases run in a circle: {circle}")
         visited.append(base)
         params = given.get(base, DatasetParams()).model_copy(update=params.model_dump(exclude_unset=True))
     return visited[-1], params
@@ -56,16 +56,16 @@ class Datasets:
         if name in known and (given.kind or given.base):
             key, what = ("kind", "your folder") if given.kind else ("base", "the variant")
             whose = "built in" if name in SOURCES else "a plug-in's"
-            raise mistake(f"datasets.{name}.{key}", f"'{name}' is {whose}. Give {what} a name of its own.")
+            raise params_error(f"datasets.{name}.{key}", f"'{name}' is {whose}. Give {what} a name of its own.")
         if given.kind and given.base:
-            raise mistake(f"datasets.{name}.kind", "a variant has the kind of its `base`")
+            raise params_error(f"datasets.{name}.kind", "a variant has the kind of its `base`")
         if name not in known and not (given.kind or given.base):
             hint = f"{suggest(name, known)} Your own images need `kind: folder`."
-            raise mistake(f"datasets.{name}", f"unknown dataset '{name}'. {hint}")
+            raise params_error(f"datasets.{name}", f"unknown dataset '{name}'. {hint}")
         for key, other in (("base", given.base), ("outliers", given.outliers)):
             if isinstance(other, str) and other not in self.names:
                 hint = suggest(other, self.names - {name})
-                raise mistake(f"datasets.{name}.{key}", f"unknown dataset '{other}'. {hint}")
+                raise params_error(f"datasets.{name}.{key}", f"unknown dataset '{other}'. {hint}")
 
     def settings(self, name: str) -> tuple[DatasetParams, list[str]]:
         """A dataset's settings, and the keys by which they depart from the preset's."""
@@ -75,15 +75,15 @@ class Datasets:
         plugged = self.plugged.get(root)
         if plugged and plugged.takes_optional != (given.path is not None):
             problem = "'path' is missing" if plugged.takes_optional else f"{plugged} has no argument `path`"
-            raise mistake(f"datasets.{name}", problem)
+            raise params_error(f"datasets.{name}", problem)
         if source.class_count is not None and source.class_count < 2:
-            raise mistake(f"datasets.{name}.outliers", "it leaves fewer than two classes")
+            raise params_error(f"datasets.{name}.outliers", "it leaves fewer than two classes")
         if given.kind and not given.path:
-            raise mistake(f"datasets.{name}", "'path' is missing")
+            raise params_error(f"datasets.{name}", "'path' is missing")
         if given.share and source.private and root in SOURCES:
-            raise mistake(f"datasets.{name}.share", f"the terms of {source.label} forbid passing it on")
+            raise params_error(f"datasets.{name}.share", f"the terms of {source.label} forbid passing it on")
         for key in [*(given.paths().keys() - source.keys), *(() if given.kind else given.reading())]:
-            raise mistake(f"datasets.{name}.{key}", f"{name} has no such key. {suggest(key, source.keys)}")
+            raise params_error(f"datasets.{name}.{key}", f"{name} has no such key. {suggest(key, source.keys)}")
         large = {} if source.side or plugged else self.preset.large_images
         usual = DatasetParams(**large | self.preset.datasets.get(root, {}))
         resolved = usual.model_copy(update=given.model_dump(exclude_unset=True))
@@ -96,11 +96,11 @@ class Datasets:
     def check_outliers(self, name: str) -> None:
         where, other = f"datasets.{name}.outliers", self.outliers(name)
         if other is None:
-            raise mistake(where, "open-set noise needs this: another dataset, or how many classes to set aside")
+            raise params_error(where, "open-set noise needs this: another dataset, or how many classes to set aside")
         if not self.settings(name)[0].set_aside and self.root(other) == self.root(name):
-            raise mistake(where, f"{other} has the classes of {name} itself. To set some aside, give their count.")
+            raise params_error(where, f"{other} has the classes of {name} itself. To set some aside, give their count.")
         if self.is_shared(name) and not self.is_shared(other):
-            raise mistake(where, f"{other} is private, and its images would be passed on in the shards of {name}")
+            raise params_error(where, f"{other} is private, and its images would be passed on in the shards of {name}")
 
     def outliers(self, name: str) -> str | None:
         """The dataset that open-set noise draws from: another, or this one if it sets classes aside."""

@@ -9,12 +9,12 @@ from pydantic import BaseModel, ValidationError
 from noisylab.config.params import Params
 from noisylab.config.yaml_files import check_size, read_yaml
 from noisylab.errors import NoisylabError, suggest
-from noisylab.store.workspace import PARAMS, Workspace
+from noisylab.pipeline.store.workspace import PARAMS, Workspace
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def mistake(key: str, problem: str) -> NoisylabError:
+def params_error(key: str, problem: str) -> NoisylabError:
     message = f"{PARAMS}: {key}: {problem}" if key else f"{PARAMS}: {problem}"
     return NoisylabError(message if len(message) < 1000 else f"{message[:500]} ... {message[-200:]}")
 
@@ -67,13 +67,13 @@ def validate(model: type[Model], values: Any, where: str = "") -> Model:
     written = _written_part(values, first["loc"])
     key = ".".join(filter(None, [where, *written]))
     if first["type"] == "extra_forbidden":
-        raise mistake(key, f"unknown key. {suggest(first['loc'][-1], _keys_at(model, first['loc'][:-1]))}")
+        raise params_error(key, f"unknown key. {suggest(first['loc'][-1], _keys_at(model, first['loc'][:-1]))}")
     if first["type"] == "missing":
-        raise mistake(key, f"'{first['loc'][-1]}' is missing")
+        raise params_error(key, f"'{first['loc'][-1]}' is missing")
     if first["type"] == "value_error":
-        raise mistake(key, str(first["ctx"]["error"]))
+        raise params_error(key, str(first["ctx"]["error"]))
     if first["type"] in ("model_type", "dict_type"):
-        raise mistake(key, f"expected keys with values, such as `name: value`, but found {found}")
+        raise params_error(key, f"expected keys with values, such as `name: value`, but found {found}")
     # A union gives an error for each of its branches.
     branches = [e for e in errors if _written_part(values, e["loc"]) == written and repr(e["input"]) == found]
     expected = " or ".join(
@@ -83,7 +83,7 @@ def validate(model: type[Model], values: Any, where: str = "") -> Model:
     nearest = suggest(first["input"], words) if isinstance(first["input"], str) else ""
     hint = f" {nearest}" if nearest.startswith("Did") else ""
     verb = "should be" if first["msg"].startswith("Input should be") else "is not valid:"
-    raise mistake(key, f"{found} {verb} {expected}.{hint}")
+    raise params_error(key, f"{found} {verb} {expected}.{hint}")
 
 
 def read_params(workspace: Workspace, overrides: Mapping[str, Any] | None = None) -> Params:

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 from noisylab.config.datasets import Datasets
 from noisylab.config.params import CorruptionParams, Params, TableParams
-from noisylab.config.plugged import Plugged
 from noisylab.config.preset import LEADERBOARD, load_preset
-from noisylab.config.reading import mistake, validate
+from noisylab.config.reading import params_error, validate
 from noisylab.config.rules import Case
 from noisylab.errors import NoisylabError, suggest
-from noisylab.keys.units import in_library
 from noisylab.methods.contract import Method
-from noisylab.models.sources import is_path, is_repository
+from noisylab.models.backbones.sources import is_path, is_repository
 from noisylab.noise.names import parse_noise
+from noisylab.pipeline.keys.units import in_library
+from noisylab.plugins.named_definitions import Plugged
 from noisylab.recipe import OWN_NETWORKS, Recipe
 from noisylab.settings import NAME_RULE, Settings, is_name
 
@@ -34,18 +34,20 @@ def _chain(section: str, name: str, given: Mapping[str, Any], known: Collection[
         visited.append(name)
         if name in known:
             if base not in (None, name):
-                raise mistake(f"{section}.{name}.base", f"'{name}' is built in. Give the variant a name of its own.")
+                raise params_error(
+                    f"{section}.{name}.base", f"'{name}' is built in. Give the variant a name of its own."
+                )
             return name, written
         if base is None:
             hint = f"{suggest(name, known)} A new variant needs a `base`."
-            raise mistake(f"{section}.{name}", f"unknown {section[:-1]} '{name}'. {hint}")
+            raise params_error(f"{section}.{name}", f"unknown {section[:-1]} '{name}'. {hint}")
         if not isinstance(base, str) or (base not in known and base not in given):
             hint = suggest(base, [*known, *(other for other in given if other != name)])
-            raise mistake(f"{section}.{name}.base", f"unknown {section[:-1]} '{base}'. {hint}")
+            raise params_error(f"{section}.{name}.base", f"unknown {section[:-1]} '{base}'. {hint}")
         if base in visited:
-            raise mistake(f"{section}.{name}.base", f"the bases run in a circle: {' -> '.join([*visited, base])}")
+            raise params_error(f"{section}.{name}.base", f"the bases run in a circle: {' -> '.join([*visited, base])}")
         name = base
-    raise mistake(f"{section}.{visited[0]}.base", f"the chain of bases is longer than the limit of {MAX_BASES}")
+    raise params_error(f"{section}.{visited[0]}.base", f"the chain of bases is longer than the limit of {MAX_BASES}")
 
 
 class PresetValues(NamedTuple):
@@ -73,7 +75,7 @@ class Resolver:
             given = self.params.tables.get(name, TableParams())
             if name == LEADERBOARD and given.datasets and given.noises and given.methods:
                 problem = "this name is built in. Give a table with its own datasets, noises and methods another name."
-                raise mistake(f"tables.{name}", problem)
+                raise params_error(f"tables.{name}", problem)
             listed = given.methods or table.methods or []
             vary = {key: values for key, values in table.vary.items() if "." not in key or key.split(".")[0] in listed}
             whole = not any(self.datasets.settings(dataset)[0].set_aside for dataset in table.datasets or [])
@@ -86,7 +88,7 @@ class Resolver:
         for section in ("datasets", "recipes", "methods", "tables"):
             for name in getattr(self.params, section):
                 if not is_name(name):
-                    raise mistake(f"{section}.{name}", NAME_RULE)
+                    raise params_error(f"{section}.{name}", NAME_RULE)
         for name in self.params.datasets:
             self.datasets.settings(name)
         # Bases first, so that a mistake is reported under the name where it stands.
@@ -105,26 +107,30 @@ class Resolver:
     def check_network(self, recipe: Any, name: str) -> None:
         key, others = "network", "Without a tag, a timm model is trained from scratch."
         if recipe.network in self.plugged.networks and recipe.weights is not None:
-            raise mistake(f"recipes.{name}.weights", f"this is for timm's models, and {recipe.network} is a plug-in's")
+            raise params_error(
+                f"recipes.{name}.weights", f"this is for timm's models, and {recipe.network} is a plug-in's"
+            )
         if recipe.features is not None:
             key, others = "features", "A Hugging Face repository is written OWNER/MODEL, and a folder ./FOLDER."
             if is_path(recipe.features) or is_repository(recipe.features):
                 if recipe.weights is not None:
-                    raise mistake(f"recipes.{name}.weights", f"{recipe.features} brings its own weights")
+                    raise params_error(f"recipes.{name}.weights", f"{recipe.features} brings its own weights")
                 return
         elif not recipe.pretrained:
             return self._check_untrained(recipe.network, f"recipes.{name}.network")
-        from noisylab.models import pretrained  # timm takes seconds to import
+        from noisylab.models.backbones import pretrained  # timm takes seconds to import
 
         if module := self.plugged.registrar(getattr(recipe, key)):
             if recipe.features is not None:
-                raise mistake(f"recipes.{name}.features", f"a network that {module} registers cannot give features")
+                raise params_error(
+                    f"recipes.{name}.features", f"a network that {module} registers cannot give features"
+                )
             if recipe.weights is None:
-                raise mistake(f"recipes.{name}.network", f"{module} registers it, so give its `weights` as a file")
+                raise params_error(f"recipes.{name}.network", f"{module} registers it, so give its `weights` as a file")
         try:
             pretrained.check_name(getattr(recipe, key), local=recipe.weights is not None)
         except NoisylabError as error:
-            raise mistake(f"recipes.{name}.{key}", f"{error} {others}") from None
+            raise params_error(f"recipes.{name}.{key}", f"{error} {others}") from None
 
     def _check_untrained(self, network: str, where: str) -> None:
         if network in (own := [*OWN_NETWORKS, *self.plugged.networks]):
@@ -134,7 +140,7 @@ class Resolver:
         if network not in (architectures := timm.list_models()):
             hint = suggest(network, [*own, *architectures])
             hint = hint if hint.startswith("Did") else f"There are {', '.join(own)} and timm's models."
-            raise mistake(where, f"unknown network '{network}'. {hint} Your own needs its file under `plugins`.")
+            raise params_error(where, f"unknown network '{network}'. {hint} Your own needs its file under `plugins`.")
 
     def recipe_chain(self, name: str) -> tuple[str, Written]:
         return _chain("recipes", name, self.params.recipes, self.preset.recipes)

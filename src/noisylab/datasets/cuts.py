@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisylab.errors import NoisylabError
-from noisylab.streams import Fixed, fixed_generator
+from noisylab.utils.streams import Fixed, fixed_generator
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisylab.datasets.digests import file_digest
+from noisylab.datasets.fetch.digests import file_digest
 from noisylab.errors import NoisylabError
 from noisylab.features.extractor import IMAGES_AT_ONCE
 from noisylab.features.folders import folder_digest
-from noisylab.models.sources import CONFIG, is_path, is_repository
-from noisylab.progress import Reporter
+from noisylab.models.backbones.sources import CONFIG, is_path, is_repository
+from noisylab.utils.progress import Reporter
 
 SIZES = range(16, 1025)
 _CPU_BATCH_PIXELS, _GPU_BATCH_PIXELS = 2**19, 2**23
@@ -59,7 +59,7 @@ def find_backbone(
         return _converted(name, size, cache, reporter, converter)
     path = weights or cache / "backbones" / f"{name}.safetensors"
     if weights is not None or size is None or not path.exists():
-        from noisylab.models import pretrained
+        from noisylab.models.backbones import pretrained
 
         pretrained.check_name(name, local=weights is not None)
         if weights is None and not path.exists():
@@ -77,7 +77,7 @@ def _whole_patches(architecture: str, size: int) -> int:
 
 def _converted(name: str, size: int | None, cache: Path, reporter: Reporter, converter: str) -> Backbone:
     """From a folder in Hugging Face's layout, or else the repository of that name."""
-    from noisylab.models import hub, pretrained
+    from noisylab.models.backbones import hub, pretrained
 
     folder = Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for a name such as ~models)
     local = is_path(name) or (folder / CONFIG).is_file()

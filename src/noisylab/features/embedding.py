@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from noisylab.streams import Stream
+from noisylab.utils.streams import Stream
 
 DIMENSIONS = 384
 FITTED_ON = 10_000

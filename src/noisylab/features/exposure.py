@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from noisylab.features.embedding import Embedding, unit
-from noisylab.streams import Stream, generator
+from noisylab.utils.streams import Stream, generator
 
 EXPOSED_ABOVE = 0.8
 """The cosine between a component and a photo. Two different photos of one class are often as close."""

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from noisylab.datasets.digests import file_digest
+from noisylab.datasets.fetch.digests import file_digest
 from noisylab.datasets.source import AbsentError
-from noisylab.files import digest_value
-from noisylab.models.sources import folder_files
+from noisylab.models.backbones.sources import folder_files
+from noisylab.utils.files import digest_value
 
 
 def folder_digest(folder: Path, source: str, cache: Path) -> str:

@@ -12,8 +12,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from noisylab.datasets.permissions import private_folder
-from noisylab.files import replacing
+from noisylab.utils.files import replacing
+from noisylab.utils.permissions import private_folder
 
 DIGEST_BYTES = 16
 

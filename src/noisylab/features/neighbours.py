@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisylab.features.embedding import spread_sample, unit
-from noisylab.streams import Stream, generator
+from noisylab.utils.streams import Stream, generator
 
 CELL, PROBES = 1000, 8
 """The vectors are clustered into cells of about this many, and each meets those of its nearest cells. So the search is

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from noisylab.datasets.images import Source, decode
+from noisylab.datasets.images.decoder import Source, decode
 from noisylab.datasets.value_range import ValueRange
 
 WORKING_SIDE = 448

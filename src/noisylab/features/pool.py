@@ -8,7 +8,7 @@ from typing import TypeVar
 import torch
 
 from noisylab.datasets.source import UnreadableImage
-from noisylab.progress import Reporter
+from noisylab.utils.progress import Reporter
 
 Name = TypeVar("Name")
 Result = TypeVar("Result")

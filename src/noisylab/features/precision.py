@@ -2,7 +2,7 @@
 
 import torch
 
-from noisylab.cpus import cpu_flags
+from noisylab.utils.cpus import cpu_flags
 
 
 def has_onednn() -> bool:

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from noisylab.cpus import cpu_flags
 from noisylab.features.precision import largest_weight
-from noisylab.streams import Fixed
+from noisylab.utils.cpus import cpu_flags
+from noisylab.utils.streams import Fixed
 
 ROWS = 256
 """About how many tokens the weights are laid out for."""

@@ -9,8 +9,8 @@ from torch import Tensor
 from noisylab.errors import NoisylabError
 from noisylab.losses.base import Loss, full_precision
 from noisylab.methods import ccr, forward, volminnet
-from noisylab.methods.cycle import CycleLoss, warmup_loss
-from noisylab.methods.matrices import LearnsMatrices, TransitionLoss, forward_loss
+from noisylab.methods.common.cycle import CycleLoss, warmup_loss
+from noisylab.methods.common.matrices import LearnsMatrices, TransitionLoss, forward_loss
 
 ROW_TOLERANCE = 0.02
 """A matrix that was rounded for print still passes."""

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from noisylab.losses.base import Loss, full_precision
 from noisylab.methods import co_teaching, confidence, jocor
-from noisylab.methods.objectives import masked_mean, pick, smallest
-from noisylab.methods.small_loss import remembered
+from noisylab.methods.common.objectives import masked_mean, pick, smallest
+from noisylab.methods.common.small_loss import remembered
 
 
 class _SmallLoss(Loss):

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from noisylab.methods.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.embeddings import in_parts
+from noisylab.methods.common.objectives import one_hot, pick
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Method, Stage, Task
-from noisylab.methods.embeddings import in_parts
-from noisylab.methods.objectives import one_hot, pick
-from noisylab.methods.scheduled import Scheduled
 from noisylab.recipe import scaled_epochs
 from noisylab.settings import Fraction, Positive, Weight, added
 

@@ -2,16 +2,16 @@
 
 from torch import Tensor
 
-from noisylab.methods.contract import Batch, Epoch
-from noisylab.methods.cycle import (
+from noisylab.methods.common.cycle import (
     BackwardOnlySettings,
     BothSettings,
     CycleCorrected,
     CycleSettings,
     warmup_loss,
 )
-from noisylab.methods.matrices import ForwardSettings
-from noisylab.methods.scheduled import Scheduled
+from noisylab.methods.common.matrices import ForwardSettings
+from noisylab.methods.common.scheduled import Scheduled
+from noisylab.methods.contract import Batch, Epoch
 
 
 class CycleMethod(CycleCorrected, Scheduled):

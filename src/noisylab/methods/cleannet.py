@@ -10,9 +10,16 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from noisylab.methods.common.embeddings import (
+    features_by_label,
+    features_of,
+    features_of_batch,
+    in_parts,
+    is_frozen,
+    width_of,
+)
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Group, Method, Stage, Steps, Task
-from noisylab.methods.embeddings import features_by_label, features_of, features_of_batch, in_parts, is_frozen, width_of
-from noisylab.methods.scheduled import Scheduled
 from noisylab.recipe import scaled_epochs
 from noisylab.settings import Count, Fraction, Positive
 

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from noisylab.methods.common.objectives import masked_mean, pick, smallest
+from noisylab.methods.common.small_loss import SmallLoss
 from noisylab.methods.contract import Batch, Epoch
-from noisylab.methods.objectives import masked_mean, pick, smallest
-from noisylab.methods.small_loss import SmallLoss
 from noisylab.settings import Fraction
 
 

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from noisylab.methods.auto import fill_auto
+from noisylab.methods.common.auto import fill_auto
+from noisylab.methods.common.objectives import pick, smallest
+from noisylab.methods.common.posterior import Posterior, log_mean
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Group, Steps, Task
 from noisylab.methods.hyper_ensemble import HyperPosterior, HyperSettings
 from noisylab.methods.mean_field import MeanFieldPosterior, MeanFieldSettings
-from noisylab.methods.objectives import pick, smallest
-from noisylab.methods.posterior import Posterior, log_mean
-from noisylab.methods.scheduled import Scheduled
 from noisylab.methods.swag import SwagPosterior, SwagSettings
 from noisylab.models.shared_ensembles import with_dropout, with_rank_one_members
 from noisylab.settings import Fraction, Weight, added

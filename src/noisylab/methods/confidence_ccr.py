@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
+from noisylab.methods.common.cycle import CycleCorrected, CycleSettings, warmup_loss
 from noisylab.methods.confidence import ConfidenceFilter, ImageFilterSettings
-from noisylab.methods.cycle import CycleCorrected, CycleSettings, warmup_loss
 
 
 class ConfidenceCcr(CycleCorrected, ConfidenceFilter):

@@ -5,10 +5,10 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from noisylab.methods.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.objectives import masked_mean, pick
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Method, Task
-from noisylab.methods.objectives import masked_mean, pick
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction, Weight
 
 FLOOR = 1e-8  # This is what bounds the regulariser; with a plain log-softmax the loss runs off to minus infinity.

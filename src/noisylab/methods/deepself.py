@@ -8,9 +8,9 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
+from noisylab.methods.common.embeddings import features_by_label, features_of, in_parts, is_frozen
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Method, Task
-from noisylab.methods.embeddings import features_by_label, features_of, in_parts, is_frozen
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Count, Fraction
 
 DENSE_SHARE, CLOSEST = 0.4, 0.95

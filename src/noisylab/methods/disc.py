@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from noisylab.methods.common.mixing import mixup_within
+from noisylab.methods.common.objectives import one_hot, pick
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Epoch, Method, Task
-from noisylab.methods.mixing import mixup_within
-from noisylab.methods.objectives import one_hot, pick
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction, Positive, Weight
 
 LEFT_OUT, HARD, CLEAN, RELABELLED = range(4)

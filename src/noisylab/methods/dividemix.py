@@ -9,11 +9,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
+from noisylab.methods.common.gaussian_mixture import clean_probability
+from noisylab.methods.common.objectives import mixup_draw, one_hot, prior_penalty, soft_cross_entropy
+from noisylab.methods.common.predictions import pool_losses
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Method, Steps, Task
-from noisylab.methods.gaussian_mixture import clean_probability
-from noisylab.methods.objectives import mixup_draw, one_hot, prior_penalty, soft_cross_entropy
-from noisylab.methods.predictions import pool_losses
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Count, Fraction, Positive, Weight
 
 

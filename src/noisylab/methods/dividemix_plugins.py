@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
+from noisylab.methods.common.cycle import BackwardOnlySettings, CycleLoss, CycleSettings, target_form
+from noisylab.methods.common.matrices import ForwardSettings, LearnsMatrices, TransitionLoss
 from noisylab.methods.contract import Batch, Epoch, Group, Task
-from noisylab.methods.cycle import BackwardOnlySettings, CycleLoss, CycleSettings, target_form
 from noisylab.methods.dividemix import DivideMix, cycled
-from noisylab.methods.matrices import ForwardSettings, LearnsMatrices, TransitionLoss
 from noisylab.methods.volminnet import VolumeLoss, VolumeSettings
 from noisylab.settings import Weight
 

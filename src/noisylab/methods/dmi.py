@@ -8,9 +8,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from noisylab.methods.common.objectives import one_hot
+from noisylab.methods.common.staged import PREPARE, Staged
 from noisylab.methods.contract import Epoch, Group, Method, Steps
-from noisylab.methods.objectives import one_hot
-from noisylab.methods.staged import PREPARE, Staged
 from noisylab.settings import Count, Positive
 
 LOG_FLOOR = math.log(1e-3)

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from noisylab.methods.beta_mixture import TABLE_SIZE, fit_mixture, noisy_table
+from noisylab.methods.common.beta_mixture import TABLE_SIZE, fit_mixture, noisy_table
+from noisylab.methods.common.objectives import mixup_draw, one_hot, prior_penalty, soft_cross_entropy
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Method, Task
-from noisylab.methods.objectives import mixup_draw, one_hot, prior_penalty, soft_cross_entropy
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction, Positive, Weight
 
 

@@ -7,10 +7,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from noisylab.methods.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Method, Task
 from noisylab.methods.sample_table import SampleTable
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction, Weight
 
 MARGIN = 1e-4

@@ -7,12 +7,12 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from noisylab.methods.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.objectives import mixup_draw, one_hot, soft_cross_entropy
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Steps, Task
 from noisylab.methods.elr import MARGIN, Elr
-from noisylab.methods.objectives import mixup_draw, one_hot, soft_cross_entropy
 from noisylab.methods.sample_table import SampleTable
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction, Positive
 
 AVERAGE_SPANS = 235

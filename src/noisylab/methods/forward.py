@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from noisylab.errors import NoisylabError
-from noisylab.methods.anchors import Anchored
+from noisylab.methods.common.anchors import Anchored
+from noisylab.methods.common.matrices import forward_loss
 from noisylab.methods.contract import Epoch, Stage, Task
-from noisylab.methods.matrices import forward_loss
 
 
 class Retrained(Anchored):

@@ -9,9 +9,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from noisylab.methods.common.objectives import pick
+from noisylab.methods.common.posterior import Posterior, Uncertain
 from noisylab.methods.contract import Epoch, Group, Method, Steps
-from noisylab.methods.objectives import pick
-from noisylab.methods.posterior import Posterior, Uncertain
 from noisylab.settings import Count, added
 
 HELD_OUT, MOST_VOTES = 0.05, 4

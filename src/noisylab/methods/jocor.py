@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
+from noisylab.methods.common.objectives import masked_mean, pick, smallest
+from noisylab.methods.common.small_loss import SmallLoss
 from noisylab.methods.contract import Batch
-from noisylab.methods.objectives import masked_mean, pick, smallest
-from noisylab.methods.small_loss import SmallLoss
 from noisylab.settings import Fraction
 
 

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from noisylab.methods.common.objectives import one_hot, prior_penalty, soft_cross_entropy
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Group, Method, Stage, Task
-from noisylab.methods.objectives import one_hot, prior_penalty, soft_cross_entropy
 from noisylab.methods.sample_table import SampleTable
-from noisylab.methods.scheduled import Scheduled
 from noisylab.recipe import scaled_epochs
 from noisylab.settings import Fraction, Positive, Weight, added
 

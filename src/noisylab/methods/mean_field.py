@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import parametrize
 
+from noisylab.methods.common.embeddings import is_frozen
+from noisylab.methods.common.posterior import Posterior, Sampled, Uncertain
 from noisylab.methods.contract import Epoch, Group, Method, Steps, Task
-from noisylab.methods.embeddings import is_frozen
-from noisylab.methods.posterior import Posterior, Sampled, Uncertain
 from noisylab.settings import Count, Fraction, Positive, added
 
 START = math.log(math.expm1(1e-3))

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from noisylab.errors import NoisylabError
+from noisylab.methods.common.embeddings import in_parts
+from noisylab.methods.common.matrices import safe_log
+from noisylab.methods.common.objectives import pick, smallest, soft_cross_entropy
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Group, Method, Steps, Task
-from noisylab.methods.embeddings import in_parts
-from noisylab.methods.matrices import safe_log
-from noisylab.methods.objectives import pick, smallest, soft_cross_entropy
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction, Positive, Weight
 
 MARGIN = 1e-5

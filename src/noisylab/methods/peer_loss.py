@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from noisylab.methods.common.objectives import one_hot
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Method, Task
-from noisylab.methods.objectives import one_hot
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction, Weight
 
 FLOOR = 1e-5  # Without it the subtracted term has no bound.

@@ -9,9 +9,9 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from noisylab.methods.common.objectives import masked_mean, pick, smallest
+from noisylab.methods.common.small_loss import ToldTheRate
 from noisylab.methods.contract import Batch, Epoch, Group, Steps, Task, feature_width, logits_and_features
-from noisylab.methods.objectives import masked_mean, pick, smallest
-from noisylab.methods.small_loss import ToldTheRate
 from noisylab.settings import Count, Weight
 
 GROUP, WINDOW, MARGIN = 4, 30, 0.5

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from noisylab.methods.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.embeddings import is_frozen
+from noisylab.methods.common.mixing import fmix_within, mixup_within
+from noisylab.methods.common.objectives import masked_mean, one_hot, pick, smallest, soft_cross_entropy
+from noisylab.methods.common.predictions import pool_losses
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Group, Method, Task, feature_width, logits_and_features
-from noisylab.methods.embeddings import is_frozen
-from noisylab.methods.mixing import fmix_within, mixup_within
-from noisylab.methods.objectives import masked_mean, one_hot, pick, smallest, soft_cross_entropy
-from noisylab.methods.predictions import pool_losses
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction, Weight
 
 ALPHA, LARGEST_SHARE, UNLABELLED_WEIGHT = 4.0, 0.9, 0.1

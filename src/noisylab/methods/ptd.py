@@ -10,10 +10,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from noisylab.methods.common.embeddings import features_of, features_of_batch, in_parts, width_of
+from noisylab.methods.common.objectives import pick
+from noisylab.methods.common.staged import PREPARE, Staged
 from noisylab.methods.contract import Batch, Epoch, Group, Method, Stage, Task
-from noisylab.methods.embeddings import features_of, features_of_batch, in_parts, width_of
-from noisylab.methods.objectives import pick
-from noisylab.methods.staged import PREPARE, Staged
 from noisylab.settings import Count, Positive, added
 
 REWEIGHT, REVISE = "reweight", "revise"

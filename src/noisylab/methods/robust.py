@@ -8,13 +8,13 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from noisylab.methods.common.counting import count_matrix, one_way_matrix, share_at_random, without_confusion
+from noisylab.methods.common.discriminant import Discriminant
+from noisylab.methods.common.embeddings import features_of, in_parts, is_frozen
+from noisylab.methods.common.objectives import one_hot, soft_cross_entropy
+from noisylab.methods.common.posterior import log_mean
+from noisylab.methods.common.scheduled import Scheduled
 from noisylab.methods.contract import Batch, Epoch, Method, Task
-from noisylab.methods.counting import count_matrix, one_way_matrix, share_at_random, without_confusion
-from noisylab.methods.discriminant import Discriminant
-from noisylab.methods.embeddings import features_of, in_parts, is_frozen
-from noisylab.methods.objectives import one_hot, soft_cross_entropy
-from noisylab.methods.posterior import log_mean
-from noisylab.methods.scheduled import Scheduled
 from noisylab.settings import Fraction
 
 SHARPNESSES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)

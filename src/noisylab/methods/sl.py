@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from noisylab.methods.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.auto import MANY_CLASSES, fill_auto
 from noisylab.methods.contract import Batch, Method
 from noisylab.settings import Number, Weight
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from noisylab.methods.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.auto import MANY_CLASSES, fill_auto
+from noisylab.methods.common.objectives import one_hot, pick
 from noisylab.methods.contract import Batch, Group, Method, Task
-from noisylab.methods.objectives import one_hot, pick
 from noisylab.settings import Positive, Weight
 
 FLOOR = 1e-4

@@ -9,8 +9,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from noisylab.methods.common.posterior import Posterior, Sampled, Uncertain
 from noisylab.methods.contract import Epoch, Method, Steps, Task
-from noisylab.methods.posterior import Posterior, Sampled, Uncertain
 from noisylab.settings import Count, Fraction, added
 
 

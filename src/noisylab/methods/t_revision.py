@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from noisylab.methods.anchors import Anchored
+from noisylab.methods.common.anchors import Anchored
+from noisylab.methods.common.objectives import pick
 from noisylab.methods.contract import Epoch, Group, Stage, Task
-from noisylab.methods.objectives import pick
 from noisylab.settings import Positive
 
 REWEIGHT, REVISE = "reweight", "revise"

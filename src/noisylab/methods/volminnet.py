@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from noisylab.methods.common.matrices import ForwardSettings, LearnsMatrices, Term, TransitionLoss, forward_loss
 from noisylab.methods.contract import Batch, Group, Task
-from noisylab.methods.matrices import ForwardSettings, LearnsMatrices, Term, TransitionLoss, forward_loss
 from noisylab.settings import Weight
 
 

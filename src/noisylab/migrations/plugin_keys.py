@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from noisylab.files import read_json
+from noisylab.utils.files import read_json
 
 
 @cache

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from torch import nn
 
-from noisylab.definitions import Definition
 from noisylab.models.compact_cnn import compact_cnn
 from noisylab.models.heads import head
 from noisylab.models.plugged import plugged_network
 from noisylab.models.preact_resnet import preact_resnet18
 from noisylab.models.resnet import resnet
 from noisylab.models.small_cnn import small_cnn
+from noisylab.plugins.definitions import Definition
 from noisylab.recipe import RESNETS, Recipe
 
 
@@ -26,7 +26,7 @@ def build_network(
     if recipe.features is not None:
         return head(recipe.network, channels, recipe.hidden, classes)
     if weights is not None or recipe.pretrained:
-        from noisylab.models.pretrained import backbone  # timm takes seconds to import
+        from noisylab.models.backbones.pretrained import backbone  # timm takes seconds to import
 
         return backbone(recipe.network, weights, classes, side, stretch=recipe.image_size is not None)
     if recipe.network == "small_cnn":

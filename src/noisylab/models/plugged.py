@@ -6,8 +6,8 @@ import weakref
 import torch
 from torch import Tensor, nn
 
-from noisylab.definitions import Definition
 from noisylab.errors import NoisylabError
+from noisylab.plugins.definitions import Definition
 
 _built: weakref.WeakSet[nn.Module] = weakref.WeakSet()
 

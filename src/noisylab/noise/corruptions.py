@@ -10,7 +10,7 @@ from noisylab.errors import NoisylabError, suggest
 from noisylab.noise import distortions, effects, weather
 from noisylab.noise.names import CORRUPTIONS, SEVERITIES
 from noisylab.noise.strengths import CONSTANTS
-from noisylab.streams import Stream, generator, image_generator
+from noisylab.utils.streams import Stream, generator, image_generator
 
 SIZES = (32, 64, 224)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from noisylab.definitions import Definition
 from noisylab.errors import NoisylabError
 from noisylab.noise.labels import NoisyLabels, realised_matrix
+from noisylab.plugins.definitions import Definition
 
 
 def plugged_noise(

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from noisylab.definitions import Definition
-from noisylab.files import check_format
+from noisylab.plugins.definitions import Definition
+from noisylab.results.measures.run_values import metric_values
 from noisylab.results.predictions import StoredPredictions
 from noisylab.results.run import Run
-from noisylab.results.run_values import metric_values
+from noisylab.utils.files import check_format
 
 FILE, FORMAT = "corrupted-tests.json", 1
 CORRUPTED_PREDICTIONS = "corrupted-predictions.npz"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from noisylab.results.measures import MEASURES, Measure, Metric
+from noisylab.results.measures.catalogue import MEASURES, Measure, Metric
 
 LABEL_COLUMNS = {"method": "Method", "setting": "Setting", "networks": "Networks"}
 """The columns before the figures, with their usual headers."""

@@ -2,7 +2,6 @@
 
 import re
 
-from noisylab.gpus import CHOOSE_CPU
 from noisylab.results import PREDICTIONS
 from noisylab.results.captions import (
     PARTIAL_DATA,
@@ -13,10 +12,11 @@ from noisylab.results.captions import (
     setting_label,
 )
 from noisylab.results.layout import Table
-from noisylab.results.measures import ECE_BINS, LAST_EPOCHS
+from noisylab.results.measures.catalogue import ECE_BINS, LAST_EPOCHS
 from noisylab.results.published import source_note
 from noisylab.results.recipe_differences import recipe_notes
 from noisylab.results.rows import Row, before_tuning, group, with_baselines
+from noisylab.utils.gpus import CHOOSE_CPU
 
 ORACLE = "An oracle is the highest test accuracy of any epoch, so the test set chose it."
 _MEANINGS = {

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 
 from noisylab.results.layout import Cell, Table
-from noisylab.results.statistics import Estimate
+from noisylab.results.statistics.intervals import Estimate
 
 ASSUMED = "§"
 _CUI = (

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from noisylab.results.layout import Table
+from noisylab.results.measures.run_values import is_number
 from noisylab.results.rows import Row, group, headline, variant_name
-from noisylab.results.run_values import is_number
 
 Column = tuple[str, str, str]
 Variant = tuple[str, str]

@@ -8,11 +8,11 @@ from typing import TypeVar
 from noisylab.errors import DamagedError
 from noisylab.results.corrupted_tests import Values, mean_measures, part_values
 from noisylab.results.layout import Cell, Table, Wording
+from noisylab.results.measures.run_values import is_number, run_values
 from noisylab.results.published import NOT_REPRODUCED, Published, published_for
 from noisylab.results.run import Run
-from noisylab.results.run_values import is_number, run_values
-from noisylab.results.statistics import Estimate, estimate, paired_difference
-from noisylab.results.tuning import choose
+from noisylab.results.statistics.intervals import Estimate, estimate, paired_difference
+from noisylab.results.statistics.tuning import choose
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

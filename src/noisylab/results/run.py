@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from noisylab.files import check_format
 from noisylab.results import RUN_FORMAT
 from noisylab.shards.manifest import Manifest
+from noisylab.utils.files import check_format
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from noisylab.errors import DamagedError
-from noisylab.files import check_format, digest_file, digest_value, read_json, write_json
+from noisylab.utils.files import check_format, digest_file, digest_value, read_json, write_json
 
 FORMAT = 1
 NAME = "manifest.json"

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from noisylab.files import replacing, write_file
 from noisylab.shards.layout import INDEX, index_name, shard_name
+from noisylab.utils.files import replacing, write_file
 
 SMALL_PER_SHARD = 10_000
 LARGE_PER_SHARD = 1_000

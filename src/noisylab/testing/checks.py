@@ -10,15 +10,15 @@ import numpy as np
 import torch
 
 from noisylab.methods.contract import Batch, Method
-from noisylab.testing.blame import lines_of
+from noisylab.testing.failure_hints import lines_of
 from noisylab.testing.gpu_rules import watched_gpu
 from noisylab.testing.simulated_cuda import CUDA
 from noisylab.testing.step_rules import Breach, watching
 from noisylab.testing.toy import CPU, SIDE, images_of, toy_data
+from noisylab.training.data.feeds import InputTransform, ResidentFeed
+from noisylab.training.data.streaming import StreamingFeed
 from noisylab.training.diagnostics import Truth
-from noisylab.training.feeds import InputTransform, ResidentFeed
 from noisylab.training.loop import Trainer
-from noisylab.training.streaming import StreamingFeed
 
 Make = Callable[..., Trainer]
 """`toy_trainer` with the method and its settings filled in."""

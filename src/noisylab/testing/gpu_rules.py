@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from noisylab.methods.contract import Epoch, Method, Steps
-from noisylab.testing.blame import explain, lines_of
+from noisylab.testing.failure_hints import explain, lines_of
 from noisylab.testing.simulated_cuda import DeviceError, simulated_cuda
 from noisylab.training.loop import Trainer
 

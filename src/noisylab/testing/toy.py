@@ -8,8 +8,8 @@ import torch
 from noisylab.methods.contract import Method
 from noisylab.models.build import build_network
 from noisylab.recipe import Recipe
+from noisylab.training.data.feeds import InputTransform, ResidentFeed
 from noisylab.training.diagnostics import Truth
-from noisylab.training.feeds import InputTransform, ResidentFeed
 from noisylab.training.loop import Data, Trainer
 
 CPU = torch.device("cpu")

@@ -11,7 +11,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from noisylab.errors import DamagedError
-from noisylab.files import check_format, replacing
+from noisylab.utils.files import check_format, replacing
 
 FORMAT = 1
 DIGEST_BYTES = 32

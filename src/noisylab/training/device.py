@@ -10,10 +10,10 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from noisylab.cpus import cpu_flags
-from noisylab.gpus import VISIBLE, NoGpuError, visible_gpus
 from noisylab.methods.contract import Batch, Method
 from noisylab.training.overwriting import Overwrites
+from noisylab.utils.cpus import cpu_flags
+from noisylab.utils.gpus import VISIBLE, NoGpuError, visible_gpus
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

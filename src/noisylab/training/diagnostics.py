@@ -9,8 +9,8 @@ import torch
 
 from noisylab.methods.contract import Method
 from noisylab.noise.labels import matrix_error
+from noisylab.training.data.feeds import Feed
 from noisylab.training.evaluation import auroc, predict_each
-from noisylab.training.feeds import Feed
 
 PROBES = 256
 """How many flipped samples are watched in every epoch for memorisation."""

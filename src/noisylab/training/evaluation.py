@@ -10,7 +10,7 @@ from torch import Tensor
 from noisylab.errors import NoisylabError
 from noisylab.methods.contract import Method
 from noisylab.models.resnet import LARGEST_SMALL_SIDE
-from noisylab.training.feeds import Feed, ImageFeed, Seed
+from noisylab.training.data.feeds import Feed, ImageFeed, Seed
 
 CPU_BATCH_PIXELS = 2**18  # Larger batches fall out of the cache and run slower.
 GPU_BATCH_PIXELS = 2**21

@@ -12,9 +12,9 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from noisylab.errors import NoisylabError
 from noisylab.methods.contract import shuffled_batches
 from noisylab.models.penultimate import logits_and_features
-from noisylab.streams import Seed, pass_generator
+from noisylab.training.data.feeds import Feed
 from noisylab.training.evaluation import apply
-from noisylab.training.feeds import Feed
+from noisylab.utils.streams import Seed, pass_generator
 
 
 def _features(network: nn.Module, images: Tensor) -> Tensor:

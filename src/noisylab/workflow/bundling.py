@@ -10,12 +10,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from noisylab.jobs.hardware import job_slots
-from noisylab.plan.resources import START_MINUTES
-from noisylab.store import artefacts
-from noisylab.store.bundles import Bundle
-from noisylab.store.specs import Job
-from noisylab.workflow.due import Survey
+from noisylab.pipeline.jobs.hardware import job_slots
+from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.resources import START_MINUTES
+from noisylab.pipeline.store import artefacts
+from noisylab.pipeline.store.bundles import Bundle
+from noisylab.pipeline.store.specs import Job
 from noisylab.workflow.requests import run_resources
 
 RESTART_MINUTES = 3
@@ -51,7 +51,7 @@ def deal(runs: list[Job], size: int, slots: int) -> list[list[Job]]:
 
 
 class Bundling:
-    def __init__(self, workflow: Any, survey: Survey) -> None:
+    def __init__(self, workflow: Any, survey: WorkspaceState) -> None:
         self._workflow, self._survey = workflow, survey
         self.members: dict[str, list[Job]] = {}
         """The runs of each bundle, by its name."""
@@ -119,7 +119,7 @@ class Bundling:
 
         Each that is published whole has its digest.
         """
-        now, settled = Survey(self._survey.plan), dict[str, str | None]()
+        now, settled = WorkspaceState(self._survey.plan), dict[str, str | None]()
         for run in self.members[name]:
             if now.is_finished(run):
                 found = now.find(run)

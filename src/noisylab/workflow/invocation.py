@@ -9,17 +9,19 @@ from typing import Any
 
 from noisylab.config.preset import REPORT
 from noisylab.errors import NoisylabError
-from noisylab.files import write_file
-from noisylab.jobs.commands import COLLECT
-from noisylab.plan.plan import SUFFIXES, Plan
-from noisylab.store import artefacts, stamps
-from noisylab.store.locks import Lock
-from noisylab.store.specs import DONE, Job, RenderJob
-from noisylab.store.workspace import LOGS, RESULTS, RUNS, SHARDS
+from noisylab.pipeline.commands.init import PROFILE, update_workspace
+from noisylab.pipeline.jobs.commands import COLLECT
+from noisylab.pipeline.plan.due import WorkspaceState, render_job, say
+from noisylab.pipeline.plan.input_files import input_paths
+from noisylab.pipeline.plan.plan import SUFFIXES, Plan
+from noisylab.pipeline.sharing.dvc_outputs import restore_locked
+from noisylab.pipeline.sharing.privacy import private_shards, protect_private_data
+from noisylab.pipeline.store import artefacts, stamps
+from noisylab.pipeline.store.locks import Lock
+from noisylab.pipeline.store.specs import DONE, Job, RenderJob
+from noisylab.pipeline.store.workspace import LOGS, RESULTS, RUNS, SHARDS
+from noisylab.utils.files import write_file
 from noisylab.workflow.bundling import Bundling
-from noisylab.workflow.due import Survey, render_job, say
-from noisylab.workflow.dvc_outputs import restore_locked
-from noisylab.workflow.files import PROFILE, update_workspace
 from noisylab.workflow.hooks import (
     BUNDLE_RULE,
     DATA_RULES,
@@ -30,8 +32,6 @@ from noisylab.workflow.hooks import (
     retry_no_more,
     take_turns,
 )
-from noisylab.workflow.inputs import input_paths
-from noisylab.workflow.privacy import private_shards, protect_private_data
 from noisylab.workflow.requests import asks_for_gpu, run_resources
 
 
@@ -60,8 +60,8 @@ class Invocation:
         return self._workflow.executor_plugin is not None and not (self._workflow.dryrun or self._workflow.touch)
 
     @cached_property
-    def survey(self) -> Survey:
-        return Survey(self.plan, restore=self.builds)
+    def survey(self) -> WorkspaceState:
+        return WorkspaceState(self.plan, restore=self.builds)
 
     @cached_property
     def bundling(self) -> Bundling:

@@ -8,15 +8,15 @@ from functools import cached_property
 from typing import Any
 
 from noisylab.errors import NoisylabError
-from noisylab.jobs.commands import ALONE, COLLECT, NEED_GPU, NOISYLAB, job_command, mark_command
-from noisylab.jobs.hardware import job_slots, usable_cores
-from noisylab.keys.units import KEY_LENGTH
-from noisylab.plan.plan import Plan
-from noisylab.store import artefacts, stamps
-from noisylab.store.bundles import Bundle
-from noisylab.store.specs import DONE, DONE_WITH_WEIGHTS, Job, load_job
-from noisylab.store.workspace import PRIVATE, SHARDS, Workspace
-from noisylab.workflow.files import RULES
+from noisylab.pipeline.commands.init import RULES
+from noisylab.pipeline.jobs.commands import ALONE, COLLECT, NEED_GPU, NOISYLAB, job_command, mark_command
+from noisylab.pipeline.jobs.hardware import job_slots, usable_cores
+from noisylab.pipeline.keys.units import KEY_LENGTH
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store import artefacts, stamps
+from noisylab.pipeline.store.bundles import Bundle
+from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS, Job, load_job
+from noisylab.pipeline.store.workspace import PRIVATE, SHARDS, Workspace
 from noisylab.workflow.hooks import (
     BUNDLE_RULE,
     DATA_RULES,

@@ -12,11 +12,11 @@ from PIL import Image
 
 from noisylab.audit.findings import Finding
 from noisylab.audit.photos import Labelled
-from noisylab.audit.scan import Scanner
-from noisylab.datasets.images import dimensions
-from noisylab.features.familiarity import directions
+from noisylab.audit.scan.scanner import Scanner
+from noisylab.datasets.images.decoder import dimensions
+from noisylab.features.ood_score import directions
 from noisylab.results.rows import group
-from noisylab.spreadsheets import path_cell
+from noisylab.utils.spreadsheets import path_cell
 
 THUMBNAIL = 192
 STACK = 10

@@ -17,13 +17,13 @@ from noisylab.audit.findings import Finding
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled
 from noisylab.audit.review.cards import choose_cards
-from noisylab.audit.review.first_release import numbered_cards
 from noisylab.audit.review.next_steps import next_commands
-from noisylab.audit.scan import Scanner
+from noisylab.audit.scan.scanner import Scanner
 from noisylab.audit.scores import images, labels
-from noisylab.datasets import decisions
-from noisylab.files import digest_value
+from noisylab.datasets.user import decisions
+from noisylab.migrations.review_storage import numbered_cards
 from noisylab.results.rows import group
+from noisylab.utils.files import digest_value
 
 MATRIX_CLASSES = 24
 """With more classes than this, the matrix shows those that are confused most."""

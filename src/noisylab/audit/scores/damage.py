@@ -8,7 +8,7 @@ from PIL import Image, ImageFilter
 
 from noisylab.audit.scores.measures import measure
 from noisylab.noise.corruptions import constants_for, corrupt
-from noisylab.streams import Stream, generator
+from noisylab.utils.streams import Stream, generator
 
 THUMBNAIL = 48
 """Images up to this long side are rarely JPEG files."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from noisylab.features.embedding import spread_sample
-from noisylab.streams import Stream, generator
+from noisylab.utils.streams import Stream, generator
 
 MEMBERS = 3
 LANDMARKS = 768

@@ -1,0 +1,1 @@
+"""Which photos are kept after an audit and its decisions: `noisylab clean`."""

@@ -1,0 +1,71 @@
+"""A cleaned set as class folders of links or copies."""
+
+import filecmp
+import os
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+from noisylab.audit.record import Photo
+from noisylab.datasets.user.walk import is_litter
+from noisylab.errors import NoisylabError, abbreviate
+from noisylab.utils.files import writing
+
+
+def places_in_folder(photos: list[Photo], labels: dict[str, str]) -> dict[str, PurePosixPath]:
+    """Each photo's path in the new folder. No two differ only in letter case, which some disks ignore."""
+    if unfit := sorted(name for name in {labels[photo.path] for photo in photos} if "/" in name or is_litter(name)):
+        raise NoisylabError(f"the classes {abbreviate(unfit)} cannot be the names of folders. Write a list (.csv).")
+    if groups := _groups_at_risk(photos):
+        raise NoisylabError(
+            f"a folder cannot hold your groups, so training on it would put {abbreviate(groups)} on both sides of a "
+            "split. Write a list (.csv), which keeps them."
+        )
+    places, counts = {}, Counter[str]()
+    for photo in photos:
+        place = wanted = PurePosixPath(photo.split, labels[photo.path], PurePosixPath(photo.path).name)
+        while counts[str(place).casefold()]:
+            counts[str(wanted).casefold()] += 1
+            place = wanted.with_stem(f"{wanted.stem}-{counts[str(wanted).casefold()]}")
+        places[photo.path], counts[str(place).casefold()] = place, 1
+    return places
+
+
+def _groups_at_risk(photos: list[Photo]) -> list[str]:
+    """The groups that lie in several splits, or that a drawn validation set could divide."""
+    splits: dict[str, list[str]] = {}
+    for photo in photos:
+        splits.setdefault(photo.group, []).append(photo.split or "train")
+    drawn = all(photo.split != "validation" for photo in photos)
+    return sorted(
+        group for group, own in splits.items() if group and (len(set(own)) > 1 or (drawn and own.count("train") > 1))
+    )
+
+
+def is_filled(out: Path, root: Path, places: dict[str, PurePosixPath], copy: bool) -> bool:
+    """Whether `out` holds just these photos already. Any other content is refused, as it may be a photo's last copy."""
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+        return False
+
+    def is_there(path: str, file: Path) -> bool:
+        original = root.resolve() / path
+        if file.is_symlink():
+            return not copy and file.readlink() == original
+        return copy and original.is_file() and filecmp.cmp(file, original, shallow=False)
+
+    found = {file for file in out.rglob("*") if file.is_symlink() or not file.is_dir()}
+    wanted = {path: out / place for path, place in places.items()}
+    if found != set(wanted.values()) or not all(is_there(path, file) for path, file in wanted.items()):
+        raise NoisylabError(f"{out} is not empty, and `clean` never replaces a folder. Choose another --out.")
+    return True
+
+
+def fill_folder(out: Path, root: Path, places: dict[str, PurePosixPath], copy: bool) -> None:
+    """It appears whole or not at all. The rename fails if anything has been put into `out` meanwhile."""
+    out = out.resolve()
+    with writing(out), tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
+        for path, place in places.items():
+            (target := Path(scratch, "new", place)).parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copyfile if copy else os.symlink)(root.resolve() / path, target)
+        Path(scratch, "new").replace(out)

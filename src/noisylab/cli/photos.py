@@ -1,0 +1,242 @@
+"""The commands on photos and models. Importing this loads no heavy library, so that `--help` is quick.
+
+A command's parameters declare its flags, which go to the function of the same name in `api`.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from noisylab.audit import api
+from noisylab.audit.inputs import BACKBONE, METHOD, REVIEW
+from noisylab.utils.text import one_line
+
+Images = Annotated[
+    Path, typer.Argument(metavar="IMAGES", help="A folder with a folder for each class, or the root of --labels.")
+]
+Labels = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="A list of paths (relative to IMAGES) and labels: CSV, JSON lines, Parquet or .xlsx."
+    ),
+]
+Decisions = Annotated[Path | None, typer.Option(metavar="FILE", help="The decisions saved from report.html.")]
+Backbone = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="A timm model with its tag, a Hugging Face repository, or a folder of one.",
+        show_default=BACKBONE,
+    ),
+]
+Weights = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Local weights for the timm model in --backbone, in place of a download."),
+]
+ImageSize = Annotated[
+    int | None, typer.Option(metavar="N", help="The side of the network's input.", show_default="the backbone's own")
+]
+Cache = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where features are kept.", show_default="$NOISYLAB_CACHE or ~/.cache/noisylab"),
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The lists' encoding, such as cp1252 or cp1251.", show_default="UTF-8"),
+]
+PathColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of --labels with the paths or ids.")]
+LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")]
+Splits = Annotated[bool, typer.Option(help="Follow the columns and folders that mark splits or groups.")]
+Mirror = Annotated[bool, typer.Option(help="Whether a mirrored or turned picture is of the same class.")]
+_RANGE = "The values that become black and white in 16-bit, signed and float images."
+ValueRange = Annotated[
+    tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="fitted to the images")
+]
+Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress and no warnings.")]
+
+
+def audit(
+    context: typer.Context,
+    images: Images,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for issues.csv, rejected.csv and report.html.")],
+    labels: Labels = None,
+    decisions: Decisions = None,
+    backbone: Backbone = None,
+    weights: Weights = None,
+    image_size: ImageSize = None,
+    review: Annotated[int, typer.Option(metavar="N", help="How many suspects the review page shows.")] = REVIEW,
+    unlabelled: Annotated[bool, typer.Option("--unlabelled", help="The folders under IMAGES are not classes.")] = False,
+    encoding: Encoding = None,
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
+    splits: Splits = True,
+    mirror: Mirror = True,
+    value_range: ValueRange = None,
+    cache: Cache = None,
+    quiet: Quiet = False,
+) -> None:
+    """Find wrong labels, bad images and duplicates in your own photos."""
+    result = api.audit(**context.params)
+    rows = result.issues
+    rate = "unknown"
+    if result.noise_rate is not None and result.noise_interval is not None:
+        low, high = result.noise_interval
+        rate = f"{100 * result.noise_rate:.1f} % ({100 * low:.1f} to {100 * high:.1f})"
+    _table(
+        ("Images", f"{len(rows):,}, of which {result.computed:,} were not in the cache"),
+        ("Estimated noise rate", rate),
+        ("Suspect labels", f"{sum(row.label_issue for row in rows):,}"),
+        ("Suspect images", f"{sum(row.image_issue for row in rows):,}"),
+        ("Duplicates", f"{sum(bool(row.duplicate_of) for row in rows):,}"),
+        *([("Copies across splits", f"{len(result.across_splits):,}")] if result.across_splits else []),
+        ("Files not used", f"{len(result.rejected):,}"),
+    )
+    if truth := result.against_truth:
+        shares = {name: f"{100 * share:.1f} %" for name, share in truth.items()}
+        _print(
+            f"By {truth['images']:,} true labels, the noise rate is {shares['noise_rate']}. The flags have a precision "
+            f"of {shares.get('precision', '-')} and a recall of {shares.get('recall', '-')}."
+        )
+    _print(f"Open {result.report} to review them. Beside it are issues.csv and rejected.csv.")
+
+
+def train(
+    context: typer.Context,
+    images: Images,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
+    labels: Labels = None,
+    decisions: Decisions = None,
+    backbone: Backbone = None,
+    weights: Weights = None,
+    image_size: ImageSize = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A method of `noisylab methods`.", show_default=METHOD)
+    ] = None,
+    plugins: Annotated[
+        list[str] | None,
+        typer.Option("--plugin", metavar="FILE", help="Defines your own method.", show_default="those of params.yaml"),
+    ] = None,
+    test_labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of test images under IMAGES, with trusted labels.")
+    ] = None,
+    head_only: Annotated[
+        bool | None,
+        typer.Option(
+            "--head-only/--fine-tune", help="What is trained.", show_default="the head, but for a CNN on a GPU"
+        ),
+    ] = None,
+    use_suspects: Annotated[
+        bool | None,
+        typer.Option(
+            "--use-suspects/--skip-suspects",
+            help="Whether to train on what an audit flags.",
+            show_default="skip them, unless --method is given",
+        ),
+    ] = None,
+    compare: Annotated[bool, typer.Option(help="Train plain cross-entropy too, and report both.")] = True,
+    epochs: Annotated[int | None, typer.Option(metavar="N", help="The length of the schedule.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the split and the training.")] = 0,
+    encoding: Encoding = None,
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
+    splits: Splits = True,
+    mirror: Mirror = True,
+    value_range: ValueRange = None,
+    cache: Cache = None,
+    quiet: Quiet = False,
+) -> None:
+    """Train a classifier that withstands wrong labels and bad images. The same command resumes."""
+    result = api.train(**context.params)
+    counts = result.images
+    rows = [("Trained on", f"{counts['train']:,} images, with {counts['suspect']:,} suspects left out")]
+    for split, accuracy in result.accuracy.items():
+        figures = f"{accuracy:.1f} % by {result.method}"
+        if gain := result.difference.get(split):
+            figures += f", {result.cross_entropy[split]:.1f} % by plain cross-entropy"
+        rows.append((f"{split.capitalize()} accuracy", f"{figures}, on {counts[split]:,} images"))
+        if gain:
+            rows.append(("  Difference", _verdict(**gain)))
+    _table(*rows)
+    if "validation" in result.accuracy:
+        _print("If the validation labels are as noisy as the rest, the true accuracy is higher.")
+    else:
+        _print("The classes or groups are too few to hold out validation images, so the confidence is not calibrated.")
+    _print(f"The model is in {out}, for `noisylab predict`.")
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="The --out folder of `train` or `export`.")],
+    images: Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder with images at any depth.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file for path, label, confidence and unknown.")],
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
+    value_range: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="the model's")
+    ] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Label images with a trained model."""
+    from noisylab.classifier.predicting import rejected_file
+
+    result = api.predict(model, images, out, probabilities=probabilities, value_range=value_range, quiet=quiet)
+    _print(f"Wrote {out}. Images labelled: {len(result.rows):,}.")
+    if unknown := sum(bool(row.unknown) for row in result.rows):
+        _print(f"Unlike all of the model's classes: {unknown:,}.")
+    if result.rejected:
+        _print(f"Files not used: {len(result.rejected):,}. The reasons are in {rejected_file(out)}.")
+
+
+def clean(
+    context: typer.Context,
+    audited: Annotated[Path, typer.Argument(metavar="AUDIT_DIR", help="The --out folder of `noisylab audit`.")],
+    out: Annotated[
+        Path, typer.Option(metavar="LIST.csv|FOLDER", help="A label list, or a new folder of class folders.")
+    ],
+    decisions: Decisions = None,
+    keep_suspects: Annotated[
+        bool, typer.Option("--keep-suspects", help="Keep flagged photos that nobody decided on.")
+    ] = False,
+    copy: Annotated[bool, typer.Option("--copy", help="Fill the folder with copies, in place of links.")] = False,
+    images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the photos are, if they have moved.")
+    ] = None,
+    encoding: Encoding = None,
+    quiet: Quiet = False,
+) -> None:
+    """Write the cleaned set, from an audit and its decisions. No original is changed."""
+    result = api.clean(**context.params)
+    _table(
+        ("Kept", f"{len(result.labels):,}"),
+        ("  Relabelled", f"{result.relabelled:,}"),
+        ("Left out", f"{len(result.left_out):,}"),
+    )
+    _table(*((f"  {kind.capitalize()}", f"{count:,}") for kind, count in result.counts.items()))
+    _print(f"Wrote {out}. {result.report} has the reason for each file that was left out.")
+
+
+def export(
+    source: Annotated[
+        Path, typer.Argument(metavar="MODEL_DIR|RUN_DIR", help="A model, or a run that kept its weights.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE.onnx|MODEL_DIR", help="An ONNX file, or a folder for a run's model.")
+    ],
+    quiet: Quiet = False,
+) -> None:
+    """Write a model as ONNX, or a table's run as a model."""
+    api.export(source, out, quiet=quiet)
+    _print(f"Wrote {out}.")
+
+
+def _verdict(points: float, low: float, high: float) -> str:
+    meaning = "it is better" if low > 0 else "it is worse" if high < 0 else "this shows nothing either way"
+    return f"{points:+.1f} points, 95 % interval {low:+.1f} to {high:+.1f}: {meaning}"
+
+
+def _print(line: str) -> None:
+    typer.echo(one_line(line))
+
+
+def _table(*rows: tuple[str, str]) -> None:
+    for name, value in rows:
+        _print(f"{name:<22}{value}")

@@ -1,0 +1,1 @@
+"""Getting a dataset's files: downloading, finding, unpacking and verifying them."""

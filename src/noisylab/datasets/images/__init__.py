@@ -1,0 +1,1 @@
+"""From image files to pixels, and whether two files are one picture."""

@@ -1,0 +1,1 @@
+"""A user's own images: their folders, label lists, splits and decisions."""

@@ -1,0 +1,31 @@
+"""A user's test set beside the training set, which alone numbers the classes."""
+
+from collections.abc import Collection, Iterable
+
+from noisylab.datasets.user.listing import Listing
+from noisylab.errors import NoisylabError, abbreviate
+
+
+def groups_of_both(training: Listing, test: Listing) -> dict[str, str]:
+    """Each image's `group` in its own list, or else in the other one."""
+    return test.groups | training.groups | {path: test.groups[path] for path in test.paths if path in test.groups}
+
+
+def require_shared_class(test_list: str, test_classes: Collection[str], classes: Collection[str]) -> None:
+    if set(test_classes).isdisjoint(classes):
+        raise NoisylabError(
+            f"{test_list} has the classes {abbreviate(test_classes)},"
+            f" and none is among the training classes {abbreviate(classes)}."
+        )
+
+
+def only_in_test(
+    test: Iterable[tuple[str, str]], classes: Iterable[str], role: str = "test"
+) -> tuple[list[tuple[str, str]], list[str]]:
+    """From (path, label) of the test images: (path, reason) for those of other classes, and the warnings."""
+    known = set(classes)
+    unseen = {path: label for path, label in test if label not in known}
+    rejected = [(path, f"its class {label!r} occurs only in the {role} set") for path, label in unseen.items()]
+    names = abbreviate(sorted(set(unseen.values())))
+    warning = f"Classes that occur only in the {role} set are left out of it: {names}."
+    return rejected, [warning] if unseen else []

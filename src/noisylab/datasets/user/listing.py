@@ -1,0 +1,205 @@
+"""A user's labelled images, from class folders or a list. The photo commands and `kind: folder` both read them here."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence, Sized
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+
+from noisylab.datasets.source import Reading, Role
+from noisylab.datasets.user import class_names, split_column
+from noisylab.datasets.user import split_names as splits
+from noisylab.datasets.user.layouts import Found, by_folder
+from noisylab.datasets.user.listed_files import by_lists
+from noisylab.datasets.user.walk import is_image, is_litter, walk
+from noisylab.errors import NoisylabError, abbreviate
+
+Rejected = list[tuple[str, str]]
+"""(path, reason)."""
+AS_IT_IS = Reading()
+SIDECARS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv")
+"""The lists that Hugging Face and Roboflow lay beside the images."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Labelled files in the order of their paths. None has been decoded yet."""
+
+    paths: list[str]
+    """Relative to the root, with forward slashes."""
+    labels: list[str]
+    classes: list[str]
+    """The labels that occur, sorted; by value if all are whole numbers."""
+    rejected: Rejected
+    warnings: list[str]
+    splits: dict[str, Role] = field(default_factory=dict)
+    """For every path if the user has splits, and otherwise empty."""
+    groups: dict[str, str] = field(default_factory=dict)
+    true_labels: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """How the input was understood."""
+    empty_folders: list[str] = field(default_factory=list)
+    """Class folders without an image, by their paths."""
+
+    @property
+    def by_path(self) -> dict[str, str]:
+        return dict(zip(self.paths, self.labels, strict=True))
+
+    @property
+    def mentioned(self) -> set[str]:
+        return {*self.paths, *(path for path, _ in self.rejected)}
+
+    def with_validation_of(self, test: "Listing") -> "Listing":
+        """The images that a test list marks for validation are not trained on, whatever labels them here."""
+        held = [path for path in self.paths if test.splits.get(path) == "validation"]
+        roles: dict[str, Role] = dict.fromkeys(self.paths, "train")
+        roles |= self.splits | {path: splits.most_held((self.splits.get(path, "train"), "validation")) for path in held}
+        return replace(self, splits=roles) if held else self
+
+
+def require_folder(root: Path) -> None:
+    if not root.is_dir():
+        raise NoisylabError(f"{root} is not a folder." if root.exists() else f"{root} does not exist.")
+
+
+def list_images(
+    root: Path,
+    labels: Path | None = None,
+    reading: Reading = AS_IT_IS,
+    *,
+    leave_out: Collection[str] = (),
+    expect_all: bool = True,
+    is_test: bool = False,
+) -> Listing:
+    """The images under `root`, labelled by the list `labels` or else by their folders.
+
+    `leave_out` holds relative paths to pass over, such as those of a test set. With `expect_all`, images that the list
+    lacks get a warning.
+    """
+    require_folder(root)
+    leave_out = set(leave_out)
+    lists = [labels] if labels else _lists_of_splits(root) if reading.splits else []
+    if lists:
+        scope: split_column.Scope = "test" if is_test else "training" if leave_out else "whole"
+        found = by_lists(root, lists, reading, scope, local=not labels)
+    else:
+        found = _by_folders(root, reading, leave_out)
+    rejected = sorted((path, reason) for path, reason in found.rejected if path not in leave_out)
+    paths = sorted(found.labels.keys() - leave_out)
+    if not paths:
+        none_left = bool(found.labels) or (not lists and bool(leave_out) and not rejected)
+        raise NoisylabError(_explain_nothing(root, next(iter(lists), None), none_left, rejected))
+    spellings = {label: class_names.spell(label) or label for label in {found.labels[path] for path in paths}}
+    classes = class_names.in_order(spellings.values())
+    warnings, notes = found.warnings + class_names.doubts(classes), found.notes
+    roles = {path: found.splits.get(path, "train") for path in paths}
+    if set(roles.values()) != {"train"}:
+        notes.append(splits.describe(roles.values(), found.split_source))
+    else:
+        roles = {}
+    groups, truth = ({path: own[path] for path in paths if own.get(path)} for own in (found.groups, found.true_labels))
+    # The images of a test list keep the groups that they have here, since that list may lack the column.
+    tested = {path: found.groups[path] for path in sorted(leave_out) if found.groups.get(path)}
+    empty = [one for folder in found.class_folders for one in unused_folders(root, [*paths, *leave_out], folder)]
+    given = [spellings[found.labels[path]] for path in paths]
+    listing = Listing(paths, given, classes, rejected, warnings, roles, groups | tested, truth, notes, empty)
+    if roles and (divided := _divided(groups, roles)):
+        warnings.append(f"Groups that lie in more than one of your splits ({len(divided):,}): {abbreviate(divided)}.")
+    if lists and expect_all:
+        known = listing.mentioned | leave_out
+        unlisted = sorted(path for path, problem in walk(root) if path not in known and not problem)
+        if unlisted := [path for path in unlisted if is_image(root, path)]:
+            warnings.append(f"Images not in {lists[0].name} are left out ({len(unlisted):,}): {abbreviate(unlisted)}.")
+    return listing
+
+
+def list_test_images(root: Path, labels: Path, reading: Reading) -> Listing:
+    """Of a list that marks splits, only its test rows."""
+    listing = list_images(root, labels, reading, expect_all=False, is_test=True)
+    if "test" not in listing.splits.values():
+        return listing
+    tested = {path: label for path, label in listing.by_path.items() if listing.splits[path] == "test"}
+    classes = class_names.in_order(tested.values())
+    return replace(listing, paths=list(tested), labels=list(tested.values()), classes=classes)
+
+
+def unused_folders(root: Path, paths: Iterable[str], within: str = "") -> list[str]:
+    """The folders in `root / within` in which none of `paths` lies."""
+    used = {path.removeprefix(within).partition("/")[0] for path in paths if path.startswith(within)}
+    return [within + path.name for path in _folders_in(root / within) if path.name not in used]
+
+
+def unread_lists(root: Path) -> list[str]:
+    """A sentence for a list that lies in the folder, where none was given."""
+    files = _sidecars(root)
+    return [f"{file} is not read. To take the labels from it, give it as --labels (`labels`)." for file in files[:1]]
+
+
+def require_some(root: Path | str, usable: Sized, rejected: Sequence[tuple[str, str]]) -> None:
+    if not usable:
+        path, reason = rejected[-1]
+        raise NoisylabError(f"no image in {root} can be used. For example, {path!r}: {reason}.")
+
+
+def _divided(groups: dict[str, str], roles: dict[str, Role]) -> list[str]:
+    sides = Counter(group for group, _ in {(group, roles[path]) for path, group in groups.items()})
+    return sorted(group for group, count in sides.items() if count > 1)
+
+
+def _sidecars(root: Path) -> list[Path]:
+    return [file for name in SIDECARS for file in (root / name, *sorted(root.glob(f"*/{name}"))) if file.is_file()]
+
+
+def _lists_of_splits(root: Path) -> list[Path]:
+    """Those that lie in split folders, if the training folder has one and no class folders."""
+    while len(inner := _folders_in(root)) == 1 and not splits.role_of(inner[0].name) and not inner[0].is_symlink():
+        root = inner[0]
+    roles = splits.roles_of(path.name for path in inner)
+    lists = {
+        one: next((root / one / name for name in SIDECARS if (root / one / name).is_file()), None) for one in roles
+    }
+    training = [name for name, role in roles.items() if role == "train" and lists[name]]
+    if not training or len(_folders_in(root / training[0])) > 1 or len(roles) < min(2, len(inner)):
+        return []
+    return [file for file in lists.values() if file]
+
+
+def _folders_in(root: Path) -> list[Path]:
+    with suppress(OSError):
+        return sorted(path for path in root.iterdir() if path.is_dir() and not is_litter(path.name))
+    return []
+
+
+def _by_folders(root: Path, reading: Reading, leave_out: set[str]) -> Found:
+    paths, rejected = [], []
+    for path, problem in walk(root):
+        if not problem and is_image(root, path):
+            paths.append(path)
+        elif problem or "/" in path:
+            rejected.append((path, problem or "it is not an image"))
+    found = by_folder(root, paths, reading.splits, leave_out)
+    found.rejected += rejected
+    found.warnings += unread_lists(root)
+    if reading.splits and not leave_out and not found.splits:
+        for file in _sidecars(root):
+            split_column.require_none(file, reading.encoding)
+    return found
+
+
+def _explain_nothing(root: Path, labels: Path | None, all_left_out: bool, rejected: Rejected) -> str:
+    if all_left_out:
+        return f"No image in {labels or root} is left for training: all are in the test list."
+    example = f" For example, {rejected[0][0]!r}: {rejected[0][1]}." if rejected else ""
+    if labels is None:
+        advice = " ".join(["Give each class a folder, or give a list of labels.", *unread_lists(root)])
+        return f"{root} has no images in class folders.{example} {advice}"
+    if not rejected:
+        return f"{labels} has a header but no rows."
+    if "label" in rejected[0][1].rpartition("(")[0]:
+        return f"{labels} lists no usable image.{example}"
+    wanted = PurePosixPath(rejected[0][0]).name
+    like = next(
+        (path for path, _ in walk(root) if wanted in (PurePosixPath(path).name, PurePosixPath(path).stem)), None
+    )
+    advice = f"There is {root / like}" if like else "If another column holds them, name it by --path-column"
+    return f"{labels} lists no usable image.{example} Its paths must be relative to {root}. {advice}."

@@ -1,0 +1,1 @@
+"""Pretrained networks: fetching them, and reading their weights."""

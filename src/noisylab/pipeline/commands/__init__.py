@@ -1,0 +1,1 @@
+"""The commands that inspect or change a workspace."""

@@ -1,0 +1,87 @@
+"""Artefacts that no table needs."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from noisylab.config.params import PRESETS
+from noisylab.errors import NoisylabError
+from noisylab.pipeline.keys.units import KEY_LENGTH
+from noisylab.pipeline.plan.graph import seeds_of
+from noisylab.pipeline.plan.input_files import input_paths
+from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.store import artefacts
+from noisylab.pipeline.store.curves import curve_folders
+from noisylab.pipeline.store.workspace import PRIVATE, RUNS, SHARDS, Workspace
+from noisylab.shards.manifest import NAME
+from noisylab.utils.files import read_json
+
+_KEYED = re.compile(rf"[^.].*-[0-9a-f]{{{KEY_LENGTH}}}")
+
+
+def _artefacts(root: Path) -> Iterator[str]:
+    for pattern in (f"{RUNS}/*/*/*/*", *(f"{area}/*/{depth}" for area in (SHARDS, PRIVATE) for depth in ("*", "*/*"))):
+        folders = (path for path in root.glob(pattern) if _KEYED.fullmatch(path.name) and path.is_dir())
+        yield from (folder.relative_to(root).as_posix() for folder in folders)
+
+
+def _is_ours(folder: Path) -> bool:
+    """A user's folder may have such a name too. Snakemake leaves an empty one for a job that failed."""
+    try:
+        return not any(folder.iterdir()) or folder.name.endswith(f"-{read_json(folder / NAME)['key']}")
+    except (NoisylabError, KeyError, TypeError):
+        return False
+
+
+def find_unused(workspace: Workspace) -> list[str]:
+    """Paths that no table needs in any preset, so that a look at the demo does not put a paper's runs at risk.
+
+    Nothing can be said about a dataset that cannot be read here, so all of its artefacts count as needed. So
+    does a run whose weights a recipe starts from.
+    """
+    needed: set[str] = set()
+    unknown: set[str] = set()
+    inputs: set[Path] = set()
+    for preset in PRESETS:
+        plan = Plan(workspace, {"preset": preset})
+        for table in plan.graph.compiled["tables"].values():
+            for cell in table["cells"]:
+                try:
+                    if cell["dataset"] not in unknown:
+                        plan.graph.runs(cell, seeds_of(cell, table["seeds"]))
+                except NoisylabError:
+                    unknown.add(cell["dataset"])
+        needed.update(plan.graph.jobs)
+        inputs |= input_paths(plan)
+    spared = tuple(f"{area}/{dataset}/" for area in (RUNS, SHARDS, PRIVATE) for dataset in unknown)
+    published = (path for path in _artefacts(workspace.root) if _is_ours(workspace.root / path))
+    found = {*published, *_artefacts(workspace.work(""))} - needed
+    read = inputs | {parent for path in inputs for parent in path.parents}
+    return sorted(
+        path for path in found if not path.startswith(spared) and (workspace.root / path).resolve() not in read
+    )
+
+
+def size_of(workspace: Workspace, path: str) -> int:
+    folders = workspace.root / path, workspace.work(path), workspace.scratch(path)
+    files = (file for folder in folders for file in folder.rglob("*"))
+    return sum({file.stat().st_ino: file.stat().st_size for file in files if file.is_file()}.values())
+
+
+def delete(workspace: Workspace, path: str) -> bool:
+    """False if a job is at work on it. A user's own files in its folder stay."""
+    with artefacts.lock_if_free(workspace, path) as free:
+        if free:
+            artefacts.remove(workspace.root / path)
+            curves = curve_folders(workspace, path) if path.startswith(f"{RUNS}/") else []
+            for folder in (workspace.work(path), workspace.scratch(path), *curves):
+                shutil.rmtree(folder, ignore_errors=True)
+            workspace.spec(path).unlink(missing_ok=True)
+            for log in (workspace.log(path), *workspace.root.glob(f"logs/rules/{path}.*")):
+                log.unlink(missing_ok=True)
+            with suppress(OSError):
+                for parent in Path(path).parents[:-3]:
+                    (workspace.root / parent).rmdir()
+        return free

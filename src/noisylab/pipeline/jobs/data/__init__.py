@@ -1,0 +1,1 @@
+"""The jobs that fetch datasets and weights, and write shards, noise and features."""

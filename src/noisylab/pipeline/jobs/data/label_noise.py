@@ -1,0 +1,80 @@
+"""The job that writes noisy labels: tars with one label for each key of the clean shards, and no image."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PIL import ImageOps
+
+from noisylab.datasets.published import cifar_n as human
+from noisylab.errors import NoisylabError
+from noisylab.noise.labels import NoisyLabels, add_label_noise, dominance_warning, realised_matrix
+from noisylab.noise.plugged import plugged_noise
+from noisylab.pipeline.jobs.context import Context
+from noisylab.pipeline.store.specs import HumanLabels, LabelNoiseJob, SyntheticLabels
+from noisylab.plugins.loaded_modules import LoadedModules
+from noisylab.plugins.loading import import_definition
+from noisylab.shards.read import ShardedSplit
+from noisylab.shards.write import Sample, write_split
+from noisylab.utils.streams import Stream, generator
+
+log = logging.getLogger(__name__)
+PER_SHARD = 100_000
+THUMBNAIL = (32, 32)
+"""Instance noise and plug-ins see large images at this size."""
+
+
+def _human(context: Context[LabelNoiseJob], settings: HumanLabels, clean: ShardedSplit, classes: int) -> NoisyLabels:
+    name = context.job.options.dataset
+    location = context.workspace.location(name, context.job.options.paths)
+    if human.content(name, location) != settings.content:
+        raise NoisylabError(
+            f"{human.find(name, location)} has changed since it was planned. Run the same command again."
+        )
+    labels = human.read_human(name, settings.set, human.find(name, location), clean.labels, clean.samples)
+    return NoisyLabels(labels, realised_matrix(clean.labels, labels, classes))
+
+
+def _images(clean: ShardedSplit) -> np.ndarray:
+    thumbnails = (np.asarray(ImageOps.fit(clean.image(row), THUMBNAIL)) for row in range(len(clean)))
+    return clean.array() if clean.shape else np.stack(list(thumbnails))
+
+
+def _synthetic(
+    context: Context[LabelNoiseJob], settings: SyntheticLabels, clean: ShardedSplit, classes: int
+) -> NoisyLabels:
+    rng, class_map, job = generator(settings.seed, Stream.LABEL_NOISE), dict(settings.class_map or ()), context.job
+    if own := import_definition(context.workspace, job.options.plugins, job.code, "label_noise"):
+        noisy = plugged_noise(own, settings.rate, clean.labels, classes, rng, partial(_images, clean))
+        LoadedModules(context.workspace, job.options.plugins, own.unit).check()
+        return noisy
+    images, eligible = _images(clean) if settings.kind == "instance" else None, None
+    if "avoid" in job.inputs:
+        eligible = ~np.isin(clean.samples, ShardedSplit(context.input("avoid")).samples)
+    return add_label_noise(
+        settings.kind, settings.rate, clean.labels, classes, rng, class_map=class_map, images=images, eligible=eligible
+    )
+
+
+def run(context: Context[LabelNoiseJob]) -> dict[str, Any]:
+    clean = ShardedSplit(context.input("clean"))
+    settings, classes = context.job.settings, len(clean.manifest.facts["classes"])
+    if isinstance(settings, HumanLabels):
+        labels, matrix = _human(context, settings, clean, classes)
+    else:
+        labels, matrix = _synthetic(context, settings, clean, classes)
+
+    def samples(chunk: np.ndarray) -> Iterator[Sample]:
+        return map(Sample, chunk.tolist(), labels[np.searchsorted(clean.samples, chunk)].tolist())
+
+    write_split(context.out, "train", clean.samples, samples, per_shard=PER_SHARD)
+    if warning := dominance_warning(matrix):
+        log.warning(warning)
+    return {
+        "count": len(labels),
+        "realised_rate": float((labels != clean.labels).mean()),
+        "true_matrix": matrix.tolist(),
+        "warnings": [warning] if warning else [],
+    }

@@ -1,0 +1,1 @@
+"""The job that writes a table, a figure or the report."""

@@ -1,0 +1,1 @@
+"""The job that trains or evaluates one run."""

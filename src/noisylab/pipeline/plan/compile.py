@@ -1,0 +1,123 @@
+"""Compiling params.yaml: everything about a plan that needs the methods' classes, and so needs torch."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from noisylab.config.params import Params, TableParams
+from noisylab.config.preset import FIGURES, REPORT
+from noisylab.config.reading import params_error
+from noisylab.config.resolve import Resolver
+from noisylab.errors import suggest
+from noisylab.methods.registry import find_methods
+from noisylab.pipeline.keys.corrections import in_reach
+from noisylab.pipeline.keys.fingerprints import Code
+from noisylab.pipeline.keys.units import ROWS, in_library, library_id
+from noisylab.pipeline.plan.cells import TUNING_HOLD_OUT, Expander
+from noisylab.pipeline.plan.columns import shown_metrics
+from noisylab.pipeline.plan.table_labels import wording_of
+from noisylab.pipeline.store.workspace import Workspace
+from noisylab.plugins.loading import find_roots, forget_plugins, import_plugins, plugin_digests
+from noisylab.plugins.named_definitions import Plugged
+from noisylab.results.figures.noise_rates import SUFFIX, rate_axes
+
+MAX_RUNS = 200_000
+Paper = tuple[TableParams, dict[str, str]]
+
+
+def _expander(resolver: Resolver, name: str, paper: Paper | None) -> Expander:
+    usual, given = paper[0] if paper else TableParams(), resolver.params.tables.get(name, TableParams())
+    return Expander(resolver, name, usual.changed_by(given))
+
+
+def _table(expander: Expander, name: str, paper: Paper | None) -> dict[str, Any]:
+    usual, stand_ins = paper or (TableParams(), {})
+    table, given = expander.table, expander.resolver.params.tables.get(name, TableParams())
+    cells = expander.cells()
+    for skip in given.skip:
+        if skip.method not in expander.methods or skip.noise not in expander.noises:
+            raise params_error(f"tables.{name}.skip", f"the table has no cell of {skip.method} at {skip.noise}")
+    for method in given.one_seed:
+        if method not in expander.methods:
+            raise params_error(
+                f"tables.{name}.one_seed", f"unknown row '{method}'. {suggest(method, expander.methods)}"
+            )
+    if table.rank and table.skip:
+        raise params_error(f"tables.{name}.skip", "a table that ranks needs every method in every column")
+    reach_cells = ("recipe", "members", "tune", "grid")
+    changed = [key for key in reach_cells if paper and getattr(table, key) != getattr(usual, key)]
+    notes = [note for key, note in stand_ins.items() if getattr(table, key) == getattr(usual, key)]
+    notes += expander.notes
+    if expander.holds_out:
+        notes.append(f"For tuning, {100 * TUNING_HOLD_OUT:g} % of the training set is held out from every method.")
+    return {
+        "title": table.title or name,
+        "seeds": sorted(table.seeds),
+        "show": table.show,
+        "baseline": table.baseline,
+        "tune": table.tune,
+        "grid": list(table.grid),
+        "figure": table.figure and (table.rank or any(cell["varied_settings"] for cell in cells)),
+        "rank": table.rank,
+        "wording": asdict(wording_of(expander.resolver, name, table, cells)),
+        "notes": notes,
+        "modified": sorted({*expander.modified, *(f"tables.{name}.{key}" for key in changed)}),
+        "from_paper": paper is not None,
+        "cells": cells,
+    }
+
+
+def compile_plan(workspace: Workspace, params: Params) -> dict[str, Any]:
+    plugin_files = plugin_digests(workspace, params.plugins)  # first, so that an edit meanwhile outdates the plan
+    forget_plugins(workspace, params.plugins)
+    modules = import_plugins(workspace, params.plugins)
+    resolver = Resolver(params, find_methods(modules), Plugged(modules))
+    resolver.check()
+    papers = resolver.paper_tables()
+    for name, table in params.tables.items():
+        if name in (*FIGURES, REPORT):
+            hint = f". Its settings are those of {' and '.join(FIGURES[name])}." if name in FIGURES else ""
+            raise params_error(f"tables.{name}", f"this name is taken by a figure or the report{hint}")
+        missing = [key for key in ("datasets", "noises", "methods") if getattr(table, key) is None]
+        if missing and name not in papers:
+            nearest = suggest(name, papers)
+            raise params_error(
+                f"tables.{name}", f"'{missing[0]}' is missing. {nearest if 'Did' in nearest else ''}".strip()
+            )
+    expanders = {name: _expander(resolver, name, papers.get(name)) for name in [*params.tables, *papers]}
+    runs = Counter({name: expander.run_count() for name, expander in expanders.items()})
+    if runs.total() > MAX_RUNS:
+        [(name, most)] = runs.most_common(1)
+        problem = f"they have {runs.total():,} runs, and the limit is {MAX_RUNS:,}. The largest, {name}, has {most:,}."
+        raise params_error("tables", problem)
+    tables = {name: _table(expander, name, papers.get(name)) for name, expander in expanders.items()}
+
+    cells = [cell for table in tables.values() for cell in table["cells"]]
+    known, used = resolver.datasets, dict.fromkeys(cell["dataset"] for cell in cells)
+    datasets = [*used, *filter(None, map(known.outliers, used))]
+    noises = {name: definition.unit for name, definition in resolver.plugged.noises.items()}
+    methods = {cell["unit"] for cell in cells}
+    jobs = (unit for unit, row in ROWS.items() if unit.startswith(library_id("jobs.")) and "token" in row)
+    units = {*jobs, library_id("jobs.render"), library_id("datasets.human"), *methods, *noises.values()}
+    units |= {cell["network_unit"] for cell in cells if cell["network_unit"]}
+    units |= {known.source(name).unit for name in datasets}
+    code = Code(find_roots(workspace, params.plugins))
+    for name, expander in expanders.items():
+        metrics = shown_metrics(name, expander.table, resolver.plugged.metrics, code)
+        tables[name] |= {"metrics": metrics, "plugins": params.plugins if metrics else []}
+    return {
+        "tables": tables,
+        "noise_figures": [name + SUFFIX for name in tables if rate_axes(one["noise"] for one in tables[name]["cells"])],
+        "metrics": [definition.unit for definition in resolver.plugged.metrics.values()],
+        "datasets": {name: known.settings(name)[0].model_dump() for name in datasets},
+        "origins": {
+            name: {"root": known.root(name), "plugin": known.plugin(name), "outliers": known.outliers(name)}
+            for name in datasets
+        },
+        "noises": noises,
+        "corruptions": resolver.corruptions()[0].model_dump(),
+        "code": {unit: code.fingerprint(unit) for unit in sorted(units)},
+        "uncaptioned": {unit: code.fingerprint(unit, captions=False) for unit in methods if not in_library(unit)},
+        "corrections": {unit: in_reach(code, unit) for unit in units},
+        "plugin_files": plugin_files,
+    }

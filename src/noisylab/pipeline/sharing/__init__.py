@@ -1,0 +1,1 @@
+"""What Git and DVC may take from a workspace, and what they must not lose."""

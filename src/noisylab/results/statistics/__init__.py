@@ -1,0 +1,1 @@
+"""Intervals over seeds, and the choice among tuned settings."""

@@ -1,0 +1,1 @@
+"""A table as CSV, text, Markdown and LaTeX."""

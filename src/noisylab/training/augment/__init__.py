@@ -1,0 +1,1 @@
+"""RandAugment on whole batches."""

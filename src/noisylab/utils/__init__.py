@@ -1,0 +1,1 @@
+"""Small helpers that know nothing of images or training: files, text, CSV, progress, devices and random streams."""

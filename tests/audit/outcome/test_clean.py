@@ -1,0 +1,82 @@
+import shutil
+from contextlib import nullcontext
+
+import pytest
+
+from noisylab.audit.api import audit, clean
+from noisylab.datasets.user.listing import list_images
+from noisylab.errors import NoisylabError
+
+
+@pytest.fixture
+def audited(photos, tiny, kit, tmp_path):
+    shutil.copy(photos / "red/00.png", photos / "red/00 copy.png")
+    shutil.copy(photos / "red/01.png", photos / "red/01 copy.png")
+    (photos / "red/empty.png").touch()
+    kit.draw("green", 200).save(photos / "green/a.png")
+    kit.draw("blue", 200).save(photos / "blue/A.png")
+    audit(photos, tmp_path / "audit", **tiny)
+    (tmp_path / "d.csv").write_text("path,decision,label\nred/a.png,relabel,blue\nred/b.png,keep,\nred/01.png,drop,\n")
+    return tmp_path / "audit"
+
+
+def contents(root):
+    return {file: (file.read_bytes(), file.stat().st_ctime_ns) for file in root.rglob("*") if file.is_file()}
+
+
+def test_the_list_follows_the_decisions_and_says_what_is_left_out(audited, photos, kit, tmp_path):
+    result = clean(audited, tmp_path / "clean.csv", decisions=tmp_path / "d.csv", quiet=True)
+    labels = list_images(photos, tmp_path / "clean.csv").by_path
+    assert labels == result.labels and result.relabelled == 1
+    assert (labels["red/a.png"], labels["red/b.png"], labels["red/01 copy.png"]) == ("blue", "red", "red")
+    reasons = {row["path"]: row["reason"] for row in kit.read_csv(tmp_path / "clean.left_out.csv")}
+    assert reasons["red/00 copy.png"] == "it is a copy of 'red/00.png'"
+    assert "drop" in reasons["red/01.png"] and "empty" in reasons["red/empty.png"]
+    assert "looks like 'red'" in reasons["green/c.png"]
+    assert sorted([*labels, *reasons]) == sorted(file.relative_to(photos).as_posix() for file in contents(photos))
+    assert "green/c.png" in clean(audited, tmp_path / "clean.csv", keep_suspects=True, quiet=True).labels
+
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_a_folder_holds_the_same_photos_and_no_original_is_touched(copy, audited, photos, tmp_path):
+    before = contents(photos)
+    result = clean(audited, tmp_path / "clean", decisions=tmp_path / "d.csv", copy=copy, quiet=True)
+    files = list((tmp_path / "clean").glob("*/*"))
+    assert {file.is_symlink() for file in files} == {not copy}
+    assert sorted((file.parent.name, file.read_bytes()) for file in files) == sorted(
+        (label, (photos / path).read_bytes()) for path, label in result.labels.items()
+    )
+    assert len({str(file).lower() for file in files}) == len(files)
+    assert contents(photos) == before
+
+
+@pytest.mark.parametrize(
+    ("splits", "refused"),
+    [(("", "", ""), True), (("train", "train", "test"), True), (("train", "train", "validation"), False)],
+)
+def test_a_folder_is_refused_where_only_the_groups_keep_photos_together(splits, refused, tiny, kit, tmp_path):
+    photos = kit.fill(tmp_path / "photos", {"red": 2, "blue": 1})
+    rows = zip(("red/00.png,red,anna", "red/01.png,red,anna", "blue/00.png,blue,ben"), splits, strict=True)
+    (tmp_path / "l.csv").write_text("\n".join(["path,label,group,split", *map(",".join, rows)]))
+    audit(photos, tmp_path / "audit", labels=tmp_path / "l.csv", **tiny)
+    with pytest.raises(NoisylabError, match="'anna' on both sides") if refused else nullcontext():
+        clean(tmp_path / "audit", tmp_path / "clean", keep_suspects=True, quiet=True)
+    assert len(list(tmp_path.glob("clean/**/*.png"))) == (0 if refused else 3)
+
+
+def test_what_would_lose_or_mislead_is_refused(audited, photos, tmp_path):
+    (photos / "metadata.csv").write_text("mine")
+    for out, message in (
+        (photos / "metadata.csv", "did not write it"),
+        (photos / "clean", "among the photos"),
+        (audited, "not empty"),
+        (audited / "issues.csv", "overwritten"),
+    ):
+        with pytest.raises(NoisylabError, match=message):
+            clean(audited, out)
+    moved = photos.rename(tmp_path / "moved")
+    with pytest.raises(NoisylabError, match="--images"):
+        clean(audited, tmp_path / "clean.csv")
+    (moved / "red/05.png").write_bytes(b"other")
+    with pytest.raises(NoisylabError, match=r"changed or gone .*red/05\.png"):
+        clean(audited, tmp_path / "clean.csv", images=moved)

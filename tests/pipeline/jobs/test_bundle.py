@@ -1,0 +1,44 @@
+import pytest
+from miniatures import write_miniature
+from workspaces import Lab
+
+from noisylab.pipeline.store.bundles import Bundle
+from noisylab.workflow.bundling import MOST_LOCAL_RUNS, deal
+
+PLUGIN = """
+from noisylab.methods.contract import Method
+
+class Broken(Method):
+    name = label = "broken"
+
+    def loss(self, batch):
+        raise ValueError("planted")
+
+class Holding(Method):
+    name = label = "holding"
+
+    def start_epoch(self, epoch):
+        self.epoch = epoch
+
+    def loss(self, batch):
+        return self.network(batch.images).square().mean()
+"""
+
+
+@pytest.mark.slow
+def test_a_bundle_goes_on_after_streamed_runs_whose_workers_are_still_alive(tmp_path):
+    folder = write_miniature("folder", tmp_path / "raw") | {"image_size": "native"}
+    table = {"datasets": ["mine"], "noises": ["clean"], "methods": ["broken", "holding", "ce"]}
+    recipes = {"cycle": {"image_size": 32, "batch_size": 2}}
+    params = {"plugins": ["mine.py"], "datasets": {"mine": folder}, "recipes": recipes, "tables": {"t": table}}
+    lab = Lab(tmp_path / "lab", params)
+    (lab.root / "mine.py").write_text(PLUGIN)
+    lab.specs()
+    Bundle([run.target for run in lab.plan().runs(["t"])], 60).freeze(lab.root / "bundle.json")
+    output = lab.run("noisylab", "bundle", "bundle.json")
+    assert "ValueError: planted" in output and output.count("The bundle goes on") == 1
+    assert lab.newly_trained() == ["ce/seed0", "holding/seed0"]
+
+
+def test_many_runs_are_dealt_into_whole_rounds():
+    assert [len(runs) for runs in deal(list(range(147)), MOST_LOCAL_RUNS, 2)] == [25, 25, 25, 24, 24, 24]
