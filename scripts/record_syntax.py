@@ -2,10 +2,10 @@
 
     python scripts/record_syntax.py
 
-This is a promise that the edits change no result, or that pipeline/keys/corrections.py covers each result that they change.
+This is a promise that the edits change no result, or that a `Correction` covers each result that they change.
 scripts/compare_release.py holds you to it. If you edited the code to try something, do not run this.
 
-A new method or reader gets its permanent token. So does a new job whose row in pipeline/keys/units.json has an empty one.
+A new method or reader gets its permanent token. So does a new job whose row in units.json has an empty one.
 """
 
 import argparse

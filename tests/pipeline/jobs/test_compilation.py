@@ -59,7 +59,8 @@ def test_a_checkpoint_of_the_first_release_resumes(one_run):
 
 @pytest.mark.parametrize("inherited", [None, "/login/tmp/torchinductor_me", "/my/kernels"])
 def test_kernels_go_to_the_nodes_temporary_folder_unless_the_user_names_one(inherited, tmp_path):
-    program = f"import os; from noisylab.pipeline.jobs.process import *; prepare_process(1); print(os.environ['{COMPILE_CACHE}'])"
+    program = "import os; from noisylab.pipeline.jobs.process import *; prepare_process(1)\n"
+    program += f"print(os.environ['{COMPILE_CACHE}'])"
     environment = {name: value for name, value in os.environ.items() if name != COMPILE_CACHE}
     environment |= {"TMPDIR": str(tmp_path)} | ({COMPILE_CACHE: inherited} if inherited else {})
     folder = Path(subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).strip())

@@ -1,4 +1,4 @@
-"""Moving a module takes one row in pipeline/keys/units.json. It changes no key, and what was stored keeps its meaning."""
+"""Moving a module takes one row in units.json. It changes no key, and what was stored keeps its meaning."""
 
 import json
 import re

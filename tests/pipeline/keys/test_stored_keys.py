@@ -2,7 +2,7 @@
 
 If an edit changes no result, keep the keys with `scripts/record_syntax.py`. After a correction, write them anew:
 
-    PYTHONPATH=tests python tests/pipeline/test_stored_keys.py
+    PYTHONPATH=tests python tests/pipeline/keys/test_stored_keys.py
 """
 
 import io

@@ -253,5 +253,6 @@ def test_a_summary_that_lacks_a_part_is_named(tmp_path, summary, message):
 
 
 def test_tables_import_nothing_heavy():
-    code = "import sys, noisylab.results.tables.table_files; print({'torch', 'matplotlib', 'pandas', 'scipy'} & set(sys.modules))"
+    code = "import sys, noisylab.results.tables.table_files\n"
+    code += "print({'torch', 'matplotlib', 'pandas', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

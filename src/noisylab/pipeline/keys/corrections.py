@@ -23,7 +23,7 @@ class Correction:
     applies: Callable[[Mapping[str, Any]], object] = lambda identity: True
     """Of those, the ones that met the fault, by their identity.
 
-    That is as in a run's spec.json, with the method's traits from pipeline/plan/cells.py as `method.*`. A photo model's has only
+    That is as in a run's spec.json, with the method's traits from the plan as `method.*`. A photo model's has only
     `train.*` and `photos.*`.
     """
 
