@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from workspaces import Lab
 
 import noisylab  # noqa: F401 (it turns telemetry off, before any test imports ONNX Runtime)
 
@@ -54,6 +53,8 @@ def backbone_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
+    from workspaces import Lab  # Not at the top, since NumPy must load after OMP_NUM_THREADS is set.
+
     lab = Lab(tmp_path_factory.mktemp("built") / "a lab, née 'x'")
     lab.output = lab.run("snakemake", "--cores", "8", "results/t.csv")
     return lab
@@ -63,6 +64,6 @@ def built(tmp_path_factory):
 def lab(built, tmp_path):
     """A copy of a workspace whose table is built."""
     shutil.copytree(built.root, tmp_path / "lab")
-    lab = Lab(tmp_path / "lab", fresh=False)
+    lab = type(built)(tmp_path / "lab", fresh=False)
     lab.newly_trained()
     return lab

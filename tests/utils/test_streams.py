@@ -40,7 +40,11 @@ def test_every_stream_is_named_in_one_place():
         3,
     ]
     # `testing` makes up toy data and imitates a GPU, and draws nothing for a result.
-    paths = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "streams.py" and path.parent.name != "testing"]
+    paths = [
+        path
+        for path in PACKAGE.rglob("*.py")
+        if path != PACKAGE / "utils" / "streams.py" and path.parent.name != "testing"
+    ]
     assert [f"{path}:{line}" for path in paths for line in unnamed_streams(path.read_text())] == []
 
 

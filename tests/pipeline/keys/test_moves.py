@@ -21,10 +21,10 @@ MOVES = {
     "datasets.fashion_mnist": "datasets.zalando.reader",
     "datasets.folder": "datasets.own_folders",
     "features.pixels": "features.working_image",
-    "jobs.pack": "jobs.write_shards",
+    "jobs.pack": "pipeline.jobs.write_shards",
     "methods.ce": "methods.baselines.plain",
     "methods.objectives": "methods.shared.terms",
-    "store.specs": "frozen_specs",
+    "pipeline.store.specs": "frozen_specs",
     "training.loop": "training.core.epochs",
 }
 """By id: readers, the photo cache's decoder, a job, a method, a shared helper, plumbing, and a corrected module."""
@@ -103,7 +103,7 @@ def test_moved_modules_keep_every_key_a_finished_run_and_a_checkpoint(tmp_path, 
 
     for unit, target in MOVES.items():
         move(package, library_id(unit), target)
-    specs, store = (module_of(library_id(name)) for name in ("store.specs", "store"))
+    specs, store = (module_of(library_id(name)) for name in ("pipeline.store.specs", "store"))
     for source in package.rglob("*.py"):
         text = source.read_text().replace(f"from {store} import specs", "from noisylab import frozen_specs as specs")
         source.write_text(text)
