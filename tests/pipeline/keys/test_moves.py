@@ -112,7 +112,7 @@ def test_moved_modules_keep_every_key_a_finished_run_and_a_checkpoint(tmp_path, 
     (lab.root / "own.py").write_text(PLUGIN.format(f"noisylab.{MOVES['methods.ce']}"))
 
     assert json.loads(lab.run(sys.executable, "-c", IDENTITIES)) == before
-    script = AFTERWARDS.replace(specs, f"noisylab.{MOVES['store.specs']}")
+    script = AFTERWARDS.replace(specs, f"noisylab.{MOVES['pipeline.store.specs']}")
     printed = lab.run(sys.executable, "-c", script, finished, paused.path, shards)
     assert json.loads(printed.splitlines()[-1]) == [job.path for job in runs]
     assert (lab.root / shards / "manifest.json").exists()

@@ -10,7 +10,7 @@ recipes:
     lr: 0.1
     weight_decay: 1.0e-3
     feature_noise: 1.0
-  cycle: {<<: *head, network: linear, warmup: 0.1, validation: 0.1, lr: 0.03, weight_decay: 1.0e-2, feature_noise: 0.5}
+  cycle: {<<: *head, network: linear, warmup: 0.1, validation: 0.1, lr: 0.03, weight_decay: 1.0e-3, feature_noise: 1.0}
 methods:
   dyr: &with_the_filters {warmup: 0.2}
   m_dyr: {<<: *with_the_filters, alpha: 0.2}
@@ -61,6 +61,9 @@ rules:
   - {when: {datasets: [webvision50], methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.02}}
 # What 0.2.0 had in place of the values above, so that `noisylab status` can say why a run is due.
 corrected:
+  - when: {recipes: [cycle]}
+    recipe: {weight_decay: 1.0e-2, feature_noise: 0.5}
+    reason: &own_recipe "the rows of its table did not share one recipe, and this one had {before}"
   - when:
       recipes: [cycle]
       methods:
@@ -68,7 +71,7 @@ corrected:
          joint_opt, dividemix, dividemix_ccr, dividemix_t_for, dividemix_volminnet, dividemix_t_back, robust,
          cleannet, elr_plus, prism, promix, sop, sop_plus, swag, cores2, m_dyr]
     recipe: {weight_decay: 1.0e-3, feature_noise: 1.0}
-    reason: &own_recipe "this method did not have the recipe of the table's other rows, but {before}"
+    reason: *own_recipe
   - when: {recipes: [cycle], methods: [dividemix, dividemix_ccr, dividemix_t_for, dividemix_volminnet, dividemix_t_back]}
     recipe: {lr: 0.1}
     reason: *own_recipe
