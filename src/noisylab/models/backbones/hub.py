@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import timm
 import torch
 from torch import Tensor
@@ -11,7 +12,7 @@ from torch import Tensor
 from noisylab.errors import NoisylabError
 from noisylab.models.backbones.checkpoints import read_weights
 from noisylab.models.backbones.pretrained import Description, describe
-from noisylab.models.backbones.sources import CONFIG, PREPROCESSOR, folder_files
+from noisylab.models.backbones.sources import CONFIG, PREPROCESSOR, folder_files, unusual_switches
 from noisylab.utils.files import read_json
 
 _VIT_SIZES = {192: "tiny", 384: "small", 768: "base", 1024: "large"}
@@ -78,6 +79,20 @@ def _renamed(stored: dict[str, Tensor], kind: str) -> dict[str, Tensor]:
     return tensors
 
 
+def _expected_input(preprocessor: dict[str, Any], usual_size: int) -> tuple[list[float], list[float], int]:
+    """The mean and deviation that turn pixels of 0 to 1 into what the preprocessor gives, and the side."""
+    switches = unusual_switches(preprocessor)
+    mean, std = (
+        (preprocessor["image_mean"], preprocessor["image_std"]) if switches.get("do_normalize", True) else (0, 1)
+    )
+    white = 255 * switches.get("rescale_factor", 1 / 255) if switches.get("do_rescale", True) else 255
+    if white <= 0:
+        raise ValueError(f"rescale_factor must be above 0, not {switches['rescale_factor']}")
+    mean, std = ((np.broadcast_to(values, 3) / white).tolist() for values in (mean, std))
+    size = (switches.get("do_center_crop", True) and preprocessor.get("crop_size")) or preprocessor.get("size")
+    return mean, std, min(size.values()) if isinstance(size, dict) else size or usual_size
+
+
 def _description(folder: Path, config: dict[str, Any], source: str) -> Description:
     architecture = config.get("architecture") or _architecture(config)
     # timm would also take the address of a model to fetch.
@@ -91,9 +106,7 @@ def _description(folder: Path, config: dict[str, Any], source: str) -> Descripti
         given = config.get("pretrained_cfg", config)
         mean, std, size = given["mean"], given["std"], given["input_size"][-1]
     elif (folder / PREPROCESSOR).exists():
-        given = read_json(folder / PREPROCESSOR)
-        mean, std, size = given["image_mean"], given["image_std"], given.get("crop_size") or given.get("size")
-        size = min(size.values()) if isinstance(size, dict) else size or usual.size
+        mean, std, size = _expected_input(read_json(folder / PREPROCESSOR), usual.size)
     else:
         raise NoisylabError(f"{source} lacks {PREPROCESSOR}, which says how its input is normalised.")
     return Description(architecture, tuple(map(float, mean)), tuple(map(float, std)), int(size))

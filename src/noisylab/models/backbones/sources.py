@@ -1,7 +1,9 @@
 """Where a backbone comes from, as far as its name and files tell. Nothing here imports torch."""
 
+import math
 import re
 from pathlib import Path
+from typing import Any
 
 from noisylab.errors import NoisylabError
 
@@ -30,3 +32,13 @@ def folder_files(folder: Path, source: str) -> list[str]:
     if weights is None or not (folder / CONFIG).is_file():
         raise NoisylabError(f"{source} lacks {CONFIG if weights else WEIGHTS_FILES[0]}, so it holds no model.")
     return [name for name in (CONFIG, PREPROCESSOR, weights) if (folder / name).is_file()]
+
+
+def unusual_switches(preprocessor: dict[str, Any]) -> dict[str, Any]:
+    """The entries of a preprocessor's config that switch off or alter a usual step. Null stands for the usual."""
+    steps = ["do_rescale", "do_normalize"] + ["do_center_crop"] * bool(preprocessor.get("crop_size"))
+    found: dict[str, Any] = {step: False for step in steps if preprocessor.get(step) is False}
+    factor = preprocessor.get("rescale_factor")
+    if factor is not None and not math.isclose(factor, 1 / 255, rel_tol=1e-4):
+        found["rescale_factor"] = factor
+    return found
