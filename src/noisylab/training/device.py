@@ -5,10 +5,12 @@ import os
 import platform
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import nullcontext
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from noisylab.methods.contract import Batch, Method
 from noisylab.training.overwriting import Overwrites
@@ -88,6 +90,33 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
     return precision == "bfloat16"
 
 
+class _SoundConvolutions(TorchFunctionMode):
+    """Runs a padded convolution in float32 if its input is narrower than its stride, as a map of one pixel is.
+
+    In bfloat16 on a CPU, torch fills a part of that convolution's weight gradient with whatever was in the memory.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is torch.conv2d:
+            given = dict(zip(("input", "weight", "bias", "stride", "padding"), args, strict=False)) | kwargs
+            stride, padding = (_across(given.get(name, usual)) for name, usual in (("stride", 1), ("padding", 0)))
+            if given["input"].shape[-1] < stride and padding not in (0, "valid"):
+                with torch.autocast("cpu", enabled=False):
+                    exact = func(*map(_in_float32, args), **{name: _in_float32(one) for name, one in kwargs.items()})
+                return exact.bfloat16() if torch.is_autocast_enabled("cpu") else exact
+        return func(*args, **kwargs)
+
+
+def _across(argument: Any) -> Any:
+    """The value along the width, of a convolution's argument that may have one for each axis."""
+    return argument[-1] if isinstance(argument, tuple | list) else argument
+
+
+def _in_float32(argument: Any) -> Any:
+    return argument.float() if isinstance(argument, Tensor) else argument
+
+
 class Network(nn.Module):
     """Runs its body in the chosen precision and gives float32 logits, so that every loss is computed in float32."""
 
@@ -99,7 +128,11 @@ class Network(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if not self.reduced:
             return self.body(images)
-        with torch.autocast(images.device.type, torch.bfloat16):
+        learns_on_cpu = images.device.type == "cpu" and torch.is_grad_enabled()
+        with (
+            torch.autocast(images.device.type, torch.bfloat16),
+            _SoundConvolutions() if learns_on_cpu else nullcontext(),
+        ):
             return self.body(images).float()
 
 
