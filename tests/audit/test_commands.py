@@ -1,20 +1,21 @@
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import typer
 from typer.testing import CliRunner
 
-from noisylab.cli import photos as commands
+from noisylab.audit import api
+from noisylab.audit.review.next_steps import next_commands
+from noisylab.cli import app
 from noisylab.utils import progress
 from noisylab.utils.progress import Reporter
 
 
 @pytest.fixture
 def run():
-    app = typer.Typer()
-    for command in (commands.audit, commands.train, commands.predict):
-        app.command()(command)
     return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
@@ -41,6 +42,34 @@ def test_each_command_names_a_card_that_it_cannot_use(run, easy, tiny, tmp_path,
         assert run(*command).stderr.count("Warning: a GPU is visible, but PyTorch cannot use it") == 1
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert "GPU" not in run(*predict).stderr
+
+
+def parsed_inputs(command, *words):
+    """What the command hands on, given these words."""
+    given = typer.main.get_command(app).commands[command].make_context(command, list(words)).params
+    return api._inputs(given["images"], {name: given[name] for name in api.PhotoOptions.__annotations__})
+
+
+@pytest.mark.parametrize("command", ["audit", "train"])
+def test_a_shared_flag_has_the_default_of_its_keyword(command):
+    assert parsed_inputs(command, "photos", "--out", "out") == api._inputs("photos", {})
+
+
+@pytest.mark.parametrize("function", [api.audit, api.train])
+def test_a_misspelt_keyword_is_named(function):
+    with pytest.raises(TypeError, match="unexpected keyword argument 'lables'"):
+        function("photos", "out", lables="labels.csv")
+
+
+def test_the_review_pages_commands_repeat_every_shared_flag():
+    files = {name: f"/{name}" for name in ("labels", "weights", "cache")} | {"decisions": "/out/decisions.csv"}
+    names = {"backbone": "resnet18", "encoding": "cp1251", "path_column": "file", "label_column": "kind"}
+    shared = files | names | {"image_size": 64, "splits": False, "mirror": False, "value_range": (-5.5, 4095.0)}
+    assert shared.keys() == api.PhotoOptions.__annotations__.keys()
+    inputs = api._inputs("/photos", shared)
+    commands = next_commands(inputs, Path("/out"), 10, True)
+    for purpose in ("Audit again", "Train a model"):
+        assert parsed_inputs(*shlex.split(commands[purpose])[1:]) == inputs
 
 
 def test_the_commands_import_nothing_heavy():

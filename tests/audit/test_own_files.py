@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from noisylab.audit import api, auditing, exporting
+from noisylab.analysis import export as exporting
+from noisylab.audit import api, auditing
 from noisylab.audit.outcome import cleaning
 from noisylab.audit.train import training
 from noisylab.classifier import onnx_model, predicting

@@ -1,1 +1,1 @@
-"""Finished runs, opened from Python."""
+"""Finished runs, opened from Python or exported as models."""

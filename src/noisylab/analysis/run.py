@@ -79,11 +79,11 @@ class LoadedRun:
 
     def network(self, weights: Weights = "last") -> "RunNetwork":
         """In evaluation mode. The softmax of its output is the method's probabilities. Each call makes a new one."""
-        return self._with(*self._weights_file(weights)).network()
+        return self._with(*weights_file(self._run, weights)).network()
 
     def predict(self, split: str, weights: Weights = "last", *, noisy: bool = False) -> Predictions:
         """`noisy` gives those of the given label, by which noisy validation data scores a method with a matrix."""
-        epoch, file = self._weights_file(weights)
+        epoch, file = weights_file(self._run, weights)
         if self._latest is None or self._latest.epoch != epoch:
             self._latest = None  # so that the data is not held twice
             self._latest = self._with(epoch, file)
@@ -135,31 +135,40 @@ class LoadedRun:
         (rebuilt := self._build()).load(self.path / file, content, epoch)
         return rebuilt
 
-    def _weights_file(self, weights: Weights) -> tuple[int, str]:
-        """With the epoch that they are of."""
-        summary, manifest = self._run.summary, self._run.manifest
-        if weights not in get_args(Weights):
-            raise NoisylabError(f"there are no weights {weights!r}. {suggest(weights, get_args(Weights))}")
-        if summary["status"] != "done":
-            raise NoisylabError(f"{self.path} diverged, so its weights predict nothing.")
-        if WEIGHTS not in manifest.files:
-            raise NoisylabError(
-                f"{self.path} kept no weights. Set `keep_weights: true` in {PARAMS}, and make its table again."
-            )
-        last = summary["epochs"] - 1
-        if (epoch := last if weights == "last" else summary["selected_epoch"]) is None:
-            raise NoisylabError(
-                f"{self.path} had no validation data, so no epoch is selected. Ask for the `last` weights, or give the"
-                " recipe a `validation` share."
-            )
-        if epoch != last and SELECTED_WEIGHTS not in manifest.files:
-            path = self._run.spec["path"]
-            raise NoisylabError(
-                f"{self.path} has only its last epoch's weights, and validation selected epoch {epoch}. To train it"
-                f" again and keep both, with `keep_weights: true`:"
-                f" {shlex.join(['snakemake', '--cores', '2', path, '--forcerun', path])}"
-            )
-        return epoch, WEIGHTS if epoch == last else SELECTED_WEIGHTS
+
+def weights_file(run: Run, weights: Weights) -> tuple[int, str]:
+    """The epoch that these weights are of, and the name of their file."""
+    summary, manifest = run.summary, run.manifest
+    if weights not in get_args(Weights):
+        raise NoisylabError(f"there are no weights {weights!r}. {suggest(weights, get_args(Weights))}")
+    if summary["status"] != "done":
+        raise NoisylabError(f"{run.folder} diverged, so its weights predict nothing.")
+    if WEIGHTS not in manifest.files:
+        raise NoisylabError(
+            f"{run.folder} kept no weights. Set `keep_weights: true` in {PARAMS}, and make its table again."
+        )
+    last = summary["epochs"] - 1
+    if (epoch := last if weights == "last" else summary["selected_epoch"]) is None:
+        raise NoisylabError(
+            f"{run.folder} had no validation data, so no epoch is selected. Ask for the `last` weights, or give the"
+            " recipe a `validation` share."
+        )
+    if epoch != last and SELECTED_WEIGHTS not in manifest.files:
+        path = run.spec["path"]
+        raise NoisylabError(
+            f"{run.folder} has only its last epoch's weights, and validation selected epoch {epoch}. To train it"
+            f" again and keep both, with `keep_weights: true`:"
+            f" {shlex.join(['snakemake', '--cores', '2', path, '--forcerun', path])}"
+        )
+    return epoch, WEIGHTS if epoch == last else SELECTED_WEIGHTS
+
+
+def workspace_of(folder: Path, given: str | os.PathLike[str] | None = None) -> Workspace:
+    """The `given` one, or the one that the run's `folder` lies in, or else the present folder."""
+    parents = *Path(os.path.abspath(folder)).parents, *folder.resolve().parents  # noqa: PTH100 (runs/ may be a link)
+    around = (parent for parent in parents if (parent / PARAMS).is_file())
+    root = Path(next(around, ".") if given is None else given).expanduser().resolve()
+    return Workspace(root, root)
 
 
 def load_run(
@@ -177,6 +186,4 @@ def load_run(
         problem = "is not a finished run" if path.exists() else "does not exist"
         hint = f"It holds {abbreviate(inside)}." if inside else "`load_runs` lists a workspace's, under `path`."
         raise NoisylabError(f"{path} {problem}. {hint}")
-    around = (parent for parent in (*path.parents, *path.resolve().parents) if (parent / PARAMS).is_file())
-    root = Path(next(around, ".") if workspace is None else workspace).expanduser().resolve()
-    return LoadedRun(path, Workspace(root, root), device)
+    return LoadedRun(path, workspace_of(path, workspace), device)

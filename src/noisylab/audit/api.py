@@ -1,9 +1,10 @@
 """The photo commands from Python. Each does what the command of its name does, and raises NoisylabError."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from noisylab.audit.inputs import REVIEW, Inputs
 from noisylab.datasets.source import Reading
@@ -23,49 +24,49 @@ __all__ = ["audit", "clean", "export", "predict", "score_labels", "train"]
 Place = str | PathLike[str]
 
 
+class PhotoOptions(TypedDict, total=False):
+    """The keywords that both `audit` and `train` take. Each means what its flag does, and has that flag's default."""
+
+    labels: Place | None
+    decisions: Place | None
+    backbone: str | None
+    weights: Place | None
+    image_size: int | None
+    encoding: str | None
+    path_column: str | None
+    label_column: str | None
+    splits: bool
+    mirror: bool
+    value_range: Sequence[float] | None
+    cache: Place | None
+
+
 def audit(
     images: Place,
     out: Place,
     *,
-    labels: Place | None = None,
-    decisions: Place | None = None,
-    backbone: str | None = None,
-    weights: Place | None = None,
-    image_size: int | None = None,
     review: int = REVIEW,
     unlabelled: bool = False,
-    encoding: str | None = None,
-    path_column: str | None = None,
-    label_column: str | None = None,
-    splits: bool = True,
-    mirror: bool = True,
-    value_range: Sequence[float] | None = None,
-    cache: Place | None = None,
     quiet: bool = False,
+    **shared: Unpack[PhotoOptions],
 ) -> "Audit":
-    """Find wrong labels, bad images and duplicates, and write issues.csv, rejected.csv and report.html to `out`."""
+    """Find wrong labels, bad images and duplicates, and write issues.csv, rejected.csv and report.html to `out`.
+
+    It also takes the keywords of `PhotoOptions`, such as `labels` and `backbone`.
+    """
     from noisylab.audit.auditing import run_audit
     from noisylab.utils.progress import Reporter
 
     _at_least(0, review=review)
-    if unlabelled and labels is not None:
+    if unlabelled and shared.get("labels") is not None:
         raise NoisylabError("give either --labels or --unlabelled")
-    given_range(value_range)
-    reading = Reading(encoding, path_column, label_column, splits, value_range=value_range)
-    lists = _path(labels), _path(decisions)
-    inputs = Inputs(Path(images), *lists, backbone, _path(weights), image_size, _path(cache), mirror, reading)
-    return run_audit(inputs, Path(out), review, unlabelled, Reporter(quiet))
+    return run_audit(_inputs(images, shared), Path(out), review, unlabelled, Reporter(quiet))
 
 
 def train(
     images: Place,
     out: Place,
     *,
-    labels: Place | None = None,
-    decisions: Place | None = None,
-    backbone: str | None = None,
-    weights: Place | None = None,
-    image_size: int | None = None,
     method: str | None = None,
     plugins: Sequence[Place] | Place | None = None,
     test_labels: Place | None = None,
@@ -74,19 +75,13 @@ def train(
     compare: bool = True,
     epochs: int | None = None,
     seed: int = 0,
-    encoding: str | None = None,
-    path_column: str | None = None,
-    label_column: str | None = None,
-    splits: bool = True,
-    mirror: bool = True,
-    value_range: Sequence[float] | None = None,
-    cache: Place | None = None,
     quiet: bool = False,
+    **shared: Unpack[PhotoOptions],
 ) -> "Training":
     """Train a classifier, compare it with plain cross-entropy, and save it in `out`. The same call resumes.
 
     Unless told otherwise, it trains the head alone, but for a CNN on a GPU, and leaves the audit's suspects out if no
-    `method` is named.
+    `method` is named. It also takes the keywords of `PhotoOptions`, such as `labels` and `backbone`.
     """
     from noisylab.audit.train.training import TrainOptions, run_training
     from noisylab.recipe import MAX_EPOCHS
@@ -96,13 +91,9 @@ def train(
     _at_least(1, epochs=epochs)
     if epochs is not None and epochs > MAX_EPOCHS:
         raise NoisylabError(f"epochs is {epochs:,}, and the limit is {MAX_EPOCHS:,}")
-    given_range(value_range)
-    reading = Reading(encoding, path_column, label_column, splits, value_range=value_range)
-    lists = _path(labels), _path(decisions)
-    inputs = Inputs(Path(images), *lists, backbone, _path(weights), image_size, _path(cache), mirror, reading)
     named = [plugins] if isinstance(plugins, str | PathLike) else plugins or []
-    choices = TrainOptions(method, head_only, use_suspects, compare, epochs, seed, list(map(str, named)))
-    return run_training(inputs, _path(test_labels), choices, Path(out), Reporter(quiet))
+    options = TrainOptions(method, head_only, use_suspects, compare, epochs, seed, list(map(str, named)))
+    return run_training(_inputs(images, shared), _path(test_labels), options, Path(out), Reporter(quiet))
 
 
 def predict(
@@ -141,13 +132,13 @@ def clean(
     from noisylab.audit.outcome.cleaning import CleanOptions, run_cleaning
     from noisylab.utils.progress import Reporter
 
-    wishes = CleanOptions(_path(decisions), keep_suspects, copy, _path(images), encoding)
-    return run_cleaning(Path(audited), Path(out), wishes, Reporter(quiet))
+    options = CleanOptions(_path(decisions), keep_suspects, copy, _path(images), encoding)
+    return run_cleaning(Path(audited), Path(out), options, Reporter(quiet))
 
 
 def export(source: Place, out: Place, *, quiet: bool = False) -> None:
     """Write a model as ONNX if `out` ends in .onnx, and otherwise a table's run as a model."""
-    from noisylab.audit.exporting import run_export
+    from noisylab.analysis.export import run_export
     from noisylab.utils.progress import Reporter
 
     run_export(Path(source), Path(out), Reporter(quiet))
@@ -163,6 +154,16 @@ def score_labels(
     from noisylab.audit.score_labels import score_table
 
     return score_table(labels, embeddings, probabilities, classes)
+
+
+def _inputs(images: Place, shared: PhotoOptions) -> Inputs:
+    if unknown := [name for name in shared if name not in PhotoOptions.__annotations__]:
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    given_range(shared.get("value_range"))
+    given: dict[str, Any] = dict(shared)
+    given |= {name: _path(given.get(name)) for name in ("labels", "decisions", "weights", "cache")}
+    reading = Reading(**{field.name: given.pop(field.name) for field in fields(Reading) if field.name in given})
+    return Inputs(Path(images), reading=reading, **given)
 
 
 def _path(place: Place | None) -> Path | None:

@@ -16,12 +16,12 @@ REVIEW = 2000
 @dataclass(frozen=True)
 class Inputs:
     images: Path
-    labels: Path | None
-    decisions: Path | None
-    backbone: str | None
-    weights: Path | None
-    image_size: int | None
-    cache: Path | None
+    labels: Path | None = None
+    decisions: Path | None = None
+    backbone: str | None = None
+    weights: Path | None = None
+    image_size: int | None = None
+    cache: Path | None = None
     mirror: bool = True
     """Whether a mirrored or turned picture shows the same class."""
     reading: Reading = field(default_factory=Reading)

@@ -17,7 +17,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from noisylab.classifier.calibration import tempered
-from noisylab.classifier.decoding import decode_for_model
 from noisylab.classifier.steps import Step, follow
 from noisylab.datasets.images.decoder import BACKGROUND, Source
 from noisylab.datasets.value_range import ValueRange
@@ -27,6 +26,7 @@ from noisylab.features.embedding import Embedding
 from noisylab.features.extractor import Extractor
 from noisylab.features.ood_score import Reference, directions
 from noisylab.features.pixels import resized
+from noisylab.migrations.model_decoding import decode_for_model
 from noisylab.models.backbones import pretrained
 from noisylab.models.build import build_network
 from noisylab.plugins.definitions import Definition

@@ -1,7 +1,8 @@
 """A stored model's label for every image in a folder or a list."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,19 +11,22 @@ import numpy as np
 import torch
 from PIL import Image
 
-from noisylab.classifier.decoding import prediction_range
 from noisylab.classifier.model import CARD, WEIGHTS, FindNetwork, load_classifier
-from noisylab.datasets.images.decoder import Source, looks_like_image
+from noisylab.datasets.images.decoder import Source, looks_like_image, read_header
+from noisylab.datasets.images.range_fitting import FITTED_ON, describe_range, fit_range, measure_extents, poor_fits
+from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.user.listing import require_some
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 from noisylab.features.backbone import batch_size
 from noisylab.features.pool import in_batches
+from noisylab.migrations.model_decoding import FIRST_WITH_RANGE
 from noisylab.outputs import Output, refuse_class_folder
 from noisylab.training.device import find_device
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
+from noisylab.utils.streams import Stream, generator
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -93,7 +97,7 @@ def run_prediction(
     size = batch_size(card.preprocessing.size, device, threaded=bool(card.precision))
     rows, kept, failed = [], [], dict[int, str]()
     numbers = range(len(named))
-    value_range = prediction_range(named, card.format, card.preprocessing.value_range, value_range, reporter)
+    value_range = _prediction_range(named, card.format, card.preprocessing.value_range, value_range, reporter)
 
     def prepare(number: int) -> tuple[np.ndarray, ...]:
         return classifier.prepare(named[number][1], value_range)
@@ -167,3 +171,41 @@ def _under(images: Path) -> tuple[list[tuple[str, Source]], list[tuple[str, str]
     if not paths:
         raise NoisylabError(f"{images} holds no images.")
     return [(path, images / path) for path in paths], [(path, problem) for path, problem in entries if problem]
+
+
+def _prediction_range(
+    images: Sequence[tuple[str, Source]],
+    version: int,
+    stored: ValueRange | None,
+    given: ValueRange | None,
+    reporter: Reporter,
+) -> ValueRange | None:
+    """The range for these named images: the one that the user has `given`, the model's, or else one fitted to them."""
+    if not (deep := _deep_sample(images)):
+        return None
+    if version < FIRST_WITH_RANGE and given is None:
+        reporter.warn(
+            "This model is from an earlier release, which scaled each 16-bit, signed or float image by its own values, "
+            "and it predicts in the same way. Train it again to get one scale for all images."
+        )
+        return None
+    extents, known = measure_extents(deep), given or stored
+    value_range = known or fit_range(list(extents.values()))
+    fitted = "was fitted to these images, since the model has none; set it with --value-range"
+    reporter.say(
+        describe_range(value_range, "is the one you gave" if given else "is the model's" if stored else fitted)
+    )
+    reporter.warn(*poor_fits(value_range, extents, fitted=known is None))
+    return value_range
+
+
+def _deep_sample(images: Sequence[tuple[str, Source]]) -> dict[str, Source]:
+    deep: dict[str, Source] = {}
+    for number in generator(0, Stream.AUDIT).permutation(len(images)):
+        name, source = images[number]
+        with suppress(UnreadableImage):
+            if read_header(source).deep:
+                deep[name] = source
+        if len(deep) == FITTED_ON:
+            break
+    return deep

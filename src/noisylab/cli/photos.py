@@ -3,6 +3,8 @@
 A command's parameters declare its flags, which go to the function of the same name in `api`.
 """
 
+from collections.abc import Callable
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated
 
@@ -15,66 +17,78 @@ from noisylab.utils.text import one_line
 Images = Annotated[
     Path, typer.Argument(metavar="IMAGES", help="A folder with a folder for each class, or the root of --labels.")
 ]
-Labels = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", help="A list of paths (relative to IMAGES) and labels: CSV, JSON lines, Parquet or .xlsx."
-    ),
-]
 Decisions = Annotated[Path | None, typer.Option(metavar="FILE", help="The decisions saved from report.html.")]
-Backbone = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME",
-        help="A timm model with its tag, a Hugging Face repository, or a folder of one.",
-        show_default=BACKBONE,
-    ),
-]
-Weights = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Local weights for the timm model in --backbone, in place of a download."),
-]
-ImageSize = Annotated[
-    int | None, typer.Option(metavar="N", help="The side of the network's input.", show_default="the backbone's own")
-]
-Cache = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Where features are kept.", show_default="$NOISYLAB_CACHE or ~/.cache/noisylab"),
-]
 Encoding = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The lists' encoding, such as cp1252 or cp1251.", show_default="UTF-8"),
 ]
-PathColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of --labels with the paths or ids.")]
-LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")]
-Splits = Annotated[bool, typer.Option(help="Follow the columns and folders that mark splits or groups.")]
-Mirror = Annotated[bool, typer.Option(help="Whether a mirrored or turned picture is of the same class.")]
-_RANGE = "The values that become black and white in 16-bit, signed and float images."
-ValueRange = Annotated[
-    tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="fitted to the images")
-]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress and no warnings.")]
+_RANGE = "The values that become black and white in 16-bit, signed and float images."
 
 
+def _shared_flags(
+    *,
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A list of paths (relative to IMAGES) and labels: CSV, JSON lines, Parquet or .xlsx."
+        ),
+    ] = None,
+    decisions: Decisions = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A timm model with its tag, a Hugging Face repository, or a folder of one.",
+            show_default=BACKBONE,
+        ),
+    ] = None,
+    weights: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Local weights for the timm model in --backbone, in place of a download."),
+    ] = None,
+    image_size: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="The side of the network's input.", show_default="the backbone's own"),
+    ] = None,
+    encoding: Encoding = None,
+    path_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of --labels with the paths or ids.")
+    ] = None,
+    label_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")
+    ] = None,
+    splits: Annotated[bool, typer.Option(help="Follow the columns and folders that mark splits or groups.")] = True,
+    mirror: Annotated[bool, typer.Option(help="Whether a mirrored or turned picture is of the same class.")] = True,
+    value_range: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="fitted to the images")
+    ] = None,
+    cache: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where features are kept.", show_default="$NOISYLAB_CACHE or ~/.cache/noisylab"
+        ),
+    ] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Its parameters declare the flags that both `audit` and `train` have."""
+
+
+def _with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a command's flags from its signature, so the shared ones take the place of `**shared` there."""
+    *own, _ = signature(command).parameters.values()
+    vars(command)["__signature__"] = Signature([*own, *signature(_shared_flags).parameters.values()])
+    return command
+
+
+@_with_shared_flags
 def audit(
     context: typer.Context,
     images: Images,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for issues.csv, rejected.csv and report.html.")],
-    labels: Labels = None,
-    decisions: Decisions = None,
-    backbone: Backbone = None,
-    weights: Weights = None,
-    image_size: ImageSize = None,
     review: Annotated[int, typer.Option(metavar="N", help="How many suspects the review page shows.")] = REVIEW,
     unlabelled: Annotated[bool, typer.Option("--unlabelled", help="The folders under IMAGES are not classes.")] = False,
-    encoding: Encoding = None,
-    path_column: PathColumn = None,
-    label_column: LabelColumn = None,
-    splits: Splits = True,
-    mirror: Mirror = True,
-    value_range: ValueRange = None,
-    cache: Cache = None,
-    quiet: Quiet = False,
+    **shared: object,
 ) -> None:
     """Find wrong labels, bad images and duplicates in your own photos."""
     result = api.audit(**context.params)
@@ -101,15 +115,11 @@ def audit(
     _print(f"Open {result.report} to review them. Beside it are issues.csv and rejected.csv.")
 
 
+@_with_shared_flags
 def train(
     context: typer.Context,
     images: Images,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
-    labels: Labels = None,
-    decisions: Decisions = None,
-    backbone: Backbone = None,
-    weights: Weights = None,
-    image_size: ImageSize = None,
     method: Annotated[
         str | None, typer.Option(metavar="NAME", help="A method of `noisylab methods`.", show_default=METHOD)
     ] = None,
@@ -137,14 +147,7 @@ def train(
     compare: Annotated[bool, typer.Option(help="Train plain cross-entropy too, and report both.")] = True,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="The length of the schedule.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For the split and the training.")] = 0,
-    encoding: Encoding = None,
-    path_column: PathColumn = None,
-    label_column: LabelColumn = None,
-    splits: Splits = True,
-    mirror: Mirror = True,
-    value_range: ValueRange = None,
-    cache: Cache = None,
-    quiet: Quiet = False,
+    **shared: object,
 ) -> None:
     """Train a classifier that withstands wrong labels and bad images. The same command resumes."""
     result = api.train(**context.params)

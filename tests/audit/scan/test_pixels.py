@@ -21,11 +21,11 @@ from noisylab.audit.review.cards import _thumbnail
 from noisylab.audit.scan import cache_keys as kinds
 from noisylab.audit.scan.cache import open_cache
 from noisylab.audit.scan.scanner import open_scanner
-from noisylab.classifier.decoding import decode_for_model
 from noisylab.datasets.source import Reading
 from noisylab.errors import NoisylabError
 from noisylab.features import precision
 from noisylab.features.journal import Journal
+from noisylab.migrations.model_decoding import decode_for_model
 from noisylab.pipeline.keys import sources
 from noisylab.pipeline.keys.corrections import CORRECTIONS, Correction
 from noisylab.pipeline.keys.roots import Root

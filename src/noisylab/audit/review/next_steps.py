@@ -21,7 +21,8 @@ def next_commands(inputs: Inputs, out: Path, review: int, labelled: bool) -> dic
         "label-column": reading.label_column,
         "cache": inputs.cache,
     }
-    flags = [word for name, value in values.items() if value is not None for word in (f"--{name}", value)]
+    flags: list[object] = [word for name, value in values.items() if value is not None for word in (f"--{name}", value)]
+    flags += [] if reading.value_range is None else ["--value-range", *reading.value_range]
     flags += ["--no-splits"] * (not reading.splits) + ["--no-mirror"] * (not inputs.mirror)
     only_audit = ["--review", review] * (review != REVIEW) + ["--unlabelled"] * (not labelled)
 

@@ -75,12 +75,18 @@ def decode(source: Source, *, short_side: int | None = None, value_range: ValueR
 
 
 def decode_per_image(source: Source, *, short_side: int | None = None) -> np.ndarray:
-    """As 0.2.0 did: each deep image is scaled by its own values, and colour profiles are ignored."""
+    """As 0.2.0 did: each deep image is scaled by its own values, and colour profiles are ignored.
+
+    It needs no value range, so the search for duplicates uses it too.
+    """
     return _read(source, partial(_load_per_image, _checked(short_side), True), reopen=False)
 
 
 def decode_strictly(source: Source, *, short_side: int | None = None) -> np.ndarray:
-    """As 0.1.0 did: no HEIC, no file with broken metadata, no colour profiles, and 16 bits span their whole range."""
+    """As 0.1.0 did: no HEIC, no file with broken metadata, no colour profiles, and 16 bits span their whole range.
+
+    Published datasets are read this way, so that they keep their images.
+    """
     return _read(source, partial(_load_per_image, _checked(short_side), False), strict=True, reopen=False)
 
 
