@@ -1,6 +1,5 @@
 """`noisylab export`: a table's run becomes a model, and a model becomes an ONNX file."""
 
-import importlib
 import re
 import shlex
 from collections.abc import Callable, Mapping
@@ -21,8 +20,8 @@ from noisylab.audit.train.voting import find_voters
 from noisylab.classifier.model import (
     CARD,
     FORMAT,
-    Card,
     Classifier,
+    ModelCard,
     Origin,
     Preprocessing,
     fixed_steps,
@@ -41,6 +40,7 @@ from noisylab.pipeline.store.specs import DONE
 from noisylab.pipeline.store.weights import find_names, read_facts
 from noisylab.pipeline.store.workspace import PRIVATE, Workspace
 from noisylab.plugins.by_name import methods_with, network_here, own_network
+from noisylab.plugins.readers import find_reader
 from noisylab.recipe import Recipe
 from noisylab.results.run import Run
 from noisylab.shards.layout import SHORT_SIDE
@@ -104,7 +104,7 @@ def model_of_run(folder: Path, reporter: Reporter) -> Classifier:
             _take_in_standardising(network.get_submodule("0"), transform)
     steps = {"shrink_to": None if side else SHORT_SIDE, "size": transform.size, "mean": mean, "std": std}
     steps["value_range"] = facts.get("value_range")
-    card = Card(
+    card = ModelCard(
         format=FORMAT,
         classes=classes,
         backbone=name,
@@ -162,7 +162,7 @@ def _read_if_unchanged(workspace: Workspace, dataset: str, digest: str) -> Datas
     """The user's own files, if they are here and hold what the run was trained on."""
     with suppress(NoisylabError):
         root, params = lineage(dataset, read_params(workspace).datasets)
-        reader = importlib.import_module(source_of(root, params).reader)
+        reader = find_reader(workspace, source_of(root, params).unit)
         location = workspace.location(root, params.paths(), params.reading())
         if reader.content(root, location).digest == digest:
             return reader.read(root, location)

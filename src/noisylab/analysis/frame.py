@@ -31,7 +31,7 @@ ORIGIN = ("variant", "tables", "finished", "key", "path")
 
 
 @dataclass
-class Today:
+class CurrentPlan:
     """What the present params, code and data ask for."""
 
     uses: dict[str, list[tuple[str, dict[str, Any]]]] = field(default_factory=dict)
@@ -44,16 +44,16 @@ class Today:
         return True if path in self.uses else None if path.startswith(tuple(self.unknown)) else False
 
 
-def _today(workspace: Workspace, config: Mapping[str, Any] | None, paths: list[str]) -> Today:
+def _today(workspace: Workspace, config: Mapping[str, Any] | None, paths: list[str]) -> CurrentPlan:
     """Only cells that may have a run are planned, so no other dataset is looked at."""
-    today, stems = Today(), {path.rpartition("/")[0] for path in paths}
+    today, stems = CurrentPlan(), {path.rpartition("/")[0] for path in paths}
     plugins = read_params(workspace, config).plugins
     try:
         use_plugins(workspace, plugins)
         graph = Plan(workspace, config, store=False).graph
         today.metrics = import_metrics(workspace, plugins, graph.compiled["metrics"])
     except NoisylabError as error:
-        return Today(unknown={RUNS: str(error)})
+        return CurrentPlan(unknown={RUNS: str(error)})
     for name, table in graph.compiled["tables"].items():
         for cell in table["cells"]:
             stem = f"{RUNS}/{cell['dataset']}/{cell['noise']}/{cell['base']}"

@@ -67,7 +67,7 @@ def _context(run: Run, workspace: Workspace, device: str) -> Context[TrainJob]:
     return Context(TypeAdapter(TrainJob).validate_python(spec | {"options": options, "inputs": inputs}), workspace)
 
 
-class Rebuilt(Restored):
+class RebuiltRun(Restored):
     def __init__(self, run: Run, workspace: Workspace, device: str) -> None:
         super().__init__(context := _context(run, workspace, device))
         self.classes, self.splits = self.inputs.classes, find_splits(context, self.inputs)

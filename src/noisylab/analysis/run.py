@@ -23,7 +23,7 @@ from noisylab.shards.manifest import NAME
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from noisylab.analysis.rebuilt import Rebuilt, RunNetwork
+    from noisylab.analysis.rebuilt import RebuiltRun, RunNetwork
     from noisylab.analysis.splits import Split
     from noisylab.analysis.transform import RunTransform
 
@@ -38,7 +38,7 @@ class LoadedRun:
         self.path, self._workspace, self._device, self._run = folder, workspace, device, Run(folder)
         self.summary: dict[str, Any] = Run(folder).summary
         """As in summary.json."""
-        self._latest: Rebuilt | None = None
+        self._latest: RebuiltRun | None = None
 
     def __repr__(self) -> str:
         return f"<run {self._run.spec['title']} at {self.path}>"
@@ -114,13 +114,13 @@ class LoadedRun:
                 return f"{count:,} of {len(predicted):,} training samples get another class here than in scores.npz"
         return None
 
-    def _build(self) -> "Rebuilt":
-        from noisylab.analysis.rebuilt import Rebuilt
+    def _build(self) -> "RebuiltRun":
+        from noisylab.analysis.rebuilt import RebuiltRun
 
-        return Rebuilt(self._run, self._workspace, self._device)
+        return RebuiltRun(self._run, self._workspace, self._device)
 
     @property
-    def _rebuilt(self) -> "Rebuilt":
+    def _rebuilt(self) -> "RebuiltRun":
         self._latest = self._latest or self._build()
         return self._latest
 
@@ -130,7 +130,7 @@ class LoadedRun:
             raise NoisylabError(f"{self.path} has no split {name!r}. {hint}")
         return splits[name]
 
-    def _with(self, epoch: int, file: str) -> "Rebuilt":
+    def _with(self, epoch: int, file: str) -> "RebuiltRun":
         content = self._run.manifest.read(file)
         (rebuilt := self._build()).load(self.path / file, content, epoch)
         return rebuilt

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from noisylab.audit.auditing import Audit
     from noisylab.audit.outcome.cleaning import Cleaned
     from noisylab.audit.train.training import Training
-    from noisylab.classifier.predicting import Picture, Predictions
+    from noisylab.classifier.predicting import PhotoPredictions, Picture
 
 __all__ = ["audit", "clean", "export", "predict", "score_labels", "train"]
 
@@ -104,7 +104,7 @@ def predict(
     probabilities: bool = False,
     value_range: Sequence[float] | None = None,
     quiet: bool = False,
-) -> "Predictions":
+) -> "PhotoPredictions":
     """Label an image, a folder, or a list of paths and PIL images, with the model that `train` saved.
 
     `out` is a CSV file to write. `value_range`, as (black, white), replaces the model's for 16-bit and float images.

@@ -12,7 +12,7 @@ from noisylab.audit.output_folder import lock_output_dir
 from noisylab.audit.photos import is_flat, list_labelled
 from noisylab.audit.review.page import render_page
 from noisylab.audit.scan.scanner import open_scanner
-from noisylab.audit.split_leakage import CROSSING, Crossing, crossing_csv, find_crossing
+from noisylab.audit.split_leakage import CROSSING, CopyAcrossSplits, crossing_csv, find_copies_across_splits
 from noisylab.audit.truth import against_truth
 from noisylab.datasets.user.decisions import class_cells
 from noisylab.datasets.user.listing import require_some
@@ -40,7 +40,7 @@ class Audit:
     """The lowest and highest noise rate that the images leave open."""
     features: np.ndarray = field(compare=False)
     """float16, with a row for each of `issues`."""
-    across_splits: list[Crossing]
+    across_splits: list[CopyAcrossSplits]
     """The images that have a copy in another of the user's splits."""
     against_truth: dict[str, float]
     """On the `images` with a true label: their `noise_rate`, and the flags' `precision` and `recall`. Or empty."""
@@ -66,7 +66,7 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
             output.write({REJECTED: rejected_csv(rejected)})
         require_some(inputs.images, digests, rejected)
         rows, rate = judge(labelled, digests, scanner.groups(digests, labelled.labels, inputs.mirror), scanner)
-        crossing = find_crossing(rows, labelled.listing.splits, reporter)
+        crossing = find_copies_across_splits(rows, labelled.listing.splits, reporter)
         classes = class_cells(labelled.classes)
         issues = csv_text(Finding._fields, (_cells(row, classes) for row in rows))
         page = render_page(rows, rate, labelled, digests, sorted(rejected), scanner, inputs, out / REPORT, review)

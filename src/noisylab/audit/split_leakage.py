@@ -12,7 +12,7 @@ CROSSING = "across_splits.csv"
 HELD_FIRST = ("test", "validation", "train")
 
 
-class Crossing(NamedTuple):
+class CopyAcrossSplits(NamedTuple):
     path: str
     split: str
     copy: str
@@ -20,17 +20,19 @@ class Crossing(NamedTuple):
     copy_split: str
 
 
-def find_crossing(rows: Sequence[Finding], splits: Mapping[str, str], reporter: Reporter) -> list[Crossing]:
+def find_copies_across_splits(
+    rows: Sequence[Finding], splits: Mapping[str, str], reporter: Reporter
+) -> list[CopyAcrossSplits]:
     first: dict[str, str] = {}
     found = []
     for row in sorted(rows, key=lambda row: (HELD_FIRST.index(splits[row.path]), row.path)) if splits else ():
         if splits[copy := first.setdefault(row.duplicate_of or row.path, row.path)] != splits[row.path]:
-            found.append(Crossing(row.path, splits[row.path], copy, splits[copy]))
+            found.append(CopyAcrossSplits(row.path, splits[row.path], copy, splits[copy]))
     if found:
         names = abbreviate(one.path for one in found)
         reporter.warn(f"Images with a copy in another split ({len(found):,}): {names}. {CROSSING} has the pairs.")
     return found
 
 
-def crossing_csv(found: Sequence[Crossing]) -> str:
-    return csv_text(Crossing._fields, ([path_cell(cell) for cell in one] for one in found))
+def crossing_csv(found: Sequence[CopyAcrossSplits]) -> str:
+    return csv_text(CopyAcrossSplits._fields, ([path_cell(cell) for cell in one] for one in found))

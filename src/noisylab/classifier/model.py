@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from noisylab.classifier.calibration import tempered
 from noisylab.classifier.steps import Step, follow
-from noisylab.datasets.images.decoder import BACKGROUND, Source
+from noisylab.datasets.images.decoder import BACKGROUND, ImageSource
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.features.backbone import normalise
@@ -82,7 +82,7 @@ class Origin(Settings):
     """The fingerprint of the plug-in that builds the network, if one does."""
 
 
-class Card(Settings):
+class ModelCard(Settings):
     format: int = 1
     classes: list[str]
     backbone: str
@@ -121,7 +121,7 @@ class Classifier(nn.Module):
 
     def __init__(
         self,
-        card: Card,
+        card: ModelCard,
         members: Sequence[nn.Module],
         backbone: nn.Module | None,
         embedding: Embedding | None,
@@ -135,7 +135,7 @@ class Classifier(nn.Module):
         if backbone is not None:
             self.extractor = Extractor(backbone, card.backbone, size, stages=own, patches=own and bool(card.precision))
 
-    def prepare(self, source: Source, value_range: ValueRange | None = None) -> tuple[np.ndarray, ...]:
+    def prepare(self, source: ImageSource, value_range: ValueRange | None = None) -> tuple[np.ndarray, ...]:
         """The pixels for each of the card's `steps`, as in training. `value_range` replaces the card's."""
         own = self.card.preprocessing
         pixels = decode_for_model(source, self.card.format, own.shrink_to, value_range or own.value_range)
@@ -191,14 +191,14 @@ def vote(members: Iterable[nn.Module], inputs: Tensor, combine: Combine) -> Tens
     return (logits.sum(0) if combine == "logits" else logits.mean(0)).softmax(1)
 
 
-def read_card(folder: Path) -> Card:
+def read_card(folder: Path) -> ModelCard:
     """The card of a model whose weights are whole, and were stored with just this card."""
     if not (folder / CARD).is_file():
         raise NoisylabError(
             f"{folder} holds no {CARD}. Give the --out folder of a finished `noisylab train` or `export`."
         )
     try:
-        card = Card.model_validate(read_versioned(folder / CARD, FORMAT))
+        card = ModelCard.model_validate(read_versioned(folder / CARD, FORMAT))
     except ValidationError as error:
         first = error.errors()[0]
         raise DamagedError(folder / CARD, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
@@ -216,11 +216,11 @@ def read_card(folder: Path) -> Card:
     return card
 
 
-def _stored_card(folder: Path) -> Card:
+def _stored_card(folder: Path) -> ModelCard:
     """The copy in the weights' header. Every format has one, with all of that format's fields."""
     try:
         with safe_open(folder / WEIGHTS, "np") as file:
-            return Card.model_validate_json((file.metadata() or {})["noisylab"])
+            return ModelCard.model_validate_json((file.metadata() or {})["noisylab"])
     except (KeyError, SafetensorError, ValidationError) as error:
         raise DamagedError(folder / WEIGHTS, "its header does not describe a model of noisylab") from error
 

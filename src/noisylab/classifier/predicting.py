@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from noisylab.classifier.model import CARD, WEIGHTS, FindNetwork, load_classifier
-from noisylab.datasets.images.decoder import Source, looks_like_image, read_header
+from noisylab.datasets.images.decoder import ImageSource, looks_like_image, read_header
 from noisylab.datasets.images.range_fitting import FITTED_ON, describe_range, fit_range, measure_extents, poor_fits
 from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.user.listing import require_some
@@ -20,7 +20,7 @@ from noisylab.datasets.user.walk import is_image, walk
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 from noisylab.features.backbone import batch_size
-from noisylab.features.pool import in_batches
+from noisylab.features.file_batches import in_batches
 from noisylab.migrations.model_decoding import FIRST_WITH_RANGE
 from noisylab.outputs import Output, refuse_class_folder
 from noisylab.training.device import find_device
@@ -43,7 +43,7 @@ class Prediction(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PhotoPredictions:
     rows: list[Prediction]
     """In the order of a folder's paths, or of the list."""
     rejected: list[tuple[str, str]]
@@ -62,7 +62,7 @@ class Predictions:
         return table.join(DataFrame(self.probabilities, columns=self.classes).add_prefix("p_"))
 
     def __repr__(self) -> str:
-        return f"<Predictions for {len(self.rows):,} images, {len(self.rejected):,} rejected>"
+        return f"<PhotoPredictions for {len(self.rows):,} images, {len(self.rejected):,} rejected>"
 
 
 def rejected_file(out: Path) -> Path:
@@ -77,7 +77,7 @@ def run_prediction(
     reporter: Reporter,
     find_network: FindNetwork,
     value_range: ValueRange | None = None,
-) -> Predictions:
+) -> PhotoPredictions:
     output = None if out is None else _claim(out, model, reporter)
     place = Path(images) if isinstance(images, str | os.PathLike) else None
     named, rejected = (_in_list(images), []) if place is None else _under(place)
@@ -111,13 +111,13 @@ def run_prediction(
         kept += [chances.astype(np.float32)] * probabilities
     rejected += [(named[number][0], reason) for number, reason in sorted(failed.items())]
     require_some(place or "the list", rows, rejected)
-    result = Predictions(rows, sorted(rejected), card.classes, np.vstack(kept) if probabilities else None)
+    result = PhotoPredictions(rows, sorted(rejected), card.classes, np.vstack(kept) if probabilities else None)
     if out is not None and output is not None:
         output.write(_files(result, out))
     return result
 
 
-def _files(result: Predictions, out: Path) -> dict[str, str]:
+def _files(result: PhotoPredictions, out: Path) -> dict[str, str]:
     extra = np.empty((len(result.rows), 0)) if result.probabilities is None else result.probabilities
     header = [*Prediction._fields, *(f"p_{name}" for name in result.classes[: extra.shape[1]])]
     words = {True: "true", False: "false", None: ""}
@@ -146,9 +146,9 @@ def _claim(out: Path, model: Path, reporter: Reporter) -> Output:
     return Output("predict", out.parent, (out.name, rejected_file(out).name), (), reporter, out.stem)
 
 
-def _in_list(images: object) -> list[tuple[str, Source]]:
+def _in_list(images: object) -> list[tuple[str, ImageSource]]:
     """A path is named as given, and an image by its place in the list."""
-    named: list[tuple[str, Source]] = []
+    named: list[tuple[str, ImageSource]] = []
     for number, image in enumerate(images if isinstance(images, Iterable) else [images]):
         if isinstance(image, Image.Image):
             named.append((str(number), image))
@@ -161,7 +161,7 @@ def _in_list(images: object) -> list[tuple[str, Source]]:
     return named
 
 
-def _under(images: Path) -> tuple[list[tuple[str, Source]], list[tuple[str, str]]]:
+def _under(images: Path) -> tuple[list[tuple[str, ImageSource]], list[tuple[str, str]]]:
     if images.is_file():
         return [(images.name, images)], []
     if not images.is_dir():
@@ -174,7 +174,7 @@ def _under(images: Path) -> tuple[list[tuple[str, Source]], list[tuple[str, str]
 
 
 def _prediction_range(
-    images: Sequence[tuple[str, Source]],
+    images: Sequence[tuple[str, ImageSource]],
     version: int,
     stored: ValueRange | None,
     given: ValueRange | None,
@@ -199,8 +199,8 @@ def _prediction_range(
     return value_range
 
 
-def _deep_sample(images: Sequence[tuple[str, Source]]) -> dict[str, Source]:
-    deep: dict[str, Source] = {}
+def _deep_sample(images: Sequence[tuple[str, ImageSource]]) -> dict[str, ImageSource]:
+    deep: dict[str, ImageSource] = {}
     for number in generator(0, Stream.AUDIT).permutation(len(images)):
         name, source = images[number]
         with suppress(UnreadableImage):

@@ -33,16 +33,17 @@ class Embedding:
     @classmethod
     def fit(cls, features: np.ndarray, widths: Sequence[int]) -> "Embedding":
         mean = features.mean(0, dtype=np.float32)
-        balanced = _balance(features, mean, widths)
+        balanced = balance(features, mean, widths)
         count = min(DIMENSIONS, max(len(features) // 3, 16), *features.shape)
         _, strengths, axes = randomized_svd(balanced, count, n_iter=2, random_state=Stream.AUDIT)
         floor = max(float(strengths[0]), 1e-6) * 1e-3
         return cls(list(widths), mean, np.ascontiguousarray(axes.T / np.sqrt(np.maximum(strengths, floor))))
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        return unit(_balance(features, self.mean, self.widths) @ self.axes)
+        return unit(balance(features, self.mean, self.widths) @ self.axes)
 
 
-def _balance(features: np.ndarray, mean: np.ndarray, widths: Sequence[int]) -> np.ndarray:
+def balance(features: np.ndarray, mean: np.ndarray | int, widths: Sequence[int]) -> np.ndarray:
+    """Each block of the centred features gets the length one."""
     blocks = np.split(features.astype(np.float32) - mean, np.cumsum(widths)[:-1], axis=1)
     return np.hstack([unit(block) for block in blocks])

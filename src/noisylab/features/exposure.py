@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisylab.features.embedding import Embedding, unit
+from noisylab.features.embedding import Embedding, balance, unit
 from noisylab.utils.streams import Stream, generator
 
 EXPOSED_ABOVE = 0.8
@@ -23,8 +23,7 @@ def blend_exposed_axes(embedding: Embedding, features: np.ndarray) -> Embedding:
     """`features` has a row for each different photo. Where no axis gives one away, this is `embedding` itself."""
     strengths = 1 / np.square(embedding.axes).sum(0)
     components = embedding.axes * np.sqrt(strengths)
-    blocks = np.split(features.astype(np.float32) - embedding.mean, np.cumsum(embedding.widths)[:-1], axis=1)
-    cosines = unit(np.hstack([unit(block) for block in blocks])) @ components
+    cosines = unit(balance(features, embedding.mean, embedding.widths)) @ components
     shares = np.square(cosines)
     # An axis that many photos lie along is their class, and no one of them.
     photos = np.square(shares.sum(0)) / (np.square(shares).sum(0) + 1e-12)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from noisylab.features.embedding import unit
+from noisylab.features.embedding import balance, unit
 from noisylab.features.neighbours import chunks
 
 SAMPLE, LEAST_OF_A_CLASS = 5000, 5
@@ -26,8 +26,7 @@ _RESTORED = 0.4
 
 def directions(features: np.ndarray, widths: Sequence[int]) -> np.ndarray:
     """Vectors of length one, in which each block of the features counts the same."""
-    blocks = np.split(features.astype(np.float32), np.cumsum(widths)[:-1], axis=1)
-    return unit(np.hstack([unit(block) for block in blocks]))
+    return unit(balance(features, 0, widths))
 
 
 def sample_rows(labels: np.ndarray) -> np.ndarray:

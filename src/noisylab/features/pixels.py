@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from noisylab.datasets.images.decoder import Source, decode
+from noisylab.datasets.images.decoder import ImageSource, decode
 from noisylab.datasets.value_range import ValueRange
 
 WORKING_SIDE = 448
@@ -12,7 +12,7 @@ LONGEST = 3
 """A banner is cut or squeezed until it is only this many times as long as wide."""
 
 
-def working_image(source: Source, side: int, value_range: ValueRange | None) -> np.ndarray:
+def working_image(source: ImageSource, side: int, value_range: ValueRange | None) -> np.ndarray:
     """The whole picture, with a short side of at most `side`."""
     return squeezed(decode(source, short_side=side, value_range=value_range))
 

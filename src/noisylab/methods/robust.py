@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 import numpy as np
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 from noisylab.methods.common.counting import count_matrix, one_way_matrix, share_at_random, without_confusion
-from noisylab.methods.common.discriminant import Discriminant
 from noisylab.methods.common.embeddings import features_of, in_parts, is_frozen
 from noisylab.methods.common.objectives import one_hot, soft_cross_entropy
 from noisylab.methods.common.posterior import log_mean
@@ -19,6 +19,31 @@ from noisylab.settings import Fraction
 
 SHARPNESSES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7, 1.0)
 BALANCING_STEPS = 3
+
+
+SHRINKAGE = 0.1
+"""How far the discriminant's covariance is drawn towards a multiple of the identity."""
+
+
+class Discriminant(nn.Module):
+    """Linear discriminant analysis with soft labels: a Gaussian for each class, and one covariance for all.
+
+    From (B, D) features to (B, C) log-likelihoods, up to a constant for each row.
+    """
+
+    def __init__(self, features: Tensor, responsibilities: Tensor) -> None:
+        super().__init__()
+        self.centre = features.mean(0)
+        features, counts = features - self.centre, responsibilities.sum(0)
+        means = responsibilities.T @ features / counts.clamp(min=1e-3)[:, None]
+        within = ((features.T @ features - (means.T * counts) @ means) / len(features)).double()
+        ridge = SHRINKAGE * within.diagonal().mean().clamp(min=0) + 1e-6
+        covariance = (1 - SHRINKAGE) * within + ridge * torch.eye(len(within))
+        self.weight = torch.linalg.solve(covariance, means.T.double()).T.float()
+        self.bias = torch.where(counts > 1e-3, -(self.weight * means).sum(1) / 2, -1e4)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return functional.linear(features - self.centre, self.weight, self.bias)
 
 
 def posterior(logits: Tensor, matrix: Tensor, labels: Tensor) -> Tensor:

@@ -9,7 +9,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from noisylab.datasets.images.decoder import MAX_BYTES, Source, decode, decode_per_image, decode_strictly, read_header
+from noisylab.datasets.images.decoder import (
+    MAX_BYTES,
+    ImageSource,
+    decode,
+    decode_per_image,
+    decode_strictly,
+    read_header,
+)
 from noisylab.datasets.images.image_repair import JPEG, JPEG_END, PNG, PNG_END, png_chunks
 from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.value_range import ValueRange
@@ -17,7 +24,7 @@ from noisylab.errors import NoisylabError
 from noisylab.utils.files import read_json, write_json
 
 
-def is_corrected(source: Source, value_range: ValueRange | None, short_side: int | None = None) -> bool:
+def is_corrected(source: ImageSource, value_range: ValueRange | None, short_side: int | None = None) -> bool:
     """Whether its colour profile or the dataset's range gives a file other pixels than 0.2.0 did."""
     return _differ(
         partial(decode, source, short_side=short_side, value_range=value_range),

@@ -4,12 +4,10 @@ from pathlib import Path
 
 from torch import nn
 
-from noisylab.models.compact_cnn import compact_cnn
-from noisylab.models.heads import head
 from noisylab.models.plugged import plugged_network
 from noisylab.models.preact_resnet import preact_resnet18
 from noisylab.models.resnet import resnet
-from noisylab.models.small_cnn import small_cnn
+from noisylab.models.small_cnn import compact_cnn, small_cnn
 from noisylab.plugins.definitions import Definition
 from noisylab.recipe import RESNETS, Recipe
 
@@ -24,7 +22,7 @@ def build_network(
     if own is not None:
         return plugged_network(own, channels, side, classes)
     if recipe.features is not None:
-        return head(recipe.network, channels, recipe.hidden, classes)
+        return _head(recipe.network, channels, recipe.hidden, classes)
     if weights is not None or recipe.pretrained:
         from noisylab.models.backbones.pretrained import backbone  # timm takes seconds to import
 
@@ -40,3 +38,10 @@ def build_network(
     from noisylab.models.from_scratch import from_scratch
 
     return from_scratch(recipe.network, channels, side, classes)
+
+
+def _head(kind: str, width: int, hidden: int, classes: int) -> nn.Module:
+    """A small network on frozen features."""
+    if kind == "linear":
+        return nn.Sequential(nn.Linear(width, classes))
+    return nn.Sequential(nn.Linear(width, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, classes))

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
+from noisylab.models.penultimate import trial_images
 from noisylab.models.shared_ensembles import _RankOne
 
 LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, _RankOne)
@@ -29,15 +29,9 @@ class _FirstUses(TorchFunctionMode):
         return result
 
 
-@torch.no_grad()
 def _in_order_of_use(network: nn.Module, input_shape: Sequence[int]) -> list[nn.Parameter]:
-    """Found by a trial that changes neither the network nor the random state."""
-    modes, device = {part: part.training for part in network.modules()}, next(network.parameters()).device
-    images = torch.zeros(2, *input_shape, device=device)
-    with torch.random.fork_rng([device] if device.type == "cuda" else []), _FirstUses() as watch:
-        network.eval()(images)
-    for part, mode in modes.items():
-        part.training = mode
+    with trial_images(network, input_shape) as images, _FirstUses() as watch:
+        network(images)
     return list(watch.used)
 
 

@@ -1,6 +1,7 @@
 """The features of any network: the input of the last layer with weights that its forward pass runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -36,12 +37,18 @@ def logits_and_features(network: nn.Module, images: Tensor) -> tuple[Tensor, Ten
     return logits, features.float().reshape(len(images), -1, features.shape[-1]).mean(1)
 
 
-@torch.no_grad()
-def feature_width(network: nn.Module, input_shape: Sequence[int]) -> int:
-    """D, found by a trial that changes neither the network nor the random state."""
+@contextmanager
+def trial_images(network: nn.Module, input_shape: Sequence[int]) -> Iterator[Tensor]:
+    """Blank images for a trial pass in the block, which changes neither the network nor the random state."""
     modes, device = {part: part.training for part in network.modules()}, next(network.parameters()).device
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        width = logits_and_features(network.eval(), torch.zeros(2, *input_shape, device=device))[1].shape[1]
+    network.eval()
+    with torch.no_grad(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+        yield torch.zeros(2, *input_shape, device=device)
     for part, mode in modes.items():
         part.training = mode
-    return width
+
+
+def feature_width(network: nn.Module, input_shape: Sequence[int]) -> int:
+    """D, found by a trial that changes neither the network nor the random state."""
+    with trial_images(network, input_shape) as images:
+        return logits_and_features(network, images)[1].shape[1]

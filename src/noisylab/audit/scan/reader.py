@@ -18,15 +18,15 @@ from noisylab.datasets.images.decoder import MAX_BYTES, Header, read_header
 from noisylab.datasets.images.range_fitting import Extent, choose_range, fitting_sample, measure_extent
 from noisylab.datasets.source import Role, UnreadableImage
 from noisylab.datasets.value_range import ValueRange
+from noisylab.features.file_batches import in_batches
 from noisylab.features.pixels import working_image
-from noisylab.features.pool import in_batches
 from noisylab.migrations.decoder_change import is_corrected
 from noisylab.utils.progress import Reporter
 
 CHANGED = "the file changed while it was read"
 
 
-class Reader:
+class PhotoReader:
     """Reads the files under `root`. Arguments called `places` give a path for each digest of a file's bytes."""
 
     def __init__(self, root: Path, side: int, given: ValueRange | None, cache: Cache, reporter: Reporter) -> None:

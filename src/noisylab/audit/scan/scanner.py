@@ -11,7 +11,7 @@ import torch
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.scan.cache import Cache, open_cache
 from noisylab.audit.scan.cache_keys import code_version, versioned
-from noisylab.audit.scan.reader import CHANGED, Reader
+from noisylab.audit.scan.reader import CHANGED, PhotoReader
 from noisylab.audit.scores.duplicates import SIDE, group_duplicates, miniature
 from noisylab.audit.scores.measures import measure
 from noisylab.datasets.fetch.digests import file_digests
@@ -21,9 +21,9 @@ from noisylab.datasets.value_range import ValueRange, given_range
 from noisylab.features.backbone import Backbone, batch_size, find_backbone, normalise
 from noisylab.features.embedding import Embedding, spread_sample
 from noisylab.features.extractor import Extractor
+from noisylab.features.file_batches import in_batches
 from noisylab.features.ood_score import Reference, directions, ranks_for, sample_rows
 from noisylab.features.pixels import WORKING_SIDE, resized
-from noisylab.features.pool import in_batches
 from noisylab.features.precision import arithmetic, choose_precision
 from noisylab.pipeline.keys.units import library_id, module_of
 from noisylab.training.device import find_device
@@ -43,7 +43,7 @@ class Scanner:
     ) -> None:
         self.root, self.backbone, self.cache, self.reporter = root, backbone, cache, reporter
         self.side, self._device = max(WORKING_SIDE, backbone.size), find_device(warn=reporter.warn)
-        self.reader = Reader(root, self.side, value_range, cache, reporter)
+        self.reader = PhotoReader(root, self.side, value_range, cache, reporter)
         self._features = versioned(backbone.kind + _what_runs(backbone, self._device), *_NETWORK)
         self._measures = versioned(f"measures/2/{self.side}", measure.__module__)
         self._miniatures = versioned(f"miniature/2/{self.side}", miniature.__module__)

@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from noisylab.audit.scores.damage import DAMAGES
-from noisylab.audit.scores.measures import Facts, facts_of
+from noisylab.audit.scores.measures import BasicMeasures, facts_of
 from noisylab.features.embedding import spread_sample
 
 SUSPECT_BELOW = 0.5
@@ -48,7 +48,7 @@ def score_damage(measures: np.ndarray, examples: np.ndarray, damaged: np.ndarray
 
 def _classify(measures: np.ndarray, examples: np.ndarray, damaged: np.ndarray) -> np.ndarray:
     """(N, 1 + damages) chances of being sound and of each damage, if all were equally common."""
-    own, copies = (rows.reshape(-1, rows.shape[-1])[:, len(Facts._fields) :] for rows in (measures, damaged))
+    own, copies = (rows.reshape(-1, rows.shape[-1])[:, len(BasicMeasures._fields) :] for rows in (measures, damaged))
     sample = spread_sample(len(own), 2000)
     known = np.vstack([own[sample], copies], dtype=np.float64)
     centre = known.mean(0)

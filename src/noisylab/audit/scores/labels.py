@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from noisylab.audit.scores.ensemble import Ensemble
-from noisylab.audit.scores.local import Neighbourhoods
+from noisylab.audit.scores.neighbour_votes import Neighbourhoods
 from noisylab.audit.scores.transition import CAUTIOUS, DECISIVE, LEAST_RATE, Candidates, decisiveness_for, fit_posterior
 
 SUSPECT_BELOW = 0.55

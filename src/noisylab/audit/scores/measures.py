@@ -10,7 +10,7 @@ VIEW = 256
 _SMALLEST, _TILE, _JPEG_BLOCK = 20, 8, 8
 
 
-class Facts(NamedTuple):
+class BasicMeasures(NamedTuple):
     """The first measures, which rules read by name. Levels run from 0 to 255."""
 
     span: float
@@ -32,11 +32,11 @@ class Facts(NamedTuple):
 
 
 def facts_of(measures: np.ndarray) -> dict[str, np.ndarray]:
-    return dict(zip(Facts._fields, measures.T, strict=False))
+    return dict(zip(BasicMeasures._fields, measures.T, strict=False))
 
 
 def measure(pixels: np.ndarray) -> np.ndarray:
-    """The `Facts` of a uint8 (H, W, 3) image, and then the inputs of a classifier, as float32."""
+    """The `BasicMeasures` of a uint8 (H, W, 3) image, and then the inputs of a classifier, as float32."""
     short = [(0, max(0, _SMALLEST - side)) for side in pixels.shape[:2]]
     image = Image.fromarray(np.pad(pixels, [*short, (0, 0)], mode="edge"))
     scale = min(1, VIEW / max(image.size))
@@ -50,7 +50,9 @@ def measure(pixels: np.ndarray) -> np.ndarray:
     span, brightest = np.ptp(channels, axis=(1, 2)).max(), _quantiles(top, 0.998)[0]
     clipped, strongest = np.mean(top >= 253), np.abs(colour).max()
     abruptness = _abruptness(grey)
-    facts = Facts(span, levels[0], levels[2], brightest, clipped, strongest, largest_step, abruptness, grain[0], grid)
+    facts = BasicMeasures(
+        span, levels[0], levels[2], brightest, clipped, strongest, largest_step, abruptness, grain[0], grid
+    )
     amounts = [span, grey.std(), levels[3] - levels[1], brightest, 255 - levels[2], 255 - levels[3], *sharpness, *grain]
     amounts += [colour.std((1, 2)).max(), np.abs(colour).mean(), strongest, *_grain(colour[0] - colour[2])]
     amounts += [_rms(np.diff(colour, axis=2)), *(_rms(np.diff(colour, 2, axis)) for axis in (1, 2))]

@@ -18,9 +18,9 @@ from noisylab.audit.train.samples import Samples, Splits
 from noisylab.classifier.model import (
     FORMAT,
     HEAD_SCALE,
-    Card,
     Classifier,
     Combine,
+    ModelCard,
     Preprocessing,
     before_crop,
     fixed_steps,
@@ -29,9 +29,9 @@ from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 from noisylab.features.embedding import FITTED_ON, Embedding, spread_sample
 from noisylab.features.exposure import blend_exposed_axes
+from noisylab.features.file_batches import threads
 from noisylab.features.ood_score import pooled, stranger_below
 from noisylab.features.pixels import working_image
-from noisylab.features.pool import threads
 from noisylab.models.backbones import pretrained
 from noisylab.recipe import Recipe
 from noisylab.training import device as devices
@@ -85,7 +85,7 @@ class Learner:
         limit = max(stranger_below(familiarity), float(np.quantile(familiarity, UNKNOWN_SHARE)))
         steps = {"shrink_to": scanner.side, "size": backbone.size, "mean": self.mean, "std": self.std}
         steps["value_range"] = scanner.reader.value_range
-        card = Card(
+        card = ModelCard(
             format=FORMAT,
             classes=self.classes,
             backbone=backbone.name,

@@ -11,9 +11,8 @@ from noisylab import __version__
 from noisylab.audit.inputs import METHOD, Inputs
 from noisylab.audit.output_folder import CHECKPOINTS, lock_output_dir, remove_checkpoints
 from noisylab.audit.scan.scanner import open_scanner
-from noisylab.audit.train.comparison import paired_difference
 from noisylab.audit.train.learners import HeadLearner, NetworkLearner
-from noisylab.audit.train.runs import Run
+from noisylab.audit.train.photo_run import PhotoRun
 from noisylab.audit.train.samples import Samples, find_suspects, read_lists, split_samples
 from noisylab.audit.train.voting import find_voters
 from noisylab.audit.truth import left_out_by_truth
@@ -89,7 +88,7 @@ def run_training(
         splits = split_samples(labelled, test, scanner, choices.seed, inputs.mirror)
         learner = (HeadLearner if head_only else NetworkLearner)(scanner, splits, device, inputs.mirror)
         train, recipe = splits.train, learner.recipe(len(splits.train), choices.epochs)
-        runs = [Run(name, methods[name], code, learner, train, recipe, choices.seed)]
+        runs = [PhotoRun(name, methods[name], code, learner, train, recipe, choices.seed)]
         suspect = np.zeros(len(train), bool)
         if not use_suspects:
             suspect = find_suspects(train, labelled, scanner, out / CHECKPOINTS, runs[0].changes)
@@ -97,7 +96,7 @@ def run_training(
         if not use_suspects and (line := left_out_by_truth(train.paths, suspect, labelled)):
             reporter.say(line)
         if choices.compare and (name != BASELINE or suspect.any()):
-            runs.append(Run("plain cross-entropy", methods[BASELINE], code, learner, train, recipe, choices.seed))
+            runs.append(PhotoRun("plain cross-entropy", methods[BASELINE], code, learner, train, recipe, choices.seed))
         keys = [run.key for run in runs]
         parts = {"train": runs[0].samples, "suspect": train[suspect], **splits.held}
         files: Files = {SPLIT: _split_csv(parts, splits.classes), REJECTED: rejected_csv(splits.rejected)}
@@ -143,7 +142,7 @@ def _finished(out: Path, keys: list[str]) -> Training | None:
 
 
 def _train_all(
-    runs: list[Run], out: Path, output: Output, files: Files, reporter: Reporter
+    runs: list[PhotoRun], out: Path, output: Output, files: Files, reporter: Reporter
 ) -> list[dict[str, np.ndarray]]:
     """Adds the first run's model to `files`. Gives for each run and held-out set which labels it predicts."""
     first, learner = runs[0], runs[0].learner
@@ -199,3 +198,22 @@ def _split_csv(parts: dict[str, Samples], classes: list[str]) -> str:
     )
     cells = ((path_cell(name), text_cell(label), role) for name, label, role in rows)
     return csv_text(("path", "label", "split"), cells)
+
+
+def paired_difference(hits: np.ndarray, other_hits: np.ndarray, groups: np.ndarray) -> dict[str, float]:
+    """Between two models' accuracies on the same images, in points.
+
+    The 95 % interval is Agresti and Min's, which stays sound when the models seldom disagree.
+    Copies, which share a number in `groups`, are no further evidence: the counts shrink to Kish's effective size.
+    """
+    worth = len(hits) / float(np.square(np.bincount(groups)).sum())
+    wins, losses = worth * int((hits & ~other_hits).sum()), worth * int((~hits & other_hits).sum())
+    count = worth * len(hits) + 2
+    centre = (wins - losses) / count
+    margin = 1.96 * (wins + losses + 1 - count * centre**2) ** 0.5 / count
+    figures = {
+        "points": (wins - losses) / (count - 2),
+        "low": max(-1, centre - margin),
+        "high": min(1, centre + margin),
+    }
+    return {name: 100 * share for name, share in figures.items()}

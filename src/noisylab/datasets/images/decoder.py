@@ -17,7 +17,7 @@ from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.value_range import ValueRange
 from noisylab.migrations.per_image_scale import by_own_depth, by_own_extremes
 
-Source = Path | bytes | Image.Image
+ImageSource = Path | bytes | Image.Image
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 100_000_000
 BACKGROUND = (255, 255, 255)
@@ -65,7 +65,7 @@ _Load = Callable[[Image.Image, IO[bytes] | None], Image.Image]
 """Gets the opened image, and its file if it has one."""
 
 
-def decode(source: Source, *, short_side: int | None = None, value_range: ValueRange | None = None) -> np.ndarray:
+def decode(source: ImageSource, *, short_side: int | None = None, value_range: ValueRange | None = None) -> np.ndarray:
     """An upright sRGB image, uint8 of shape (H, W, 3). An animation gives its first frame.
 
     With `short_side`, a larger image is shrunk until its shorter side has that length. `value_range` is the dataset's;
@@ -74,7 +74,7 @@ def decode(source: Source, *, short_side: int | None = None, value_range: ValueR
     return _read(source, partial(_load, _checked(short_side), value_range))
 
 
-def decode_per_image(source: Source, *, short_side: int | None = None) -> np.ndarray:
+def decode_per_image(source: ImageSource, *, short_side: int | None = None) -> np.ndarray:
     """As 0.2.0 did: each deep image is scaled by its own values, and colour profiles are ignored.
 
     It needs no value range, so the search for duplicates uses it too.
@@ -82,7 +82,7 @@ def decode_per_image(source: Source, *, short_side: int | None = None) -> np.nda
     return _read(source, partial(_load_per_image, _checked(short_side), True), reopen=False)
 
 
-def decode_strictly(source: Source, *, short_side: int | None = None) -> np.ndarray:
+def decode_strictly(source: ImageSource, *, short_side: int | None = None) -> np.ndarray:
     """As 0.1.0 did: no HEIC, no file with broken metadata, no colour profiles, and 16 bits span their whole range.
 
     Published datasets are read this way, so that they keep their images.
@@ -90,13 +90,13 @@ def decode_strictly(source: Source, *, short_side: int | None = None) -> np.ndar
     return _read(source, partial(_load_per_image, _checked(short_side), False), strict=True, reopen=False)
 
 
-def read_header(source: Source) -> Header:
+def read_header(source: ImageSource) -> Header:
     """No pixel is decoded, unless the file's metadata is broken."""
     with _opened(source) as file, _whole_header(file) as (image, _):
         return Header(bit_depths.is_deep(image), colour_profiles.to_srgb(image) is not None)
 
 
-def read_values(source: Source) -> bit_depths.Raster:
+def read_values(source: ImageSource) -> bit_depths.Raster:
     """The stored values of an image whose header says `deep`."""
     with _opened(source) as file, _whole_header(file) as (image, own):
         return bit_depths.read_raster(image, own)
@@ -115,7 +115,7 @@ def _checked(short_side: int | None) -> int | None:
     return short_side
 
 
-def _read(source: Source, load: _Load, *, strict: bool = False, reopen: bool = True) -> np.ndarray:
+def _read(source: ImageSource, load: _Load, *, strict: bool = False, reopen: bool = True) -> np.ndarray:
     with _opened(source, reopen=reopen) as file:
         try:
             return _decode(file, load, strict)
@@ -126,7 +126,7 @@ def _read(source: Source, load: _Load, *, strict: bool = False, reopen: bool = T
 
 
 @contextmanager
-def _opened(source: Source, *, reopen: bool = True) -> Iterator[IO[bytes] | Image.Image]:
+def _opened(source: ImageSource, *, reopen: bool = True) -> Iterator[IO[bytes] | Image.Image]:
     """Turns each failure in the block into an UnreadableImage."""
     origin = str(source) if isinstance(source, Path) else "an image in memory"
     try:

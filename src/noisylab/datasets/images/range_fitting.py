@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisylab.datasets.images.bit_depths import WHOLE_TYPES
-from noisylab.datasets.images.decoder import Source, read_values
+from noisylab.datasets.images.decoder import ImageSource, read_values
 from noisylab.datasets.source import Role, UnreadableImage
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import abbreviate
@@ -63,10 +63,10 @@ def fitting_sample(digests: Mapping[str, str], roles: Mapping[str, Role]) -> tup
     return [name for _, name in sorted(latest.items()) if ranks[name] == first][:FITTED_ON], order[first]
 
 
-def measure_extents(sources: Mapping[str, Source]) -> dict[str, Extent]:
+def measure_extents(sources: Mapping[str, ImageSource]) -> dict[str, Extent]:
     """By name. An unreadable image is left out here, and reported when it is decoded."""
 
-    def attempt(source: Source) -> Extent | None:
+    def attempt(source: ImageSource) -> Extent | None:
         try:
             return measure_extent(source)
         except UnreadableImage:
@@ -76,7 +76,7 @@ def measure_extents(sources: Mapping[str, Source]) -> dict[str, Extent]:
         return {name: one for name, one in zip(sources, pool.map(attempt, sources.values()), strict=True) if one}
 
 
-def measure_extent(source: Source) -> Extent | None:
+def measure_extent(source: ImageSource) -> Extent | None:
     """Of a deep image. None if it has no data at all."""
     stored, alpha, missing = read_values(source)
     values = stored.astype(np.float32)

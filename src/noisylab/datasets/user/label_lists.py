@@ -78,7 +78,7 @@ class SparseColumns:
 
 
 @dataclass(frozen=True)
-class Table:
+class LabelList:
     path: Path
     grid: Grid
     line: int
@@ -153,17 +153,17 @@ def show(cells: Cells) -> str:
     return ", ".join(repr(cells[at][:60]) for at in sorted(cells)[:12])
 
 
-def first_lines(path: Path, grids: list[Grid]) -> list[Table]:
+def first_lines(path: Path, grids: list[Grid]) -> list[LabelList]:
     """Each line that might be the header, in their order."""
     tables = (
-        Table(path, grid, line, {at: name for at in sorted(cells) if (name := trim(cells[at][:MAX_VALUE_LENGTH]))})
+        LabelList(path, grid, line, {at: name for at in sorted(cells) if (name := trim(cells[at][:MAX_VALUE_LENGTH]))})
         for grid in grids
         for line, cells in grid.head
     )
     return sorted((table for table in tables if table.names), key=lambda table: (table.grid.last_resort, table.line))
 
 
-def find_header(candidates: list[Table], fits: Callable[[Cells], object]) -> Table | None:
+def find_header(candidates: list[LabelList], fits: Callable[[Cells], object]) -> LabelList | None:
     """The first that fits. It also settles the delimiter, or the sheet."""
     fitting = [table for table in candidates if fits(table.names)]
     if len(sheets := dict.fromkeys(table.grid.sheet for table in fitting)) > 1:
@@ -174,7 +174,7 @@ def find_header(candidates: list[Table], fits: Callable[[Cells], object]) -> Tab
     return next(iter(fitting), None)
 
 
-def no_header(path: Path, candidates: list[Table], columns: Sequence[str], advice: str) -> NoisylabError:
+def no_header(path: Path, candidates: list[LabelList], columns: Sequence[str], advice: str) -> NoisylabError:
     if not candidates:
         return NoisylabError(f"{path} is empty.")
     nearest = max(

@@ -15,7 +15,7 @@ Tree = dict[str, list[str]]
 
 
 @dataclass
-class Found:
+class FoundLabels:
     """What folders or a list say of the images, by their paths."""
 
     labels: dict[str, str] = field(default_factory=dict)
@@ -50,10 +50,10 @@ def _unwrap(prefix: str, paths: list[str]) -> tuple[str, Tree]:
     return (lone, inner) if inner else (prefix, tree)
 
 
-def by_folder(root: Path, paths: list[str], follow_splits: bool, set_apart: Collection[str]) -> Found:
+def by_folder(root: Path, paths: list[str], follow_splits: bool, set_apart: Collection[str]) -> FoundLabels:
     """The images that are `set_apart` for a test list have no say in what the folders mean."""
     paths = [path for path in paths if path not in set_apart]
-    found = Found()
+    found = FoundLabels()
     prefix, tree = _unwrap("", paths) if follow_splits else ("", _tree(paths))
     roles = splits.roles_of(tree) if follow_splits else {}
     filled = [name for name in roles if _tree(tree[name])]
@@ -86,7 +86,7 @@ def _require_classes(tree: Tree, roles: dict[str, Role]) -> None:
             )
 
 
-def _classes(prefix: str, tree: Tree, found: Found, follow_splits: bool = False) -> None:
+def _classes(prefix: str, tree: Tree, found: FoundLabels, follow_splits: bool = False) -> None:
     found.labels |= {f"{prefix}{name}/{path}": name for name, paths in tree.items() for path in paths}
     if follow_splits and (
         roles := splits.by_paths({path.removeprefix(prefix): one for path, one in found.labels.items()})
@@ -103,7 +103,7 @@ def _classes(prefix: str, tree: Tree, found: Found, follow_splits: bool = False)
         found.warnings += [] if any(one.startswith(warning[:30]) for one in found.warnings) else [warning]
 
 
-def _splits_then_classes(root: Path, prefix: str, tree: Tree, roles: dict[str, Role], found: Found) -> None:
+def _splits_then_classes(root: Path, prefix: str, tree: Tree, roles: dict[str, Role], found: FoundLabels) -> None:
     inner = {name: _unwrap(f"{prefix}{name}/", tree[name]) for name in roles}
     taught = [name for name in roles if roles[name] == "train"] or list(roles)
     if not (classes := {label for name in taught for label in inner[name][1]}):

@@ -10,7 +10,7 @@ from noisylab.datasets.label_formats.opening import open_grids
 from noisylab.datasets.source import Reading, Role
 from noisylab.datasets.user import one_hot, split_column
 from noisylab.datasets.user import split_names as splits
-from noisylab.datasets.user.label_lists import Table, find_header, first_lines, matches, no_header, plain, show
+from noisylab.datasets.user.label_lists import LabelList, find_header, first_lines, matches, no_header, plain, show
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.utils.spreadsheets import cell_text
 
@@ -68,7 +68,7 @@ def read_entries(file: Path, reading: Reading, is_file: Callable[[str], bool], s
     return found
 
 
-def _names(table: Table, columns: Columns, at: int) -> list[str]:
+def _names(table: LabelList, columns: Columns, at: int) -> list[str]:
     """A column of classes or groups, without the apostrophes that protect them from a spreadsheet."""
     cells = table.cells(columns, at)
     if not table.grid.escaped:
@@ -85,8 +85,8 @@ def _names(table: Table, columns: Columns, at: int) -> list[str]:
 
 
 def _columns(
-    file: Path, candidates: list[Table], reading: Reading, is_file: Callable[[str], bool]
-) -> tuple[Table, int, int | None]:
+    file: Path, candidates: list[LabelList], reading: Reading, is_file: Callable[[str], bool]
+) -> tuple[LabelList, int, int | None]:
     """The table, and the places of its path and its label. One-hot columns have no place."""
     given = {"path": reading.path_column, "label": reading.label_column}
 
@@ -96,7 +96,7 @@ def _columns(
         exact = [at for at, own in names.items() if own == name]
         return exact or [at for at, own in names.items() if plain(own) == plain(name)]
 
-    def place(table: Table, column: str) -> int | None:
+    def place(table: LabelList, column: str) -> int | None:
         taken = [at for other, name in given.items() if name for at in places(table.names, other)]
         return table.place(column, taken) if given[column] is None else places(table.names, column)[0]
 
@@ -116,7 +116,7 @@ def _columns(
     return _without_header(first, reading, is_file)
 
 
-def _without_header(first: Table, reading: Reading, is_file: Callable[[str], bool]) -> tuple[Table, int, int]:
+def _without_header(first: LabelList, reading: Reading, is_file: Callable[[str], bool]) -> tuple[LabelList, int, int]:
     """Columns then go by their numbers, from 1."""
     filled = list(first.names)
     paths = [int(reading.path_column) - 1] if reading.path_column else [at for at in filled if is_file(first.names[at])]
@@ -133,7 +133,7 @@ def _without_header(first: Table, reading: Reading, is_file: Callable[[str], boo
 
 
 def _follow_splits(
-    table: Table, columns: Columns, taken: set[int], scope: split_column.Scope, found: Entries
+    table: LabelList, columns: Columns, taken: set[int], scope: split_column.Scope, found: Entries
 ) -> set[int]:
     """Gives each row its split, and returns the place of the split column, if there is one."""
     labels = {row.label for row in found.rows}

@@ -8,16 +8,16 @@ from noisylab.datasets.source import Reading, Role
 from noisylab.datasets.user import class_names
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.label_lists import NoLabels
-from noisylab.datasets.user.layouts import Found
+from noisylab.datasets.user.layouts import FoundLabels
 from noisylab.datasets.user.list_columns import Entry, read_entries
 from noisylab.datasets.user.split_column import Scope
 from noisylab.datasets.user.walk import ABSENT, Finder, is_image
 from noisylab.errors import abbreviate
 
 
-def by_lists(root: Path, files: list[Path], reading: Reading, scope: Scope, *, local: bool) -> Found:
+def by_lists(root: Path, files: list[Path], reading: Reading, scope: Scope, *, local: bool) -> FoundLabels:
     """`local` lists were found beside their images, in split folders."""
-    finder, found = Finder(root), Found(split_source=f"a column of {files[0].name}")
+    finder, found = Finder(root), FoundLabels(split_source=f"a column of {files[0].name}")
     for file in files:
         beside = _place_of(file, root)
         find = cache(partial(_find, finder, [f"{beside}/", ""][:: 1 if local else -1] if beside else [""]))
@@ -63,7 +63,7 @@ def _is_file(root: Path, find: Callable[[str], tuple[str, str | None]], cell: st
     return is_image(root, path, by_name=True) or (not problem and (root / path).is_file())
 
 
-def _add_entries(file: Path, entries: list[tuple[Entry, str, str | None]], found: Found) -> None:
+def _add_entries(file: Path, entries: list[tuple[Entry, str, str | None]], found: FoundLabels) -> None:
     first: dict[str, Entry] = {}
     problems: dict[str, str] = {}
     disputes: dict[str, str] = {}

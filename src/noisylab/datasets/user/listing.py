@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from noisylab.datasets.source import Reading, Role
 from noisylab.datasets.user import class_names, split_column
 from noisylab.datasets.user import split_names as splits
-from noisylab.datasets.user.layouts import Found, by_folder
+from noisylab.datasets.user.layouts import FoundLabels, by_folder
 from noisylab.datasets.user.listed_files import by_lists
 from noisylab.datasets.user.walk import is_image, is_litter, walk
 from noisylab.errors import NoisylabError, abbreviate
@@ -170,7 +170,7 @@ def _folders_in(root: Path) -> list[Path]:
     return []
 
 
-def _by_folders(root: Path, reading: Reading, leave_out: set[str]) -> Found:
+def _by_folders(root: Path, reading: Reading, leave_out: set[str]) -> FoundLabels:
     paths, rejected = [], []
     for path, problem in walk(root):
         if not problem and is_image(root, path):

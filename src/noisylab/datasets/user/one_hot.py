@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import chain
 
 from noisylab.datasets.label_formats.grid import Columns
-from noisylab.datasets.user.label_lists import Table, plain
+from noisylab.datasets.user.label_lists import LabelList, plain
 from noisylab.datasets.user.split_names import role_of
 
 _BITS = dict.fromkeys(("", "0", "0.0", "0,0", "false"), False) | dict.fromkeys(("1", "1.0", "1,0", "true"), True)
@@ -12,7 +12,7 @@ _MOST_MARKS = 20
 """With more ones than this in the average row, the columns are attributes and not classes."""
 
 
-def find(table: Table, columns: Columns, path_at: int, label_at: int | None) -> dict[int, list[int]]:
+def find(table: LabelList, columns: Columns, path_at: int, label_at: int | None) -> dict[int, list[int]]:
     """The rows that each column marks, by its place; or none. A column named as the label may be just a class."""
 
     def ones(at: int) -> int | None:

@@ -12,7 +12,7 @@ from noisylab.datasets.label_formats.grid import UNCOMPUTED, Columns
 from noisylab.datasets.label_formats.opening import open_grids
 from noisylab.datasets.source import Role
 from noisylab.datasets.user import split_names as splits
-from noisylab.datasets.user.label_lists import Table, find_header, first_lines, matches, plain
+from noisylab.datasets.user.label_lists import LabelList, find_header, first_lines, matches, plain
 from noisylab.errors import NoisylabError, abbreviate
 
 Scope = Literal["whole", "training", "test"]
@@ -27,7 +27,7 @@ _FIX = "Write train, validation or test in each row"
 
 
 def find(
-    table: Table, columns: Columns, taken: Collection[int], labels: set[str], scope: Scope
+    table: LabelList, columns: Columns, taken: Collection[int], labels: set[str], scope: Scope
 ) -> tuple[int | None, list[str]]:
     """The place of the column to follow, if any, and the names of others that look like splits or folds.
 
@@ -92,7 +92,7 @@ def require_none(file: Path, encoding: str | None) -> None:
             )
 
 
-def _kind(table: Table, columns: Columns, at: int, labels: set[str]) -> _Kind | None:
+def _kind(table: LabelList, columns: Columns, at: int, labels: set[str]) -> _Kind | None:
     name, values, rows = table.name(at), columns.counts(at), len(columns.lines)
     words, short = splits.words(name), plain(name)
     is_folds, is_flag = not _FOLDS.isdisjoint(words), splits.role_of("true", name) is not None
@@ -120,7 +120,7 @@ def _kind(table: Table, columns: Columns, at: int, labels: set[str]) -> _Kind | 
     return "unclear" if surely or len(kinds) > 1 or (distinct <= _FEW_VALUES and (likely or hinted)) else None
 
 
-def _unclear(table: Table, at: int, values: Counter[str]) -> NoisylabError:
+def _unclear(table: LabelList, at: int, values: Counter[str]) -> NoisylabError:
     shown = abbreviate(value[:60] for value, _ in values.most_common())
     return NoisylabError(
         f"{table.path}: the column {table.name(at)!r} looks like splits or folds, but its values {shown} do not say "

@@ -12,6 +12,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
+from noisylab.noise.names import parse_noise
 from noisylab.results.captions import banners, noise_heading
 from noisylab.results.figures.matrix_figure import MATRIX_ERROR
 from noisylab.results.figures.noise_figure import draw_noise_rates
@@ -24,7 +25,6 @@ from noisylab.results.ranking import in_order_of_rank
 from noisylab.results.report.cell_details import cost, describe_cells
 from noisylab.results.report.diagnostics import Diagnostic, draw_diagnostics
 from noisylab.results.report.examples import Example, choose_examples, draw_examples, thumbnail
-from noisylab.results.report.glossary import noise_meaning
 from noisylab.results.report.verdict import verdict
 from noisylab.results.rows import Row, before_tuning, collect_rows
 from noisylab.results.tables.csv_files import table_csv
@@ -37,6 +37,13 @@ _WEBP_SIDE = 16_383
 _RANKING = "The methods in the order of their rank."
 _SWEEP = "The table's figures against the settings that it varies."
 _NOISE_RATES = "Test accuracy against the rate of each kind of noise."
+_LABEL_NOISES = {
+    "symmetric": "{} of the training labels are moved to another class, chosen uniformly",
+    "randmat": "{} of the training labels are moved to another class, by a random matrix",
+    "pair": "{} of the training labels are moved to the next class",
+    "classmap": "{} of the training labels of some classes are moved to a similar class",
+    "instance": "about {} of the training labels are moved to a class that depends on the image",
+}
 
 
 def render_report(
@@ -136,3 +143,17 @@ def _picture_address(picture: Image.Image) -> str:
 
 def _data_address(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def noise_meaning(name: str) -> str:
+    """What a noise's name means, in a sentence."""
+    noise, parts = parse_noise(name, None), []
+    if noise.label_kind == "human":
+        parts.append(f"the training labels are those that people gave in CIFAR-N's set '{noise.human_set}'")
+    elif noise.label_kind:
+        plugged = f"the plug-in noise {noise.label_kind} changes the training labels, at a rate of {{}}"
+        parts.append(_LABEL_NOISES.get(noise.label_kind, plugged).format(f"{100 * noise.label_rate:g} %"))
+    if noise.image_rate:
+        change = "replaced by images of no class" if noise.open_set else "corrupted"
+        parts.append(f"{100 * noise.image_rate:g} % of the training images are {change}")
+    return ", and ".join(parts) or "no noise is added"

@@ -20,7 +20,7 @@ ENSEMBLE = 3
 """How many networks a method gets that trains an ensemble."""
 
 
-class Run:
+class PhotoRun:
     def __init__(
         self,
         title: str,
