@@ -11,7 +11,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from audit.test_export import SOURCE, finished_run
+from exported_files import finished_run
 from picture_files import png16, profile
 from PIL import Image
 
@@ -26,6 +26,7 @@ from noisylab.errors import NoisylabError
 from noisylab.features import precision
 from noisylab.features.journal import Journal
 from noisylab.migrations.model_decoding import decode_for_model
+from noisylab.pipeline.commands.init import SOURCE
 from noisylab.pipeline.keys import sources
 from noisylab.pipeline.keys.corrections import CORRECTIONS, Correction
 from noisylab.pipeline.keys.roots import Root
