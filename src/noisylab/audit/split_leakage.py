@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from noisylab.audit.findings import Finding
+from noisylab.datasets.source import Role
+from noisylab.datasets.user.leakage import pair_up
 from noisylab.errors import abbreviate
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell
 
 CROSSING = "across_splits.csv"
-HELD_FIRST = ("test", "validation", "train")
 
 
 class CopyAcrossSplits(NamedTuple):
@@ -21,13 +22,12 @@ class CopyAcrossSplits(NamedTuple):
 
 
 def find_copies_across_splits(
-    rows: Sequence[Finding], splits: Mapping[str, str], reporter: Reporter
+    rows: Sequence[Finding], splits: Mapping[str, Role], reporter: Reporter
 ) -> list[CopyAcrossSplits]:
-    first: dict[str, str] = {}
-    found = []
-    for row in sorted(rows, key=lambda row: (HELD_FIRST.index(splits[row.path]), row.path)) if splits else ():
-        if splits[copy := first.setdefault(row.duplicate_of or row.path, row.path)] != splits[row.path]:
-            found.append(CopyAcrossSplits(row.path, splits[row.path], copy, splits[copy]))
+    pairs = pair_up({row.path: row.duplicate_of or row.path for row in rows}, splits)
+    found = [
+        CopyAcrossSplits(one, splits[one], copy, splits[copy]) for one, copy in pairs if splits[one] != splits[copy]
+    ]
     if found:
         names = abbreviate(one.path for one in found)
         reporter.warn(f"Images with a copy in another split ({len(found):,}): {names}. {CROSSING} has the pairs.")

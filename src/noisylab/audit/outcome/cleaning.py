@@ -8,7 +8,6 @@ from pathlib import Path
 from noisylab.audit.auditing import WRITTEN
 from noisylab.audit.outcome.cleaned_folder import fill_folder, is_filled, places_in_folder
 from noisylab.audit.record import Photo, Record, read_record
-from noisylab.audit.split_leakage import HELD_FIRST
 from noisylab.datasets.user.decisions import DROPPED, Decision, applied, decide
 from noisylab.datasets.user.leakage import RANKS, find_leaks
 from noisylab.errors import NoisylabError, abbreviate
@@ -111,7 +110,7 @@ def _choose(
             sound.append(photo)
 
     def rank(photo: Photo) -> tuple[int | bool, ...]:
-        held = HELD_FIRST.index(photo.split or "train")  # A test set stays whole.
+        held = RANKS[photo.split or "train"]  # A test set stays whole.
         return (
             held,
             photo.path not in decided,
