@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from noisylab.audit.findings import Finding
+from noisylab.datasets.source import Role
+from noisylab.datasets.user.leakage import pair_up
 from noisylab.errors import abbreviate
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell
 
 CROSSING = "across_splits.csv"
-HELD_FIRST = ("test", "validation", "train")
 
 
-class Crossing(NamedTuple):
+class CopyAcrossSplits(NamedTuple):
     path: str
     split: str
     copy: str
@@ -20,17 +21,18 @@ class Crossing(NamedTuple):
     copy_split: str
 
 
-def find_crossing(rows: Sequence[Finding], splits: Mapping[str, str], reporter: Reporter) -> list[Crossing]:
-    first: dict[str, str] = {}
-    found = []
-    for row in sorted(rows, key=lambda row: (HELD_FIRST.index(splits[row.path]), row.path)) if splits else ():
-        if splits[copy := first.setdefault(row.duplicate_of or row.path, row.path)] != splits[row.path]:
-            found.append(Crossing(row.path, splits[row.path], copy, splits[copy]))
+def find_copies_across_splits(
+    rows: Sequence[Finding], splits: Mapping[str, Role], reporter: Reporter
+) -> list[CopyAcrossSplits]:
+    pairs = pair_up({row.path: row.duplicate_of or row.path for row in rows}, splits)
+    found = [
+        CopyAcrossSplits(one, splits[one], copy, splits[copy]) for one, copy in pairs if splits[one] != splits[copy]
+    ]
     if found:
         names = abbreviate(one.path for one in found)
         reporter.warn(f"Images with a copy in another split ({len(found):,}): {names}. {CROSSING} has the pairs.")
     return found
 
 
-def crossing_csv(found: Sequence[Crossing]) -> str:
-    return csv_text(Crossing._fields, ([path_cell(cell) for cell in one] for one in found))
+def crossing_csv(found: Sequence[CopyAcrossSplits]) -> str:
+    return csv_text(CopyAcrossSplits._fields, ([path_cell(cell) for cell in one] for one in found))

@@ -1,7 +1,8 @@
 """A stored model's label for every image in a folder or a list."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,19 +11,22 @@ import numpy as np
 import torch
 from PIL import Image
 
-from noisylab.classifier.decoding import prediction_range
 from noisylab.classifier.model import CARD, WEIGHTS, FindNetwork, load_classifier
-from noisylab.datasets.images.decoder import Source, looks_like_image
+from noisylab.datasets.images.decoder import ImageSource, looks_like_image, read_header
+from noisylab.datasets.images.range_fitting import FITTED_ON, describe_range, fit_range, measure_extents, poor_fits
+from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.user.listing import require_some
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 from noisylab.features.backbone import batch_size
-from noisylab.features.pool import in_batches
+from noisylab.features.file_batches import in_batches
+from noisylab.migrations.model_decoding import FIRST_WITH_RANGE
 from noisylab.outputs import Output, refuse_class_folder
 from noisylab.training.device import find_device
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
+from noisylab.utils.streams import Stream, generator
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -39,7 +43,7 @@ class Prediction(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PhotoPredictions:
     rows: list[Prediction]
     """In the order of a folder's paths, or of the list."""
     rejected: list[tuple[str, str]]
@@ -58,7 +62,7 @@ class Predictions:
         return table.join(DataFrame(self.probabilities, columns=self.classes).add_prefix("p_"))
 
     def __repr__(self) -> str:
-        return f"<Predictions for {len(self.rows):,} images, {len(self.rejected):,} rejected>"
+        return f"<PhotoPredictions for {len(self.rows):,} images, {len(self.rejected):,} rejected>"
 
 
 def rejected_file(out: Path) -> Path:
@@ -73,7 +77,7 @@ def run_prediction(
     reporter: Reporter,
     find_network: FindNetwork,
     value_range: ValueRange | None = None,
-) -> Predictions:
+) -> PhotoPredictions:
     output = None if out is None else _claim(out, model, reporter)
     place = Path(images) if isinstance(images, str | os.PathLike) else None
     named, rejected = (_in_list(images), []) if place is None else _under(place)
@@ -93,7 +97,7 @@ def run_prediction(
     size = batch_size(card.preprocessing.size, device, threaded=bool(card.precision))
     rows, kept, failed = [], [], dict[int, str]()
     numbers = range(len(named))
-    value_range = prediction_range(named, card.format, card.preprocessing.value_range, value_range, reporter)
+    value_range = _prediction_range(named, card.format, card.preprocessing.value_range, value_range, reporter)
 
     def prepare(number: int) -> tuple[np.ndarray, ...]:
         return classifier.prepare(named[number][1], value_range)
@@ -107,13 +111,13 @@ def run_prediction(
         kept += [chances.astype(np.float32)] * probabilities
     rejected += [(named[number][0], reason) for number, reason in sorted(failed.items())]
     require_some(place or "the list", rows, rejected)
-    result = Predictions(rows, sorted(rejected), card.classes, np.vstack(kept) if probabilities else None)
+    result = PhotoPredictions(rows, sorted(rejected), card.classes, np.vstack(kept) if probabilities else None)
     if out is not None and output is not None:
         output.write(_files(result, out))
     return result
 
 
-def _files(result: Predictions, out: Path) -> dict[str, str]:
+def _files(result: PhotoPredictions, out: Path) -> dict[str, str]:
     extra = np.empty((len(result.rows), 0)) if result.probabilities is None else result.probabilities
     header = [*Prediction._fields, *(f"p_{name}" for name in result.classes[: extra.shape[1]])]
     words = {True: "true", False: "false", None: ""}
@@ -142,9 +146,9 @@ def _claim(out: Path, model: Path, reporter: Reporter) -> Output:
     return Output("predict", out.parent, (out.name, rejected_file(out).name), (), reporter, out.stem)
 
 
-def _in_list(images: object) -> list[tuple[str, Source]]:
+def _in_list(images: object) -> list[tuple[str, ImageSource]]:
     """A path is named as given, and an image by its place in the list."""
-    named: list[tuple[str, Source]] = []
+    named: list[tuple[str, ImageSource]] = []
     for number, image in enumerate(images if isinstance(images, Iterable) else [images]):
         if isinstance(image, Image.Image):
             named.append((str(number), image))
@@ -157,7 +161,7 @@ def _in_list(images: object) -> list[tuple[str, Source]]:
     return named
 
 
-def _under(images: Path) -> tuple[list[tuple[str, Source]], list[tuple[str, str]]]:
+def _under(images: Path) -> tuple[list[tuple[str, ImageSource]], list[tuple[str, str]]]:
     if images.is_file():
         return [(images.name, images)], []
     if not images.is_dir():
@@ -167,3 +171,41 @@ def _under(images: Path) -> tuple[list[tuple[str, Source]], list[tuple[str, str]
     if not paths:
         raise NoisylabError(f"{images} holds no images.")
     return [(path, images / path) for path in paths], [(path, problem) for path, problem in entries if problem]
+
+
+def _prediction_range(
+    images: Sequence[tuple[str, ImageSource]],
+    version: int,
+    stored: ValueRange | None,
+    given: ValueRange | None,
+    reporter: Reporter,
+) -> ValueRange | None:
+    """The range for these named images: the one that the user has `given`, the model's, or else one fitted to them."""
+    if not (deep := _deep_sample(images)):
+        return None
+    if version < FIRST_WITH_RANGE and given is None:
+        reporter.warn(
+            "This model is from an earlier release, which scaled each 16-bit, signed or float image by its own values, "
+            "and it predicts in the same way. Train it again to get one scale for all images."
+        )
+        return None
+    extents, known = measure_extents(deep), given or stored
+    value_range = known or fit_range(list(extents.values()))
+    fitted = "was fitted to these images, since the model has none; set it with --value-range"
+    reporter.say(
+        describe_range(value_range, "is the one you gave" if given else "is the model's" if stored else fitted)
+    )
+    reporter.warn(*poor_fits(value_range, extents, fitted=known is None))
+    return value_range
+
+
+def _deep_sample(images: Sequence[tuple[str, ImageSource]]) -> dict[str, ImageSource]:
+    deep: dict[str, ImageSource] = {}
+    for number in generator(0, Stream.AUDIT).permutation(len(images)):
+        name, source = images[number]
+        with suppress(UnreadableImage):
+            if read_header(source).deep:
+                deep[name] = source
+        if len(deep) == FITTED_ON:
+            break
+    return deep
