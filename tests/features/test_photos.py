@@ -5,7 +5,7 @@ import json
 import shutil
 
 import pytest
-from audit.conftest import fill
+from photo_fixtures import fill
 
 from noisylab.audit.api import audit, predict, train
 from noisylab.classifier.model import FORMAT

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from noisylab.methods import robust
-from noisylab.methods.common.discriminant import Discriminant
 from noisylab.methods.registry import find_methods
+from noisylab.methods.robust import Discriminant
 from noisylab.recipe import Recipe
 from noisylab.testing.toy import CPU
 from noisylab.training.data.feeds import FeatureFeed

@@ -12,8 +12,8 @@ from miniatures import write_lines, write_photo
 from safetensors.numpy import load_file
 from workspaces import Lab, build_here
 
+from noisylab.analysis.export import model_of_run
 from noisylab.api import load_run
-from noisylab.audit.exporting import model_of_run
 from noisylab.datasets.source import AbsentError, Content
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.runner import run_job

@@ -1,7 +1,7 @@
 import pytest
 from results.synthetic import DIVERGED, PENDING, cell, markdown_rows, table
 
-from noisylab.results.report.glossary import noise_meaning
+from noisylab.results.report.page import noise_meaning
 from noisylab.results.report.verdict import verdict
 from noisylab.results.rows import collect_rows
 

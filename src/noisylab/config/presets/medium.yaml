@@ -3,7 +3,7 @@ members: 3
 large_images: {image_size: 64}
 recipes:
   dual: &compact
-    {network: compact_cnn, widths: [64, 128, 256], depth: 1, downsample: stride, precision: fastest, epochs: 30,
+    {network: compact_cnn, widths: [64, 128, 256], depth: 2, downsample: stride, precision: fastest, epochs: 30,
      batch_size: 256, lr: 0.2, nesterov: true, weight_decay: 1.0e-3, schedule: cosine, lr_warmup: 0.05, warmup: 0.25}
   cycle: {<<: *compact, validation: 0.1}
 methods:

@@ -1,6 +1,5 @@
 """A finished run's trainer, built again by the code that built it for training."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,11 +15,10 @@ from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.jobs.training.train import prepare
 from noisylab.pipeline.keys.units import in_library
 from noisylab.pipeline.store.specs import TrainJob
-from noisylab.pipeline.store.weights import FORMAT as WEIGHTS_FORMAT
+from noisylab.pipeline.store.weights import read_facts
 from noisylab.training.data.feeds import Feed
 from noisylab.training.diagnostics import SCORING_CHUNK, diagnose_epoch
 from noisylab.training.evaluation import predict_each
-from noisylab.utils.files import check_format
 
 TRAIN, VALIDATION = "train", "validation"
 
@@ -44,8 +42,7 @@ class Restored:
 
     def load(self, file: Path, content: bytes, epoch: int) -> None:
         """`content` is that of the weights' `file`."""
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        check_format(file, json.loads(header["__metadata__"]["noisylab"]).get("format"), WEIGHTS_FORMAT)
+        read_facts(file)  # It refuses a later release's weights.
         # No method of the library predicts by what `start_epoch` sets, and for some it is a pass over the data.
         own = [base for base in type(self.trainer.methods[0]).__mro__ if base not in Method.__mro__]
         foreign = not all(in_library(base.__module__) for base in own)
