@@ -10,7 +10,7 @@ recipes:
     lr: 0.1
     weight_decay: 1.0e-3
     feature_noise: 1.0
-  cycle: {<<: *head, network: linear, warmup: 0.1, validation: 0.1, lr: 0.03, weight_decay: 1.0e-3, feature_noise: 1.0}
+  cycle: {<<: *head, network: linear, warmup: 0.1, validation: 0.1, lr: 0.1, weight_decay: 1.0e-3, feature_noise: 1.0}
 methods:
   dyr: &with_the_filters {warmup: 0.2}
   m_dyr: {<<: *with_the_filters, alpha: 0.2}
@@ -62,7 +62,7 @@ rules:
 # What 0.2.0 had in place of the values above, so that `noisylab status` can say why a run is due.
 corrected:
   - when: {recipes: [cycle]}
-    recipe: {weight_decay: 1.0e-2, feature_noise: 0.5}
+    recipe: {lr: 0.03, weight_decay: 1.0e-2, feature_noise: 0.5}
     reason: &own_recipe "the rows of its table did not share one recipe, and this one had {before}"
   - when:
       recipes: [cycle]
