@@ -28,11 +28,7 @@ DATASETS = {"dual": ["cifar100"], "cycle": ["cifar10", "cifar100"]}
 PANELS = {"dual": ["ce"], "cycle": ["ce", "gce", "co_teaching", "forward", "ccr", "elr", "dividemix", "sop", "robust"]}
 RECIPES = {
     "dual": list(product([(0.03, 1e-3), (0.03, 1e-2), (0.1, 1e-3)], [0.0, 0.5, 1.0])),
-    "cycle": [
-        *product([(0.03, 1e-3), (0.03, 1e-2), (0.1, 1e-3), (0.3, 1e-3)], [0.5, 1.0]),
-        ((0.03, 1e-2), 0.0),
-        ((0.1, 1e-3), 1.5),
-    ],
+    "cycle": list(product([(0.03, 1e-3), (0.03, 1e-2), (0.1, 1e-3), (0.3, 1e-3)], [0.5, 1.0])),
 }
 """((lr, weight_decay), feature_noise)"""
 

@@ -56,13 +56,14 @@ def _draws(name: str) -> bool:
 class DrawOn(TorchFunctionMode):
     """Each kind of device has its own random numbers, so the CPU's run takes those of the other."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, ending: str = "") -> None:
+        """Only the functions whose names have this `ending` are redirected."""
         super().__init__()
-        self.device = device
+        self.device, self.ending = device, ending
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(function, "__name__", ""), kwargs or {}
-        if not _draws(name):
+        if not (name.endswith(self.ending) and _draws(name)):
             return function(*args, **kwargs)
         moved, options = tree_map_only(Tensor, lambda tensor: tensor.to(self.device), (args, kwargs))
         drawn = function(*moved, **options | ({"device": self.device} if kwargs.get("device") else {})).cpu()
@@ -138,7 +139,9 @@ def _reference(method: type[Method], device: torch.device) -> tuple[list[Step], 
         steps.append(Step(_phase(trainer, instance), state, _copies({"loss": loss}), _copies(_gradients(instance))))
         return loss
 
-    return steps, _train(trainer, record)
+    # Between steps, a draw lands on the device only if it is made like a tensor there, as mean-field weights are.
+    with DrawOn(device, "_like"):
+        return steps, _train(trainer, record)
 
 
 @contextmanager

@@ -11,7 +11,14 @@ from toy import METHODS, trainer_for
 from noisylab.methods import dyr
 from noisylab.methods.common.beta_mixture import fit_mixture, noisy_table
 from noisylab.methods.common.objectives import prior_penalty
-from noisylab.methods.confidence import class_thresholds, default_label_threshold, without_lowest, without_lowest_among
+from noisylab.methods.confidence import (
+    ConfidenceLM,
+    class_thresholds,
+    default_label_threshold,
+    filtered_loss,
+    without_lowest,
+    without_lowest_among,
+)
 from noisylab.methods.contract import Batch
 from noisylab.methods.cores2 import sieved_losses
 from noisylab.testing import check_method
@@ -181,3 +188,9 @@ def test_with_a_floor_no_class_is_lost():
 
 def test_the_floor_and_the_filter_among_survivors_keep_the_contract():
     check_method(METHODS["confidence_lm"], class_floor=0.3, image_filter_among="survivors", image_fraction=0.1)
+
+
+def test_the_penalty_weight_scales_only_the_penalty():
+    fit, penalty, trusted = torch.full((2, 2), 5.0), torch.full((2, 2), 0.25), torch.tensor([True, False])
+    assert filtered_loss(fit, penalty, trusted, ConfidenceLM.Settings(penalty_weight=3)) == (10 + 1.5) / 2
+    assert filtered_loss(fit, penalty, trusted, ConfidenceLM.Settings(penalty_weight=3, penalty=False)) == 5

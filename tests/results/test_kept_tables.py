@@ -13,7 +13,7 @@ from noisylab.pipeline.store.workspace import Workspace
 FOLDER = Path(__file__).parents[2] / "docs/cifar100"
 
 
-@pytest.mark.parametrize("table", sorted({path.stem for path in FOLDER.glob("*.csv")} - {"tuning"}))
+@pytest.mark.parametrize("table", sorted({path.stem for path in FOLDER.glob("*.csv")} - {"tuning", "recipes"}))
 def test_every_planned_run_is_in_the_table(table, tmp_path):
     shutil.copy(FOLDER / "params.yaml", tmp_path)
     plan = Plan(

@@ -151,6 +151,8 @@ class Method(nn.Module):
     """Passes on from a base with no name, and from a named method only to its variants in the same file."""
     joint: ClassVar[bool] = False
     """Whether one instance trains all `task.members` networks. Otherwise each member is an independent instance."""
+    auto_compile: ClassVar[bool] = True
+    """Whether `compile: auto` compiles the loss on a GPU."""
     forward_passes: ClassVar[int] = 1
     """How many times a batch's rows the loss sends through each network. A GPU's step is fitted to memory by it."""
 

@@ -39,6 +39,7 @@ class Disc(Scheduled):
     label = "DISC"
     citation = "Li, Han, Shan and Chen, DISC, CVPR 2023"
     strong_view = True
+    auto_compile = False  # Compiled on a GPU, its mixtures gave other losses than on a CPU, for a cause not yet found.
 
     class Settings(Method.Settings):
         threshold_momentum: Fraction = 0.99

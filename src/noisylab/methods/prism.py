@@ -92,7 +92,8 @@ class Prism(ToldTheRate):
         with torch.no_grad():
             dropped = (self.noise_rate.nan_to_num(0) * len(labels) + 1e-3).floor()
             kept, window = select(clean_scores(embeddings, labels, self.centres, self.known), dropped, self.window)
-        self.keep(batch.index, kept)
+        # A step may draw a sample twice. Its last row counts, where a GPU would let any of them win.
+        self.keep(batch.index, kept[(batch.index[:, None] == batch.index).cumsum(1).argmax(1)])
         self.latest = embeddings.detach(), kept, window
         within = pair_costs(embeddings @ embeddings.T, labels[:, None] == labels) * (kept[:, None] & kept)
         earlier = pair_costs(embeddings @ self.memory[:-1].T, labels[:, None] == self.memory_labels[:-1])

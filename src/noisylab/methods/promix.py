@@ -37,6 +37,7 @@ class ProMix(Scheduled):
     label = "ProMix"
     citation = "Xiao, Dong, Wang, Feng, Wu, Chen and Zhao, ProMix, IJCAI 2023"
     joint = True
+    auto_compile = False  # Compiled on a GPU, its mixtures gave other losses than on a CPU, for a cause not yet found.
     forward_passes = 3  # Beside the two views come four mixtures.
 
     class Settings(Method.Settings):

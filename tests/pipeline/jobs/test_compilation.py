@@ -5,12 +5,16 @@ import platform
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
+from toy import METHODS
 
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.process import COMPILE_CACHE, compile_cache
+from noisylab.pipeline.jobs.training.train import _compiles
+from noisylab.recipe import Recipe
 from noisylab.training import device
 from noisylab.training.checkpoint import read_checkpoint, write_checkpoint
 
@@ -75,3 +79,12 @@ def test_nodes_share_no_kernels_and_another_users_are_refused(tmp_path, monkeypa
     monkeypatch.setattr(os, "getuid", lambda: first.stat().st_uid + 1)
     with pytest.raises(NoisylabError, match="belongs to another user"):
         compile_cache(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "compiles"),
+    [("ce", "auto", True), ("disc", "auto", False), ("promix", "auto", False), ("disc", True, True)],
+)
+def test_on_a_gpu_auto_compiles_only_what_matched_the_cpu(name, asked, compiles):
+    context = SimpleNamespace(job=SimpleNamespace(options=SimpleNamespace(compile=asked)))
+    assert _compiles(context, METHODS[name], Recipe(), torch.device("cuda")) is compiles

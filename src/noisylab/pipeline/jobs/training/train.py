@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from noisylab.errors import NoisylabError
+from noisylab.methods.contract import Method
 from noisylab.methods.registry import defined_in
 from noisylab.models.build import build_network
 from noisylab.pipeline.jobs.context import Context, Paused
@@ -41,10 +42,10 @@ log = logging.getLogger(__name__)
 CHECKPOINT = "checkpoint"
 
 
-def _compiles(context: Context[TrainJob], recipe: Recipe, device: torch.device) -> bool:
+def _compiles(context: Context[TrainJob], method: type[Method], recipe: Recipe, device: torch.device) -> bool:
     """A head is trained sooner than it is compiled."""
     asked = context.job.options.compile
-    return device.type == "cuda" and recipe.features is None if asked == "auto" else bool(asked)
+    return device.type == "cuda" and recipe.features is None and method.auto_compile if asked == "auto" else bool(asked)
 
 
 def prepare(context: Context[TrainJob]) -> tuple[Trainer, RunData]:
@@ -58,7 +59,7 @@ def prepare(context: Context[TrainJob]) -> tuple[Trainer, RunData]:
     weights, transform = backbone_weights(context, options.weights, recipe.weights), inputs.transform
     own = import_definition(context.workspace, options.plugins, context.job.code, "network")
     new_network = partial(build_network, recipe, len(transform.mean), transform.size, len(inputs.classes), weights, own)
-    compiler = "inductor" if _compiles(context, recipe, device) else None
+    compiler = "inductor" if _compiles(context, method, recipe, device) else None
     trainer = Trainer.of(method, settings, inputs.data, new_network, compiler)
     trainer.progress.warnings += dict.fromkeys([*warnings, *inputs.warnings])
     return trainer, inputs
