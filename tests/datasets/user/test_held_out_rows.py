@@ -1,7 +1,7 @@
 """However a user marks test images, they are held out, or the message says why that cannot be done."""
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from miniatures import write
 
@@ -42,36 +42,78 @@ def held(listing):
         ("phase", "train,query,gallery", "the column 'phase' is 'query', 'gallery'"),
         ("split", "train,,,,test,", "the column 'split' is ''"),
         ("fold", "0,1,2,test", "the column 'fold' is '0', '1', '2'"),
-        ("mode", "train,query,gallery", "'mode' looks like splits"),
+        ("mode", "train,query,gallery", "the column 'mode' is 'query', 'gallery'"),
+        ("kind", "train,query,gallery", "'kind' looks like splits"),
         ("part", "learn,learn,test", "'part' looks like splits"),
         ("kind", "train,test,a1,a2,a3,a4", "'kind' looks like splits"),
         *(
             (name, "0,1,2", f"'{name}' looks like splits or folds.*'0', '1', '2'")
-            for name in ("fold", "kfold", "cvFold", "fold_id", "split", "partition", "set", "train_test")
+            for name in ("fold", "kfold", "cvFold", "fold_id", "split", "partition", "set", "train_test", "outer_fold")
         ),
+        ("subset", "query,gallery", "'subset' looks like splits"),
+        ("set", "tr,te", "'set' looks like splits"),
         ("is_test", "WAHR,FALSCH", "'is_test' looks like splits"),
     ],
 )
 def test_a_column_that_cannot_be_followed_stops_with_the_fix(root, column, cells, message):
     labels = with_columns(root, **{column: cells.split(",")})
-    with pytest.raises(NoisylabError, match=f"{message}.*Write train, validation or test.*--no-splits"):
+    with pytest.raises(NoisylabError, match=f"{message}.*rename.*Write train, validation or test.*--no-splits"):
         list_images(root, labels)
     assert len(list_images(root, labels, Reading(splits=False)).paths) == COUNT
 
 
 @given(
-    st.sampled_from(["split", "Subset", "fold", "dataset", "usage", "mode", "x"]),
+    st.sampled_from(["split", "Subset", "fold", "dataset", "usage", "mode", "x", "my_split"]),
     st.lists(st.sampled_from(["train", "extra", "", "0"]), min_size=COUNT, max_size=COUNT),
     st.dictionaries(st.integers(0, COUNT - 1), st.sampled_from(["test", "val", "Testing"]), min_size=1),
 )
 def test_a_row_that_is_marked_as_held_out_is_never_for_training(root, column, cells, marked):
-    labels = with_columns(root, **{column: [marked.get(at, cell) for at, cell in enumerate(cells)]})
+    cells = [marked.get(at, cell) for at, cell in enumerate(cells)]
+    assume("train" in cells or column in ("split", "Subset", "fold"))
+    labels = with_columns(root, **{column: cells})
     try:
         listing = list_images(root, labels)
     except NoisylabError as error:
         assert repr(column) in str(error)
     else:
         assert held(listing).keys() == {f"{at}.jpg" for at in marked}
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("skin_fold", "1.2,3.4,9"),
+        ("skin_fold", "12,7,9"),
+        ("split_sole", "yes,no"),
+        ("test", "PCR,antigen"),
+        ("qc", "valid,valid,valid,invalid"),
+        ("status", "valid,valid,valid,"),
+        ("env", "dev,prod"),
+        ("stage", "dev,dev,prod"),
+        ("annotator", "Ann,Tom,Val"),
+        ("annotator", "Dev,Dev,Val"),
+        ("subset", "indoor,outdoor"),
+        ("notes", ",,,test"),
+        ("notes", ",,,test,blurry,ok"),
+        ("vehicle", "car,train,bus"),
+    ],
+)
+def test_a_column_that_only_resembles_a_split_holds_nothing_out(root, column, cells):
+    listing = list_images(root, with_columns(root, **{column: cells.split(",")}))
+    assert (len(listing.paths), listing.splits) == (COUNT, {})
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [("x", "train,test"), ("my_split", ",test"), ("usage", ",test"), ("test", "no,yes"), ("test", ",x")],
+)
+def test_a_split_under_another_name_is_followed(root, column, cells):
+    listing = list_images(root, with_columns(root, **{column: cells.split(",")}))
+    assert held(listing) == {f"{at}.jpg": "test" for at in range(1, COUNT, 2)}
+
+
+def test_a_column_with_test_cells_that_is_not_followed_is_named(root):
+    assert "do not follow 'notes'" in list_images(root, with_columns(root, notes=["", "test"])).notes[0]
 
 
 def test_folds_do_no_harm_once_the_test_images_are_known(root):

@@ -158,7 +158,7 @@ def _add_splits(file: Path, name: str, cells: list[str], found: Entries) -> None
     if unknown := [cell for cell in cells if not roles[cell]]:
         found.warnings.append(
             f"Rows of {file.name} whose {name!r} is {abbreviate(dict.fromkeys(unknown))} are left out "
-            f"({len(unknown):,}). Write train, validation or test, or ignore the column by {splits.IGNORE}."
+            f"({len(unknown):,}). Write train, validation or test, or rename the column if it means something else."
         )
 
 

@@ -1,8 +1,10 @@
 """Finding the column of a label list that marks the splits.
 
-A column that may mark test rows is either followed or refused. It is never passed over in silence.
+A column that marks splits, by its whole name or by `train` beside held-out values, is either followed or refused.
+One that only resembles such a column is named in a note.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -17,13 +19,21 @@ from noisylab.errors import NoisylabError, abbreviate
 
 Scope = Literal["whole", "training", "test"]
 """What a list covers: all of the images, or one side of a division that the user made by giving several lists."""
-_Kind = Literal["split", "folds", "unclear"]
+_Kind = Literal["split", "folds", "unclear", "resembles"]
 _FOLDS = frozenset({"fold", "folds", "kfold", "cvfold", "foldid"})
+_SPLITS = frozenset({"split", "splits", "datasplit", "traintest", "traintestsplit"})
 _USUAL_NAMES = frozenset({"set", "subset", "partition"})
-_OTHER_NAMES = frozenset({"dataset", "usage", "phase", "stage"})
+_OTHER_NAMES = frozenset({"dataset", "usage", "phase", "stage", "mode", "part", "purpose"})
 """These often name something else, so the values must name a split too."""
+_ADDITIONS = re.compile(
+    "data|dataset|set|image|id|idx|index|no|num|number|name|type|k|cv|v|or|and|official|original|random|strat|stratified"
+)
+"""The words that leave a name such as `split_id` or `cv_fold` the name of a split."""
+_SHORT_SPLITS = frozenset({"tr", "va", "te", "ts"})
 _FEW_VALUES = 5
+_RENAME = "If the column means something else, rename or delete it."
 _FIX = "Write train, validation or test in each row"
+_LAST_RESORT = f"To ignore all splits and groups, and train on test rows too, say {splits.IGNORE}."
 
 
 def find(
@@ -40,11 +50,12 @@ def find(
     if len(followed) > 1:
         raise NoisylabError(
             f"{table.path}: the columns {abbreviate(map(table.name, followed))} could each be the split. "
-            f"Name one of them 'split', or ignore them by {splits.IGNORE}."
+            f"Name one of them 'split'. {_LAST_RESORT}"
         )
     settled = any(splits.role_of(value, table.name(at)) != "train" for at in followed for value in columns.counts(at))
     for at, kind in kinds.items():
-        if at not in followed and not settled and scope != "test" and (kind, scope) != ("folds", "training"):
+        harmless = kind == "resembles" or scope == "test" or (kind, scope) == ("folds", "training")
+        if at not in followed and not settled and not harmless:
             raise _unclear(table, at, columns.counts(at))
     return next(iter(followed), None), [table.name(at) for at in kinds if at not in followed]
 
@@ -57,8 +68,7 @@ def roles(file: Path, name: str, cells: list[str]) -> dict[str, Role | None]:
     if 2 * (unknown := Counter(cell for cell in cells if not found[cell])).total() > len(cells):
         raise NoisylabError(
             f"{file}: in {unknown.total():,} of {len(cells):,} rows the column {name!r} is {abbreviate(unknown)}, "
-            f"which does not say whether they are for training. {_FIX}, or delete those rows. To train on every row, "
-            f"test rows too, say {splits.IGNORE}."
+            f"which does not say whether they are for training. {_RENAME} {_FIX}, or delete those rows. {_LAST_RESORT}"
         )
     return found
 
@@ -82,7 +92,7 @@ def require_none(file: Path, encoding: str | None) -> None:
     labels = {label for at in label_at for label in columns.counts(at)}
     for at in columns.places:
         name = table.name(at)
-        if at in (path_at, *label_at) or not _kind(table, columns, at, labels):
+        if at in (path_at, *label_at) or _kind(table, columns, at, labels) in (None, "resembles"):
             continue
         if {splits.role_of(value, name) for value in columns.counts(at)} != {"train"}:
             raise NoisylabError(
@@ -95,35 +105,47 @@ def require_none(file: Path, encoding: str | None) -> None:
 def _kind(table: LabelList, columns: Columns, at: int, labels: set[str]) -> _Kind | None:
     name, values, rows = table.name(at), columns.counts(at), len(columns.lines)
     words, short = splits.words(name), plain(name)
-    is_folds, is_flag = not _FOLDS.isdisjoint(words), splits.role_of("true", name) is not None
-    surely = is_folds or "split" in short or len(set(map(splits.role_of, words)) - {None}) > 1  # As `train_test`.
-    likely = short in _USUAL_NAMES or is_flag
-    named = surely or short in _USUAL_NAMES | _OTHER_NAMES or (is_flag and short.startswith("is"))
+    is_flag, surely = splits.role_of("true", name) is not None, _names_splits(words)
+    # A bare `test` may be a medical test, where `is_test` cannot.
+    surely = surely or (is_flag and splits.role_of(name) is None)
+    usual = surely or short in _USUAL_NAMES
+    named = usual or short in _OTHER_NAMES or "split" in short or re.fullmatch("column[0-9]+", short)  # No header.
     # As in `suggested_label` of an audit, and in `p_test` of predictions, `test` may be a class.
-    if not values or name.startswith("p_") or (values.keys() <= labels and not (named or likely)):
+    if not values or name.startswith("p_") or (values.keys() <= labels and not (named or is_flag)):
         return None
-    if UNCOMPUTED in values and (named or likely):
+    if UNCOMPUTED in values and (named or is_flag):
         table.cells(columns, at)  # This raises the error that names the line.
     found = {value: splits.role_of(value, name) for value, _ in values.most_common(None if named else 100)}
     kinds, known = set(found.values()) - {None}, sum(values[value] for value, role in found.items() if role)
-    distinct = len(values) + (values.total() < rows)
-    if named and kinds:
+    mostly, wholly = 2 * known > values.total(), known == values.total()
+    if (usual and kinds) or (named and ("train" in kinds or wholly or (mostly and "test" in kinds))):
         return "split"
-    if distinct == 1:
+    if (distinct := len(values) + (values.total() < rows)) == 1:
         return None
-    if 2 * known > values.total() and (len(kinds) > 1 or is_flag or (known == values.total() and kinds != {"train"})):
+    if (mostly and len(kinds) > 1) or (is_flag and wholly):
         return "split"
-    if is_folds:
+    numbered = distinct > 2 and found.keys() - {"0"} == set(map(str, range(1, len(found) + ("0" not in found))))
+    if not _FOLDS.isdisjoint(words) and (surely or numbered):
         return "folds"
-    held = [value for value in found if splits.may_be_held_out(value)]
-    hinted = any(found[value] for value in held) or (held and (named or kinds))
-    return "unclear" if surely or len(kinds) > 1 or (distinct <= _FEW_VALUES and (likely or hinted)) else None
+    held = any(map(splits.may_be_held_out, found))
+    coded = all(value.isdecimal() or value.casefold() in _SHORT_SPLITS for value in found)
+    hinted = (held and ("train" in kinds or usual)) or (named and "test" in kinds) or (usual and coded)
+    if surely or {"train"} < kinds or ("split" in words and numbered) or (distinct <= _FEW_VALUES and hinted):
+        return "unclear"
+    return "resembles" if distinct <= _FEW_VALUES and (held or usual or is_flag) else None
+
+
+def _names_splits(words: list[str]) -> bool:
+    """Whether the whole name is about splits, as `fold_id` and `train_test` are, and `skin_fold` is not."""
+    own = {word for word in words if not _ADDITIONS.fullmatch(word)}
+    roles = {word: role for word in own if (role := splits.role_of(word))}
+    rest = own - roles.keys()
+    return rest <= _FOLDS | _SPLITS and (bool(rest) or len(set(roles.values())) > 1)
 
 
 def _unclear(table: LabelList, at: int, values: Counter[str]) -> NoisylabError:
     shown = abbreviate(value[:60] for value, _ in values.most_common())
     return NoisylabError(
         f"{table.path}: the column {table.name(at)!r} looks like splits or folds, but its values {shown} do not say "
-        f"which rows are for testing. {_FIX} of a column named 'split'. If no row is to be held out, delete the "
-        f"column, or say {splits.IGNORE}."
+        f"which rows are for testing. {_RENAME} {_FIX} of a column named 'split'. {_LAST_RESORT}"
     )
