@@ -101,6 +101,16 @@ def test_a_test_list_keeps_its_groups_out_whichever_list_names_them(way, groups_
 
 
 @both
+@pytest.mark.parametrize("two_lists", [False, True])
+def test_a_group_is_one_group_however_its_accents_and_spaces_are_stored(way, two_lists, data):
+    data.groups = {"red/00.png": "Jos\u00e9 1", "red/06.png": "Jose\u0301\u00a0 1"}
+    if two_lists:
+        data.test_list = data.write("test.csv", ["red/06.png", "blue/06.png"], ["group"])
+        del data.roles["red/06.png"]
+    assert list(way(data)[1]) == ["red/00.png"]
+
+
+@both
 def test_a_test_row_without_a_label_is_not_trained_on(way, data):
     data.test_list = data.write("test.csv", ["red/06.png"], [])
     data.test_list.write_text(data.test_list.read_text() + "\nblue/06.png,")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from miniatures import write
 
 from noisylab.datasets.source import Reading
+from noisylab.datasets.user.held_out import groups_of_both
 from noisylab.datasets.user.listing import list_images, list_test_images
 from noisylab.errors import NoisylabError
 
@@ -219,3 +220,19 @@ def test_the_validation_rows_of_a_test_list_are_held_out_too(tmp_path):
     test = list_test_images(root, labels, Reading())
     listing = list_images(root, leave_out=test.mentioned).with_validation_of(test)
     assert (test.paths, listing.splits) == (["a/1.jpg"], {"a/2.jpg": "validation", "a/3.jpg": "train"})
+
+
+@pytest.mark.parametrize(("one", "other"), [("7", "7.0"), ("007", "7"), ("P1", "p1")])
+def test_groups_that_look_alike_across_splits_stop(root, one, other):
+    message = "the groups .* split look alike.*spell them alike"
+    with pytest.raises(NoisylabError, match=message):
+        list_images(root, with_columns(root, split=["train", "test"], group=[one, other]))
+    test = list_test_images(root, write(root.parent / "test.csv", f"path,label,group\n0.jpg,a,{other}"), Reading())
+    with pytest.raises(NoisylabError, match=message):
+        groups_of_both(list_images(root, with_columns(root, group=[one]), leave_out=test.mentioned), test)
+    within = list_images(root, with_columns(root, split=["train", "train", "test"], group=[one, other, "8"]))
+    assert set(within.groups.values()) == {one, other, "8"}
+
+
+def test_a_group_with_one_spelling_keeps_it(root):
+    assert set(list_images(root, with_columns(root, group=["Jose\u0301  1"])).groups.values()) == {"Jose\u0301  1"}

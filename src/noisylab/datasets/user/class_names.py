@@ -24,7 +24,7 @@ def in_order(labels: Iterable[str]) -> list[str]:
 def doubts(classes: list[str]) -> list[str]:
     groups: dict[str, list[str]] = {}
     for label in classes:
-        groups.setdefault(_outline(label), []).append(label)
+        groups.setdefault(outline(label), []).append(label)
     warnings = [
         f"The labels {abbreviate(some)} look alike but count as different." for some in groups.values() if some[1:]
     ]
@@ -36,7 +36,7 @@ def doubts(classes: list[str]) -> list[str]:
     return warnings
 
 
-def _outline(label: str) -> str:
+def outline(label: str) -> str:
     """What is left of a label without the differences that a typist or a spreadsheet makes by accident."""
     text = "".join(sign for sign in unicodedata.normalize("NFKC", label) if unicodedata.category(sign) != "Cf")
     text = text.casefold().translate(_HOMOGLYPHS).lstrip("\"'`“‘ ").rstrip(".,;:!?\"'`”’。 ")

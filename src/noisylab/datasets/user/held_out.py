@@ -2,13 +2,20 @@
 
 from collections.abc import Collection, Iterable
 
+from noisylab.datasets.source import Role
+from noisylab.datasets.user import group_names
 from noisylab.datasets.user.listing import Listing
 from noisylab.errors import NoisylabError, abbreviate
 
 
 def groups_of_both(training: Listing, test: Listing) -> dict[str, str]:
     """Each image's `group` in its own list, or else in the other one."""
-    return test.groups | training.groups | {path: test.groups[path] for path in test.paths if path in test.groups}
+    own = {path: test.groups[path] for path in test.paths if path in test.groups}
+    others = {path: group for path, group in test.groups.items() if path not in training.groups}
+    groups = group_names.unified(training.groups | others | own)
+    roles: dict[str, Role] = dict.fromkeys(training.paths, "train")
+    group_names.require_distinct(groups, roles | training.splits | dict.fromkeys(test.paths, "test"))
+    return groups
 
 
 def require_shared_class(test_list: str, test_classes: Collection[str], classes: Collection[str]) -> None:

@@ -5,7 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from noisylab.datasets.source import Reading, Role
-from noisylab.datasets.user import class_names
+from noisylab.datasets.user import class_names, group_names
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.label_lists import NoLabels
 from noisylab.datasets.user.layouts import FoundLabels
@@ -32,6 +32,7 @@ def by_lists(root: Path, files: list[Path], reading: Reading, scope: Scope, *, l
         _add_entries(file, [(entry, *find(entry.path)) for entry in entries.rows], found)
         found.notes += [note for note in entries.notes if note not in found.notes]
         found.warnings += entries.warnings
+    found.groups = group_names.unified(found.groups)
     if local:
         found.notes.append(f"The labels are in {abbreviate(file.relative_to(root).as_posix() for file in files)}.")
     # Two lists are the user's own division, and so is a split column, whatever the folders are called.
@@ -81,7 +82,7 @@ def _add_entries(file: Path, entries: list[tuple[Entry, str, str | None]], found
             problems[path] = f"{problem or entry.problem or 'it has no label'} ({where})"
         elif (earlier := first.setdefault(path, entry)).label != entry.label:
             disputes[path] = f"it has two labels: {earlier.label!r} (line {earlier.line}) and {entry.label!r} ({where})"
-        elif earlier.group and entry.group and earlier.group != entry.group:
+        elif earlier.group and entry.group and spell(earlier.group) != spell(entry.group):
             disputes[path] = f"it has two groups: {earlier.group!r} (line {earlier.line}) and {entry.group!r} ({where})"
         elif earlier is not entry:
             repeated.add(path)

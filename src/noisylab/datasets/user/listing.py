@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from noisylab.datasets.source import Reading, Role
-from noisylab.datasets.user import class_names, split_column
+from noisylab.datasets.user import class_names, group_names, split_column
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.layouts import FoundLabels, by_folder
 from noisylab.datasets.user.listed_files import by_lists
@@ -103,6 +103,7 @@ def list_images(
     empty = [one for folder in found.class_folders for one in unused_folders(root, [*paths, *leave_out], folder)]
     given = [spellings[found.labels[path]] for path in paths]
     listing = Listing(paths, given, classes, rejected, warnings, roles, groups | tested, truth, notes, empty)
+    group_names.require_distinct(groups, roles)
     if roles and (divided := _divided(groups, roles)):
         warnings.append(f"Groups that lie in more than one of your splits ({len(divided):,}): {abbreviate(divided)}.")
     if lists and expect_all:
