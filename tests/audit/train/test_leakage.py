@@ -111,6 +111,16 @@ def test_a_group_is_one_group_however_its_accents_and_spaces_are_stored(way, two
 
 
 @both
+@pytest.mark.parametrize(("number", "role"), [(4, "validation"), (6, "test")])
+def test_a_misspelt_held_out_class_stops(way, number, role, data):
+    labels = data.labels()
+    labels.write_text(labels.read_text().replace(f"blue/0{number}.png,blue", f"blue/0{number}.png,Blue"))
+    data.labels = lambda: labels
+    with pytest.raises(NoisylabError, match=f"the {role} set has the class 'Blue'.*training class 'blue'"):
+        way(data)
+
+
+@both
 def test_a_test_row_without_a_label_is_not_trained_on(way, data):
     data.test_list = data.write("test.csv", ["red/06.png"], [])
     data.test_list.write_text(data.test_list.read_text() + "\nblue/06.png,")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from noisylab.datasets.source import Role
 from noisylab.datasets.user import group_names
+from noisylab.datasets.user.class_names import outline
 from noisylab.datasets.user.listing import Listing
 from noisylab.errors import NoisylabError, abbreviate
 
@@ -29,9 +30,19 @@ def require_shared_class(test_list: str, test_classes: Collection[str], classes:
 def only_in_test(
     test: Iterable[tuple[str, str]], classes: Iterable[str], role: str = "test"
 ) -> tuple[list[tuple[str, str]], list[str]]:
-    """From (path, label) of the test images: (path, reason) for those of other classes, and the warnings."""
+    """From (path, label) of the test images: (path, reason) for those of other classes, and the warnings.
+
+    A class that looks like a misspelt training class is an error.
+    """
     known = set(classes)
     unseen = {path: label for path, label in test if label not in known}
+    outlines = {outline(name): name for name in sorted(known)}
+    for label in sorted(set(unseen.values())):
+        if alike := outlines.get(outline(label)):
+            raise NoisylabError(
+                f"the {role} set has the class {label!r}, which training lacks, but which looks like the training "
+                f"class {alike!r}. If they are one class, spell them alike. If not, remove the images of {label!r}."
+            )
     rejected = [(path, f"its class {label!r} occurs only in the {role} set") for path, label in unseen.items()]
     names = abbreviate(sorted(set(unseen.values())))
     warning = f"Classes that occur only in the {role} set are left out of it: {names}."
