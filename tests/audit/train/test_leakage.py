@@ -121,6 +121,26 @@ def test_a_misspelt_held_out_class_stops(way, number, role, data):
 
 
 @both
+@pytest.mark.parametrize("two_lists", [False, True])
+@pytest.mark.parametrize("rows", [[""], ["red", "blue"]], ids=["blank", "two labels"])
+def test_a_test_row_without_a_usable_label_keeps_its_copies_and_group_out(way, two_lists, rows, data):
+    data.copy("red/06.png", "red/copy.jpg", "train", 40)
+    data.groups = {"red/00.png": "Ann"}
+    del data.roles["red/06.png"]
+    if two_lists:
+        data.test_list = data.write("test.csv", ["red/07.png", "blue/06.png"], ["group"])
+    labels = data.labels()
+    data.labels, file = lambda: labels, data.test_list or labels
+    file.write_text(file.read_text() + "".join(f"\nred/06.png,{one},Ann" + ",test" * (not two_lists) for one in rows))
+    sides, rejected, _ = way(data)
+    assert "label" in rejected.pop("red/06.png") and "red/06.png" not in sides
+    assert rejected == {
+        "red/copy.jpg": "it is a duplicate of a test image, 'red/06.png'",
+        "red/00.png": "it is in the group 'Ann' with a test image, 'red/06.png'",
+    }
+
+
+@both
 def test_a_test_row_without_a_label_is_not_trained_on(way, data):
     data.test_list = data.write("test.csv", ["red/06.png"], [])
     data.test_list.write_text(data.test_list.read_text() + "\nblue/06.png,")

@@ -236,3 +236,9 @@ def test_groups_that_look_alike_across_splits_stop(root, one, other):
 
 def test_a_group_with_one_spelling_keeps_it(root):
     assert set(list_images(root, with_columns(root, group=["Jose\u0301  1"])).groups.values()) == {"Jose\u0301  1"}
+
+
+def test_a_row_without_a_label_is_held_out_by_its_folder(tmp_path):
+    root = photos(tmp_path / "photos", "train/1.jpg", "train/2.jpg", "test/1.jpg")
+    labels = write(tmp_path / "list.csv", "path,label\ntrain/1.jpg,a\ntrain/2.jpg,\ntest/1.jpg,\ntest/gone.jpg,\n")
+    assert list_images(root, labels).unlabelled == {"test/1.jpg": "test"}

@@ -14,7 +14,7 @@ from noisylab.audit.photos import Labelled, list_labelled
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.datasets.images.duplicates import find_duplicates
 from noisylab.datasets.source import Role
-from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class
+from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
 from noisylab.datasets.user.leakage import RANKS, describe_leaks, find_leaks, number_groups, pair_up
 from noisylab.datasets.user.listing import list_test_images, require_some
 from noisylab.datasets.user.split_names import IGNORE
@@ -78,7 +78,8 @@ def read_lists(
     train = replace(train, listing=train.listing.with_validation_of(listing))
     if test:
         require_shared_class(str(test_list), sorted(set(test.values())), train.classes)
-    train = replace(train, listing=replace(train.listing, groups=groups_of_both(train.listing, listing)))
+    groups, unlabelled = groups_of_both(train.listing, listing), unlabelled_of_both(train.listing, listing)
+    train = replace(train, listing=replace(train.listing, groups=groups, unlabelled=unlabelled))
     return replace(train, rejected=[*train.rejected, *listing.rejected]), test
 
 
@@ -95,8 +96,12 @@ def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scan
     require_some(scanner.root, [role for role in roles if role == "train"], rejected)
     groups = scanner.groups(digests, labels, mirror)
     sides = {path: own.get(path, "train") for path in paths}
-    certain, likely = _find_copies(digests, sides, groups, scanner)
-    leaks = find_leaks(sides, labels, certain + likely, labelled.listing.groups)
+    unlabelled = scanner.digests(list(labelled.listing.unlabelled))[0] if labelled.listing.unlabelled else {}
+    sides |= {path: labelled.listing.unlabelled[path] for path in unlabelled}
+    certain, likely = _find_copies(digests, unlabelled, sides, groups, scanner)
+    leaks = [
+        leak for leak in find_leaks(sides, labels, certain + likely, labelled.listing.groups) if leak.path in digests
+    ]
     reporter.warn(*describe_leaks(leaks))
     rejected += [(leak.path, leak.reason) for leak in leaks]
     left_out = {leak.path for leak in leaks}
@@ -134,15 +139,16 @@ def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scan
 
 
 def _find_copies(
-    digests: dict[str, str], roles: dict[str, Role], groups: np.ndarray, scanner: Scanner
+    digests: dict[str, str], unlabelled: dict[str, str], roles: dict[str, Role], groups: np.ndarray, scanner: Scanner
 ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """The pairs that a table would find too, and the audit's, which add mirrored, cropped and retouched copies.
 
-    The audit also joins the frames of a fixed camera. Of such a family, only the first kind of pair counts.
+    The audit also joins the frames of a fixed camera. Of such a family, only the first kind of pair counts. So it is
+    for the `unlabelled` files, which the audit does not see.
     """
     ranks = {path: RANKS[role] for path, role in roles.items()}
     with scanner.reporter.bar("Checking the splits", 1) as update:
-        certain = find_duplicates(scanner.root, digests, ranks, scanner.cache.folder).pairs
+        certain = find_duplicates(scanner.root, digests | unlabelled, ranks, scanner.cache.folder).pairs
         update(1)
     families, pictures = dict(zip(digests, groups.tolist(), strict=True)), number_groups(digests, certain)
     sizes = Counter(family for family, _ in {(families[path], pictures[path]) for path in digests})

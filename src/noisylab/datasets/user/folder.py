@@ -13,7 +13,7 @@ from noisylab.datasets.images.image_files import ImageFiles, files_content, file
 from noisylab.datasets.source import Content, Dataset, Download, Location, Role
 from noisylab.datasets.user import class_names
 from noisylab.datasets.user.decisions import applied, decide
-from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class
+from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
 from noisylab.datasets.user.leakage import RANKS, Leak, describe_leaks, find_leaks, number_groups, pair_up
 from noisylab.datasets.user.listing import Listing, Rejected, list_images, list_test_images
 from noisylab.errors import NoisylabError, abbreviate
@@ -92,7 +92,7 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
         )
     numbers, rejected = {label: number for number, label in enumerate(classes)}, [*listing.rejected, *test.rejected]
     groups = groups_of_both(listing, test)
-    leaks, copies = _find_leaks(root, parts, groups, location.cache)
+    leaks, copies = _find_leaks(root, parts, unlabelled_of_both(listing, test), groups, location.cache)
     for leak in leaks:
         del parts[leak.role][leak.path]
     rejected, warnings = rejected + [(leak.path, leak.reason) for leak in leaks], warnings + describe_leaks(leaks)
@@ -111,17 +111,16 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
 
 
 def _find_leaks(
-    root: Path, parts: dict[Role, dict[str, str]], groups: dict[str, str], cache: Path
+    root: Path, parts: dict[Role, dict[str, str]], unlabelled: dict[str, Role], groups: dict[str, str], cache: Path
 ) -> tuple[list[Leak], list[tuple[str, str]]]:
     """The images to leave out, and all pairs of copies. A file that is no image leaks nothing."""
-    roles = {path: role for role, part in parts.items() for path in part}
+    roles = {path: role for role, part in parts.items() for path in part} | unlabelled
     found = zip(roles, file_digests(root, list(roles), cache), strict=True)
     digests = {path: digest for path, digest in found if digest}
     copies = find_duplicates(root, digests, {path: RANKS[roles[path]] for path in digests}, cache)
     usable = {path: roles[path] for path in digests if path not in copies.unreadable}
-    return find_leaks(
-        usable, {path: parts[role][path] for path, role in roles.items()}, copies.pairs, groups
-    ), copies.pairs
+    leaks = find_leaks(usable, parts["train"], copies.pairs, groups)
+    return [leak for leak in leaks if leak.path not in unlabelled], copies.pairs
 
 
 def _facts(

@@ -11,12 +11,19 @@ from noisylab.errors import NoisylabError, abbreviate
 
 def groups_of_both(training: Listing, test: Listing) -> dict[str, str]:
     """Each image's `group` in its own list, or else in the other one."""
-    own = {path: test.groups[path] for path in test.paths if path in test.groups}
+    own = {path: test.groups[path] for path in (*test.paths, *test.unlabelled) if path in test.groups}
     others = {path: group for path, group in test.groups.items() if path not in training.groups}
     groups = group_names.unified(training.groups | others | own)
     roles: dict[str, Role] = dict.fromkeys(training.paths, "train")
-    group_names.require_distinct(groups, roles | training.splits | dict.fromkeys(test.paths, "test"))
+    roles |= training.splits | unlabelled_of_both(training, test)
+    group_names.require_distinct(groups, roles | dict.fromkeys(test.paths, "test"))
     return groups
+
+
+def unlabelled_of_both(training: Listing, test: Listing) -> dict[str, Role]:
+    """The held-out rows that neither list labels. They cannot be scored, but count in the check for leaks."""
+    labelled = {*training.paths, *test.paths}
+    return {path: role for path, role in (training.unlabelled | test.unlabelled).items() if path not in labelled}
 
 
 def require_shared_class(test_list: str, test_classes: Collection[str], classes: Collection[str]) -> None:

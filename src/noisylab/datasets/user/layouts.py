@@ -26,6 +26,8 @@ class FoundLabels:
     """(path, reason)."""
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unlabelled: dict[str, Role] = field(default_factory=dict)
+    """The split of each listed file that is rejected for what its rows say, such as a blank label."""
     split_source: str = ""
     class_folders: list[str] = field(default_factory=list)
     """The folders in which training's class folders lie."""

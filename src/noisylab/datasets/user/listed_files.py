@@ -1,6 +1,7 @@
 """From the rows of label lists to the files that they mean."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from noisylab.datasets.user.layouts import FoundLabels
 from noisylab.datasets.user.list_columns import Entry, read_entries
 from noisylab.datasets.user.split_column import Scope
 from noisylab.datasets.user.walk import ABSENT, Finder, is_image
-from noisylab.errors import abbreviate
+from noisylab.errors import NoisylabError, abbreviate
 
 
 def by_lists(root: Path, files: list[Path], reading: Reading, scope: Scope, *, local: bool) -> FoundLabels:
@@ -37,13 +38,15 @@ def by_lists(root: Path, files: list[Path], reading: Reading, scope: Scope, *, l
         found.notes.append(f"The labels are in {abbreviate(file.relative_to(root).as_posix() for file in files)}.")
     # Two lists are the user's own division, and so is a split column, whatever the folders are called.
     # A list that was found in a test folder, though, cannot make its images training images.
-    if (
-        reading.splits
-        and (local or (scope == "whole" and not found.splits))
-        and (roles := splits.by_paths(found.labels))
-    ):
+    by_folders = reading.splits and (local or (scope == "whole" and not found.splits))
+    if by_folders and (roles := splits.by_paths(found.labels)):
         found.splits |= {path: splits.most_held((role, found.splits.get(path, role))) for path, role in roles.items()}
         found.split_source = "the folders"
+    if by_folders and found.unlabelled:
+        with suppress(NoisylabError):  # Folders that hold no usable image need no clear names.
+            roles = splits.by_paths(dict.fromkeys(found.unlabelled, "") | found.labels)
+            for path, role in found.unlabelled.items():
+                found.unlabelled[path] = splits.most_held((role, roles.get(path, role)))
     return found
 
 
@@ -92,6 +95,10 @@ def _add_entries(file: Path, entries: list[tuple[Entry, str, str | None]], found
     found.labels |= {path: entry.label for path, entry in usable.items()}
     found.splits |= {path: role for path, role in roles.items() if path in usable}
     found.groups |= {path: entry.group for path, entry in usable.items()}
+    for entry, path, problem in entries:
+        if entry.path.strip() and not problem and path not in usable:
+            found.unlabelled[path] = roles.get(path, "train")
+            found.groups[path] = found.groups.get(path) or entry.group
     found.true_labels |= {path: spell(entry.true_label) for path, entry in usable.items()}
     found.rejected += [(path, problem) for path, problem in problems.items() if path not in usable]
     if repeated:

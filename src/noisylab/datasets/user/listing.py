@@ -40,6 +40,8 @@ class Listing:
     """How the input was understood."""
     empty_folders: list[str] = field(default_factory=list)
     """Class folders without an image, by their paths."""
+    unlabelled: dict[str, Role] = field(default_factory=dict)
+    """Rejected test and validation rows, as with a blank label. Their copies and `groups` stay out of training."""
 
     @property
     def by_path(self) -> dict[str, str]:
@@ -92,18 +94,28 @@ def list_images(
     spellings = {label: class_names.spell(label) or label for label in {found.labels[path] for path in paths}}
     classes = class_names.in_order(spellings.values())
     warnings, notes = found.warnings + class_names.doubts(classes), found.notes
-    roles = {path: found.splits.get(path, "train") for path in paths}
+    roles = sides = {path: found.splits.get(path, "train") for path in paths}
     if set(roles.values()) != {"train"}:
         notes.append(splits.describe(roles.values(), found.split_source))
     else:
         roles = {}
-    groups, truth = ({path: own[path] for path in paths if own.get(path)} for own in (found.groups, found.true_labels))
+    all_tested = is_test and "test" not in roles.values()
+    unlabelled: dict[str, Role] = {
+        path: "test" if all_tested else role
+        for path, role in found.unlabelled.items()
+        if (all_tested or role != "train") and path not in found.labels
+    }
+    groups = {path: found.groups[path] for path in (*paths, *unlabelled) if found.groups.get(path)}
+    truth = {path: found.true_labels[path] for path in paths if found.true_labels.get(path)}
     # The images of a test list keep the groups that they have here, since that list may lack the column.
     tested = {path: found.groups[path] for path in sorted(leave_out) if found.groups.get(path)}
     empty = [one for folder in found.class_folders for one in unused_folders(root, [*paths, *leave_out], folder)]
     given = [spellings[found.labels[path]] for path in paths]
-    listing = Listing(paths, given, classes, rejected, warnings, roles, groups | tested, truth, notes, empty)
-    group_names.require_distinct(groups, roles)
+    listing = Listing(
+        paths, given, classes, rejected, warnings, roles, groups | tested, truth, notes, empty, unlabelled
+    )
+    if not all_tested:
+        group_names.require_distinct(groups, sides | unlabelled)
     if roles and (divided := _divided(groups, roles)):
         warnings.append(f"Groups that lie in more than one of your splits ({len(divided):,}): {abbreviate(divided)}.")
     if lists and expect_all:
@@ -143,7 +155,7 @@ def require_some(root: Path | str, usable: Sized, rejected: Sequence[tuple[str, 
 
 
 def _divided(groups: dict[str, str], roles: dict[str, Role]) -> list[str]:
-    sides = Counter(group for group, _ in {(group, roles[path]) for path, group in groups.items()})
+    sides = Counter(group for group, _ in {(group, roles[path]) for path, group in groups.items() if path in roles})
     return sorted(group for group, count in sides.items() if count > 1)
 
 
