@@ -4,6 +4,7 @@ from contextlib import nullcontext
 import pytest
 
 from noisylab.audit.api import audit, clean
+from noisylab.audit.record import read_record
 from noisylab.datasets.user.listing import list_images
 from noisylab.errors import NoisylabError
 
@@ -62,6 +63,20 @@ def test_a_folder_is_refused_where_only_the_groups_keep_photos_together(splits, 
     with pytest.raises(NoisylabError, match="'anna' on both sides") if refused else nullcontext():
         clean(tmp_path / "audit", tmp_path / "clean", keep_suspects=True, quiet=True)
     assert len(list(tmp_path.glob("clean/**/*.png"))) == (0 if refused else 3)
+
+
+@pytest.mark.parametrize("role", ["test", "validation"])
+def test_held_out_photos_stay_unless_a_person_drops_them(role, audited, photos, tiny, kit, tmp_path):
+    held = ["green/c.png", "red/00.png", "red/00 copy.png", "red/01.png", "red/02.png"]
+    labels = list_images(photos).by_path
+    rows = (f"{path},{label},{role if path in held else 'train'}" for path, label in labels.items())
+    (tmp_path / "l.csv").write_text("\n".join(["path,label,split", *rows]))
+    audit(photos, audited, labels=tmp_path / "l.csv", **tiny)
+    assert next(photo for photo in read_record(audited).photos if photo.path == "green/c.png").looks_like == "red"
+    (tmp_path / "d.csv").write_text("path,decision\nred/02.png,drop\n")
+    result = clean(audited, tmp_path / "clean.csv", decisions=tmp_path / "d.csv", quiet=True)
+    assert {row["path"] for row in kit.read_csv(tmp_path / "clean.csv") if row["split"] == role} == set(held[:-1])
+    assert dict(result.left_out)["red/01 copy.png"] == "it is a copy of 'red/01.png'"
 
 
 def test_what_would_lose_or_mislead_is_refused(audited, photos, tmp_path):

@@ -16,6 +16,9 @@ from noisylab.utils.files import digest_file
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
 
+_HELD_OUT = ("test", "validation")
+"""The audit flags the photos that a model gets wrong, so a score without them would be too high."""
+
 
 @dataclass(frozen=True)
 class CleanOptions:
@@ -102,6 +105,8 @@ def _choose(
         excused = keep_suspects or (decision is not None and (decision.keeps_image or photo.problem == "off topic"))
         if decision and decision.action == "drop":
             left_out.append((photo.path, "dropped", DROPPED))
+        elif photo.split in _HELD_OUT:
+            sound.append(photo)
         elif photo.looks_like and not (decision or keep_suspects):
             left_out.append((photo.path, "suspect labels", f"it looks like {photo.looks_like!r}, and is undecided"))
         elif photo.problem and not excused:
@@ -120,10 +125,13 @@ def _choose(
         )
 
     best: dict[str, Photo] = {}
+    kept: dict[str, Photo] = {}
     for photo in sorted(sound, key=rank):
-        if (first := best.setdefault(photo.duplicate_of or photo.path, photo)) is not photo:
+        first = best.setdefault(photo.duplicate_of or photo.path, photo)
+        if first is photo or (photo.split in _HELD_OUT and photo.split == first.split):
+            kept[photo.path] = photo
+        else:
             left_out.append((photo.path, "copies", f"it is a copy of {first.path!r}"))
-    kept = {photo.path: photo for photo in best.values()}
     roles = {path: role for path, photo in kept.items() for role in RANKS if role == photo.split}
     groups = {path: photo.group for path, photo in kept.items() if photo.group}
     for leak in find_leaks(roles, applied({path: kept[path].label for path in roles}, decided)[0], (), groups):
