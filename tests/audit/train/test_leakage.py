@@ -101,6 +101,46 @@ def test_a_test_list_keeps_its_groups_out_whichever_list_names_them(way, groups_
 
 
 @both
+@pytest.mark.parametrize("two_lists", [False, True])
+def test_a_group_is_one_group_however_its_accents_and_spaces_are_stored(way, two_lists, data):
+    data.groups = {"red/00.png": "Jos\u00e9 1", "red/06.png": "Jose\u0301\u00a0 1"}
+    if two_lists:
+        data.test_list = data.write("test.csv", ["red/06.png", "blue/06.png"], ["group"])
+        del data.roles["red/06.png"]
+    assert list(way(data)[1]) == ["red/00.png"]
+
+
+@both
+@pytest.mark.parametrize(("number", "role"), [(4, "validation"), (6, "test")])
+def test_a_misspelt_held_out_class_stops(way, number, role, data):
+    labels = data.labels()
+    labels.write_text(labels.read_text().replace(f"blue/0{number}.png,blue", f"blue/0{number}.png,Blue"))
+    data.labels = lambda: labels
+    with pytest.raises(NoisylabError, match=f"the {role} set has the class 'Blue'.*training class 'blue'"):
+        way(data)
+
+
+@both
+@pytest.mark.parametrize("two_lists", [False, True])
+@pytest.mark.parametrize("rows", [[""], ["red", "blue"]], ids=["blank", "two labels"])
+def test_a_test_row_without_a_usable_label_keeps_its_copies_and_group_out(way, two_lists, rows, data):
+    data.copy("red/06.png", "red/copy.jpg", "train", 40)
+    data.groups = {"red/00.png": "Ann"}
+    del data.roles["red/06.png"]
+    if two_lists:
+        data.test_list = data.write("test.csv", ["red/07.png", "blue/06.png"], ["group"])
+    labels = data.labels()
+    data.labels, file = lambda: labels, data.test_list or labels
+    file.write_text(file.read_text() + "".join(f"\nred/06.png,{one},Ann" + ",test" * (not two_lists) for one in rows))
+    sides, rejected, _ = way(data)
+    assert "label" in rejected.pop("red/06.png") and "red/06.png" not in sides
+    assert rejected == {
+        "red/copy.jpg": "it is a duplicate of a test image, 'red/06.png'",
+        "red/00.png": "it is in the group 'Ann' with a test image, 'red/06.png'",
+    }
+
+
+@both
 def test_a_test_row_without_a_label_is_not_trained_on(way, data):
     data.test_list = data.write("test.csv", ["red/06.png"], [])
     data.test_list.write_text(data.test_list.read_text() + "\nblue/06.png,")

@@ -1,11 +1,12 @@
 """However a user marks test images, they are held out, or the message says why that cannot be done."""
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from miniatures import write
 
 from noisylab.datasets.source import Reading
+from noisylab.datasets.user.held_out import groups_of_both
 from noisylab.datasets.user.listing import list_images, list_test_images
 from noisylab.errors import NoisylabError
 
@@ -42,36 +43,78 @@ def held(listing):
         ("phase", "train,query,gallery", "the column 'phase' is 'query', 'gallery'"),
         ("split", "train,,,,test,", "the column 'split' is ''"),
         ("fold", "0,1,2,test", "the column 'fold' is '0', '1', '2'"),
-        ("mode", "train,query,gallery", "'mode' looks like splits"),
+        ("mode", "train,query,gallery", "the column 'mode' is 'query', 'gallery'"),
+        ("kind", "train,query,gallery", "'kind' looks like splits"),
         ("part", "learn,learn,test", "'part' looks like splits"),
         ("kind", "train,test,a1,a2,a3,a4", "'kind' looks like splits"),
         *(
             (name, "0,1,2", f"'{name}' looks like splits or folds.*'0', '1', '2'")
-            for name in ("fold", "kfold", "cvFold", "fold_id", "split", "partition", "set", "train_test")
+            for name in ("fold", "kfold", "cvFold", "fold_id", "split", "partition", "set", "train_test", "outer_fold")
         ),
+        ("subset", "query,gallery", "'subset' looks like splits"),
+        ("set", "tr,te", "'set' looks like splits"),
         ("is_test", "WAHR,FALSCH", "'is_test' looks like splits"),
     ],
 )
 def test_a_column_that_cannot_be_followed_stops_with_the_fix(root, column, cells, message):
     labels = with_columns(root, **{column: cells.split(",")})
-    with pytest.raises(NoisylabError, match=f"{message}.*Write train, validation or test.*--no-splits"):
+    with pytest.raises(NoisylabError, match=f"{message}.*rename.*Write train, validation or test.*--no-splits"):
         list_images(root, labels)
     assert len(list_images(root, labels, Reading(splits=False)).paths) == COUNT
 
 
 @given(
-    st.sampled_from(["split", "Subset", "fold", "dataset", "usage", "mode", "x"]),
+    st.sampled_from(["split", "Subset", "fold", "dataset", "usage", "mode", "x", "my_split"]),
     st.lists(st.sampled_from(["train", "extra", "", "0"]), min_size=COUNT, max_size=COUNT),
     st.dictionaries(st.integers(0, COUNT - 1), st.sampled_from(["test", "val", "Testing"]), min_size=1),
 )
 def test_a_row_that_is_marked_as_held_out_is_never_for_training(root, column, cells, marked):
-    labels = with_columns(root, **{column: [marked.get(at, cell) for at, cell in enumerate(cells)]})
+    cells = [marked.get(at, cell) for at, cell in enumerate(cells)]
+    assume("train" in cells or column in ("split", "Subset", "fold"))
+    labels = with_columns(root, **{column: cells})
     try:
         listing = list_images(root, labels)
     except NoisylabError as error:
         assert repr(column) in str(error)
     else:
         assert held(listing).keys() == {f"{at}.jpg" for at in marked}
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("skin_fold", "1.2,3.4,9"),
+        ("skin_fold", "12,7,9"),
+        ("split_sole", "yes,no"),
+        ("test", "PCR,antigen"),
+        ("qc", "valid,valid,valid,invalid"),
+        ("status", "valid,valid,valid,"),
+        ("env", "dev,prod"),
+        ("stage", "dev,dev,prod"),
+        ("annotator", "Ann,Tom,Val"),
+        ("annotator", "Dev,Dev,Val"),
+        ("subset", "indoor,outdoor"),
+        ("notes", ",,,test"),
+        ("notes", ",,,test,blurry,ok"),
+        ("vehicle", "car,train,bus"),
+    ],
+)
+def test_a_column_that_only_resembles_a_split_holds_nothing_out(root, column, cells):
+    listing = list_images(root, with_columns(root, **{column: cells.split(",")}))
+    assert (len(listing.paths), listing.splits) == (COUNT, {})
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [("x", "train,test"), ("my_split", ",test"), ("usage", ",test"), ("test", "no,yes"), ("test", ",x")],
+)
+def test_a_split_under_another_name_is_followed(root, column, cells):
+    listing = list_images(root, with_columns(root, **{column: cells.split(",")}))
+    assert held(listing) == {f"{at}.jpg": "test" for at in range(1, COUNT, 2)}
+
+
+def test_a_column_with_test_cells_that_is_not_followed_is_named(root):
+    assert "do not follow 'notes'" in list_images(root, with_columns(root, notes=["", "test"])).notes[0]
 
 
 def test_folds_do_no_harm_once_the_test_images_are_known(root):
@@ -177,3 +220,25 @@ def test_the_validation_rows_of_a_test_list_are_held_out_too(tmp_path):
     test = list_test_images(root, labels, Reading())
     listing = list_images(root, leave_out=test.mentioned).with_validation_of(test)
     assert (test.paths, listing.splits) == (["a/1.jpg"], {"a/2.jpg": "validation", "a/3.jpg": "train"})
+
+
+@pytest.mark.parametrize(("one", "other"), [("7", "7.0"), ("007", "7"), ("P1", "p1")])
+def test_groups_that_look_alike_across_splits_stop(root, one, other):
+    message = "the groups .* split look alike.*spell them alike"
+    with pytest.raises(NoisylabError, match=message):
+        list_images(root, with_columns(root, split=["train", "test"], group=[one, other]))
+    test = list_test_images(root, write(root.parent / "test.csv", f"path,label,group\n0.jpg,a,{other}"), Reading())
+    with pytest.raises(NoisylabError, match=message):
+        groups_of_both(list_images(root, with_columns(root, group=[one]), leave_out=test.mentioned), test)
+    within = list_images(root, with_columns(root, split=["train", "train", "test"], group=[one, other, "8"]))
+    assert set(within.groups.values()) == {one, other, "8"}
+
+
+def test_a_group_with_one_spelling_keeps_it(root):
+    assert set(list_images(root, with_columns(root, group=["Jose\u0301  1"])).groups.values()) == {"Jose\u0301  1"}
+
+
+def test_a_row_without_a_label_is_held_out_by_its_folder(tmp_path):
+    root = photos(tmp_path / "photos", "train/1.jpg", "train/2.jpg", "test/1.jpg")
+    labels = write(tmp_path / "list.csv", "path,label\ntrain/1.jpg,a\ntrain/2.jpg,\ntest/1.jpg,\ntest/gone.jpg,\n")
+    assert list_images(root, labels).unlabelled == {"test/1.jpg": "test"}
