@@ -128,3 +128,59 @@ def test_nothing_is_cached_under_the_digest_of_other_bytes(root):
     scene(0).save(root / "a.png")
     with pytest.raises(NoisylabError, match=r"a\.png has changed"):
         find_duplicates(root, {"a.png": "0" * 64}, {"a.png": 0}, root.parent)
+
+
+def scan(seed, top=4_095, hot=None):
+    values = np.asarray(scene(seed).convert("F")) * (top / 255) + np.random.default_rng(seed).normal(
+        0, top / 400, (90, 120)
+    )
+    values[40, 40] = hot or values[40, 40]
+    return values.clip(0).round().astype("u2")
+
+
+def shrunk(values, resampling=Image.Resampling.BILINEAR):
+    return np.asarray(Image.fromarray(values.astype("f4")).resize((80, 60), resampling)).clip(0).round().astype("u2")
+
+
+DEEP_COPIES = {
+    "export.png": (16_383, None, lambda values: (values / 64).astype("u1")),
+    "export.jpg": (16_383, None, lambda values: (shrunk(values) / 64).astype("u1")),
+    "stretched.png": (700, None, lambda values: (255.0 * (values - values.min()) / np.ptp(values)).astype("u1")),
+    "clipped hot pixel.png": (3_000, 65_535, lambda values: (values / 12).clip(0, 255).astype("u1")),
+    "float.tif": (4_095, None, lambda values: values.astype("f4")),
+    "no data.tif": (4_095, 1, lambda values: np.where(values == 1, np.nan, values / 5e3).astype("f4")),
+    "signed.tif": (4_095, None, lambda values: values.astype("i4") - 1_024),
+    "shifted.png": (16_383, None, lambda values: values * 2**2),
+    "warm pixel.png": (3_000, 5_000, shrunk),
+    "hot pixel.png": (3_000, 65_535, lambda values: shrunk(values, Image.Resampling.LANCZOS)),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP_COPIES)
+def test_a_deep_images_copy_is_found_in_any_units(kind, root):
+    top, hot, copy = DEEP_COPIES[kind]
+    for seed in range(4):
+        Image.fromarray(values := scan(seed, top, hot)).save(root / f"test{seed}.png")
+        Image.fromarray(copy(values)).save(root / f"{seed}{kind}")
+    assert search(root).pairs == [(f"{seed}{kind}", f"test{seed}.png") for seed in range(4)]
+
+
+def test_a_deep_image_is_compared_upright(root):
+    (exif := Image.Exif())[274] = 6
+    Image.fromarray(np.rot90(scan(0, 16_383))).save(root / "test.png", exif=exif)
+    Image.fromarray((scan(0, 16_383) / 64).astype("u1")).save(root / "export.png")
+    assert search(root).pairs == [("export.png", "test.png")]
+
+
+@pytest.mark.parametrize("kind", [kind for kind in DIFFERENT if "colours" not in kind])
+def test_deep_images_that_only_look_alike_are_not_copies(kind, root):
+    for number in range(4):
+        Image.fromarray(np.asarray(DIFFERENT[kind](number).convert("L"), "u2") * 16).save(root / f"{number}.png")
+    assert search(root).pairs == []
+
+
+def test_a_deep_image_does_not_make_8_bit_exposures_copies(root):
+    Image.fromarray(scan(1)).save(root / "test.png")
+    for number in range(4):
+        DIFFERENT["exposures"](number).save(root / f"{number}.png")
+    assert search(root).pairs == []

@@ -102,6 +102,26 @@ def read_values(source: ImageSource) -> bit_depths.Raster:
         return bit_depths.read_raster(image, own)
 
 
+def decode_values(source: ImageSource) -> np.ndarray:
+    """A deep image upright and unscaled, of shape (H, W, 1 or 3) and never uint8. A higher value is brighter.
+
+    Missing pixels get the image's lowest value, and transparent ones its highest.
+    """
+    with _opened(source) as file, _whole_header(file) as (image, own):
+        stored, alpha, missing = bit_depths.read_raster(image, own)
+        values = np.atleast_3d(stored).astype(stored.dtype.newbyteorder("="))
+        if getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0:
+            values = -values if values.dtype.kind == "f" else ~values
+        if missing is not None:
+            values[missing] = 0 if missing.all() else values[~missing].min()
+        if alpha is not None:
+            values[alpha == 0] = values.max()
+        if (turn := _upright_turn(image)) is None:
+            return values
+        places = Image.fromarray(np.arange(values[..., 0].size, dtype=np.int32).reshape(values.shape[:2]))
+        return values.reshape(-1, values.shape[2])[np.asarray(places.transpose(turn))]
+
+
 def dimensions(path: Path) -> tuple[int, int] | None:
     """The width and height as stored, from the file's header."""
     with suppress(Exception), _open(path) as file, Image.open(file, formats=_available_formats()) as image:

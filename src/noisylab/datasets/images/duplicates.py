@@ -2,6 +2,9 @@
 
 Thumbnails propose a few pairs for each image, and `same_picture` checks each pair on the files themselves. Thumbnails,
 verdicts and whole answers are cached under the digests of the files.
+
+A 16-bit, signed or float ("deep") image may have a copy in other units. So a second round looks for pairs with a deep
+image in them, by thumbnails and verdicts that do not depend on the scale.
 """
 
 import hashlib
@@ -19,15 +22,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from noisylab.datasets.images.decoder import MAX_BYTES, decode_per_image
+from noisylab.datasets.images.common_scale import SIDE, on_one_scale, stretched_thumbnail
+from noisylab.datasets.images.decoder import MAX_BYTES, decode_per_image, decode_values, read_header
 from noisylab.datasets.source import UnreadableImage
 from noisylab.errors import NoisylabError
 from noisylab.utils.files import digest_value
 
-STORE = "duplicates/1.sqlite"
+STORE = "duplicates/2.sqlite"
 """In the cache folder. Raise the number when a thumbnail or a verdict would come out differently."""
-SIDE, CANDIDATES = 24, 3
-"""Of a thumbnail, and how many of the nearest images of each split are checked."""
+CANDIDATES = 3
+"""How many of the nearest images of each split are checked."""
 _BRIGHTNESS = 4
 """By how many levels the means of two copies' thumbnails can differ."""
 _CHUNK, _WAIT_SECONDS = 256, 120
@@ -82,23 +86,50 @@ def _search(distinct: Sequence[tuple[int, str]], places: Mapping[str, Read], sto
     ranks, digests = np.array([rank for rank, _ in distinct]), [digest for _, digest in distinct]
     thumbnails = _cached(store, {digest: partial(_thumbnail, places[digest]) for digest in digests})
     rows = [row for row, digest in enumerate(digests) if thumbnails[digest]]
-    vectors = np.frombuffer(b"".join(thumbnails[digests[row]] for row in rows), np.uint8).reshape(-1, SIDE**2)
-    waiting = [(rows[row], [rows[one] for one in near]) for row, near in _candidates(vectors, ranks[rows])]
-    links = []
-    while waiting:  # A further candidate is looked at only where the nearer ones are no copies.
-        pairs = [sorted((digests[row], digests[near[0]])) for row, near in waiting]
-        checks = {f"{one}/{other}": partial(_verdict, places[one], places[other]) for one, other in pairs}
-        verdicts = _cached(store, checks)
-        same = [verdicts["/".join(pair)] for pair in pairs]
-        links += [(row, near[0]) for (row, near), found in zip(waiting, same, strict=True) if found]
-        waiting = [(row, near[1:]) for (row, near), found in zip(waiting, same, strict=True) if near[1:] and not found]
+    plain, stretched = ([thumbnails[digests[row]][part] for row in rows] for part in np.s_[: SIDE**2, SIDE**2 :])
+
+    def proposed(pictures: list[bytes], wanted: np.ndarray) -> list[tuple[int, list[int]]]:
+        vectors = np.frombuffer(b"".join(pictures), np.uint8).reshape(-1, SIDE**2)
+        return [(rows[row], [rows[one] for one in near]) for row, near in _candidates(vectors, ranks[rows], wanted)]
+
+    links = _confirmed(proposed(plain, np.ones(len(rows), bool)), digests, places, store, rescale=False)
+    if (deep := np.array([bool(one) for one in stretched])).any():
+        stretched = [
+            own or stretched_thumbnail(np.frombuffer(one, np.uint8).reshape(SIDE, SIDE, 1))
+            for own, one in zip(stretched, plain, strict=True)
+        ]
+        paired = {(row, ranks[original]) for row, original in links}
+        waiting = [(row, near) for row, near in proposed(stretched, deep) if (row, ranks[near[0]]) not in paired]
+        links += _confirmed(waiting, digests, places, store, rescale=True)
     return links, [row for row, digest in enumerate(digests) if not thumbnails[digest]]
 
 
-def _candidates(thumbnails: np.ndarray, ranks: np.ndarray) -> Iterator[tuple[int, list[int]]]:
+def _confirmed(
+    waiting: list[tuple[int, list[int]]],
+    digests: Sequence[str],
+    places: Mapping[str, Read],
+    store: sqlite3.Connection,
+    *,
+    rescale: bool,
+) -> list[tuple[int, int]]:
+    """Each row with the first of its candidates that is the same picture."""
+    links = []
+    while waiting:  # A further candidate is looked at only where the nearer ones are no copies.
+        pairs = [sorted((digests[row], digests[near[0]])) for row, near in waiting]
+        checks = {
+            f"{one}/{other}/{rescale}": partial(_verdict, places[one], places[other], rescale) for one, other in pairs
+        }
+        verdicts = _cached(store, checks)
+        same = [verdicts[f"{one}/{other}/{rescale}"] for one, other in pairs]
+        links += [(row, near[0]) for (row, near), found in zip(waiting, same, strict=True) if found]
+        waiting = [(row, near[1:]) for (row, near), found in zip(waiting, same, strict=True) if near[1:] and not found]
+    return links
+
+
+def _candidates(thumbnails: np.ndarray, ranks: np.ndarray, wanted: np.ndarray) -> Iterator[tuple[int, list[int]]]:
     """For each row and each rank, the earlier rows of that rank that look the same at this size, the nearest first.
 
-    The rows are visited by brightness, so that each meets only a few percent of the others.
+    One of the two must be `wanted`. The rows are visited by brightness, so that each meets only a part of the others.
     """
     means = thumbnails.mean(1)
     order = np.argsort(means, kind="stable")
@@ -110,6 +141,7 @@ def _candidates(thumbnails: np.ndarray, ranks: np.ndarray) -> Iterator[tuple[int
         parts = np.split(others, range(16 * _CHUNK, len(others), 16 * _CHUNK))
         distances = np.hstack([_squared_distances(own, thumbnails[part].astype(np.float64)) for part in parts])
         close = (distances <= SIDE**2 * np.square(1.5 + 0.12 * own.std(1))[:, None]) & (others < rows[:, None])
+        close &= wanted[others] | wanted[rows, None]
         for at in np.flatnonzero(close.any(1)):
             near = others[close[at]][np.argsort(distances[at, close[at]], kind="stable")]
             for rank in np.unique(ranks[near]):
@@ -132,24 +164,39 @@ def _read(file: Path, digest: str) -> bytes:
 
 
 def _thumbnail(read: Read) -> bytes:
-    """Empty for a file that is not an image."""
+    """Empty for a file that is not an image. A deep image's is followed by its stretched one."""
     try:
-        image = Image.fromarray(decode_per_image(read(), short_side=128))
+        image = Image.fromarray(decode_per_image(data := read(), short_side=128))
     except UnreadableImage:
         return b""
-    return image.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes()
+    return image.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR).tobytes() + _stretched(data)
 
 
-def _verdict(first: Read, second: Read) -> bytes:
+def _stretched(data: bytes) -> bytes:
+    with suppress(UnreadableImage):
+        if read_header(data).deep:
+            return stretched_thumbnail(decode_values(data))
+    return b""
+
+
+def _values(data: bytes) -> np.ndarray:
+    with suppress(UnreadableImage):
+        if read_header(data).deep:
+            return decode_values(data)
+    return decode_per_image(data)
+
+
+def _verdict(first: Read, second: Read, rescale: bool) -> bytes:
     """Empty unless the two are one picture."""
     from noisylab.datasets.images.same_picture import nearly_equal, same_picture  # Planning should not wait for SciPy.
 
     files = first(), second()
     if files[0] == files[1]:
         return b"same"
-    one, other = map(decode_per_image, files)
-    saved_alike = one.shape == other.shape and _encoding(files[0]) == _encoding(files[1]) is not None
-    return b"same" if (not saved_alike or nearly_equal(one, other)) and same_picture(one, other) else b""
+    one, other = map(_values if rescale else decode_per_image, files)
+    saved_alike = one.shape[:2] == other.shape[:2] and _encoding(files[0]) == _encoding(files[1]) is not None
+    versions = on_one_scale(one, other) if rescale else [(one, other)]
+    return b"same" if any((not saved_alike or nearly_equal(*two)) and same_picture(*two) for two in versions) else b""
 
 
 def _encoding(data: bytes) -> object:
