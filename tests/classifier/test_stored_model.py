@@ -8,12 +8,14 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from noisylab.audit.api import export, predict, train
 from noisylab.audit.train import learners
-from noisylab.classifier.model import load_classifier, read_card
+from noisylab.classifier.model import fixed_steps, load_classifier, read_card
+from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 from noisylab.features.embedding import Embedding, unit
 from noisylab.features.exposure import BLENDED, blend_exposed_axes
@@ -191,3 +193,35 @@ def test_fine_tuning_stops_at_a_changed_file_and_goes_on_once_it_is_back(kit, qu
         train(root, tmp_path / "m", **settings)
     file.write_bytes(content)
     assert train(root, tmp_path / "m", **settings).images["train"] == 6
+
+
+def scan(file, seed, high=4_095):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.random.default_rng(seed).integers(high, size=(32, 32), dtype=np.uint16)).save(file)
+    return file
+
+
+def test_an_upgraded_model_gets_its_range_and_an_exported_one_keeps_its_decoding(quick, tmp_path, monkeypatch):
+    for seed in range(12):
+        scan(tmp_path / f"scans/{seed % 2}/{seed}.png", seed)
+    with monkeypatch.context() as patch:
+        patch.setattr(learners, "FORMAT", 2)
+        patch.setattr(learners, "pooled", lambda reference: reference)
+        patch.setattr(learners, "fixed_steps", lambda head: fixed_steps(head) | {"value_range": None})
+        train(tmp_path / "scans", folder := tmp_path / "m", **quick)
+    assert read_card(folder).preprocessing.value_range is None
+    dim, passed_on = scan(tmp_path / "dim.png", 0, 250), without_photos(load_classifier(folder))
+    assert passed_on.card.format == 2 and passed_on.prepare(dim)[0].max() > 200
+    monkeypatch.delattr(Trainer, "run")
+    train(tmp_path / "scans", folder, **quick)
+    assert (read_card(folder).format, read_card(folder).preprocessing.value_range) == (3, ValueRange(0, 4_095))
+
+
+def test_a_model_without_a_range_asks_for_one_unless_it_is_old(old, new, tmp_path):
+    file = scan(tmp_path / "scans/dim.png", 0, 250)
+    scan(tmp_path / "scans/bright.png", 1, 60_000)
+    with pytest.raises(NoisylabError, match=r"no value range.*'dim\.png'.*--value-range"):
+        predict(new, file, quiet=True)
+    for model, options in ((new, {"value_range": (0, 4_095)}), (old, {})):
+        alone, together = (predict(model, one, quiet=True, **options).rows[-1] for one in (file, file.parent))
+        assert alone[:2] == together[:2] and alone.confidence == pytest.approx(together.confidence, abs=1e-3)

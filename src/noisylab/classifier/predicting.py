@@ -13,12 +13,12 @@ from PIL import Image
 
 from noisylab.classifier.model import CARD, WEIGHTS, FindNetwork, load_classifier
 from noisylab.datasets.images.decoder import ImageSource, looks_like_image, read_header
-from noisylab.datasets.images.range_fitting import FITTED_ON, describe_range, fit_range, measure_extents, poor_fits
+from noisylab.datasets.images.range_fitting import FITTED_ON, describe_range, measure_extents, poor_fits
 from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.user.listing import require_some
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.datasets.value_range import ValueRange
-from noisylab.errors import NoisylabError
+from noisylab.errors import NoisylabError, abbreviate
 from noisylab.features.backbone import batch_size
 from noisylab.features.file_batches import in_batches
 from noisylab.migrations.model_decoding import FIRST_WITH_RANGE
@@ -180,7 +180,7 @@ def _prediction_range(
     given: ValueRange | None,
     reporter: Reporter,
 ) -> ValueRange | None:
-    """The range for these named images: the one that the user has `given`, the model's, or else one fitted to them."""
+    """The range for these named images: the one that the user has `given`, or else the model's."""
     if not (deep := _deep_sample(images)):
         return None
     if version < FIRST_WITH_RANGE and given is None:
@@ -189,13 +189,13 @@ def _prediction_range(
             "and it predicts in the same way. Train it again to get one scale for all images."
         )
         return None
-    extents, known = measure_extents(deep), given or stored
-    value_range = known or fit_range(list(extents.values()))
-    fitted = "was fitted to these images, since the model has none; set it with --value-range"
-    reporter.say(
-        describe_range(value_range, "is the one you gave" if given else "is the model's" if stored else fitted)
-    )
-    reporter.warn(*poor_fits(value_range, extents, fitted=known is None))
+    if (value_range := given or stored) is None:
+        raise NoisylabError(
+            f"the model has no value range, and 16-bit, signed or float images need one: {abbreviate(sorted(deep))}. "
+            "Give the values that are black and white, such as --value-range 0 4095 for 12 bits."
+        )
+    reporter.say(describe_range(value_range, "is the one you gave" if given else "is the model's"))
+    reporter.warn(*poor_fits(value_range, measure_extents(deep), fitted=False))
     return value_range
 
 

@@ -7,18 +7,30 @@ import torch
 from torch import nn
 
 from noisylab.classifier.model import FORMAT, Classifier, load_classifier, read_card
+from noisylab.datasets.value_range import ValueRange
 from noisylab.features.embedding import Embedding
 from noisylab.features.exposure import blend_exposed_axes
 from noisylab.features.ood_score import Reference, pooled
 
 
-def upgraded_files(folder: Path) -> dict[str, str | bytes]:
-    """The files that a model of `train` would have if it were trained now. Empty if it has them already."""
-    return _pool_reference(load_classifier(folder)).to_files() if read_card(folder).format == 2 else {}
+def upgraded_files(folder: Path, value_range: ValueRange | None) -> dict[str, str | bytes]:
+    """The files that a model of `train` would have if it were trained now. Empty if it has them already.
+
+    Decoding its training images in sRGB and by `value_range` must give the pixels that it was trained on.
+    """
+    if read_card(folder).format != 2:
+        return {}
+    classifier = _pool_reference(load_classifier(folder))
+    steps = classifier.card.preprocessing.model_copy(update={"value_range": value_range})
+    classifier.card = classifier.card.model_copy(update={"format": FORMAT, "preprocessing": steps})
+    return classifier.to_files()
 
 
 def without_photos(classifier: Classifier) -> Classifier:
-    """Changes a loaded model so that it can be passed on. Only format 2 has anything to take out."""
+    """Changes a loaded model so that it can be passed on. Only format 2 has anything to take out.
+
+    It keeps its format, which says how its images are decoded.
+    """
     if classifier.card.format != 2 or classifier.reference is None:
         return classifier
     if (old := classifier.embedding) is not None:
@@ -35,7 +47,7 @@ def _pool_reference(classifier: Classifier) -> Classifier:
     assert classifier.reference is not None
     classifier.reference = pooled(classifier.reference)
     limit = classifier.card.unknown_below if classifier.reference else None
-    classifier.card = classifier.card.model_copy(update={"format": FORMAT, "unknown_below": limit})
+    classifier.card = classifier.card.model_copy(update={"unknown_below": limit})
     return classifier
 
 
