@@ -215,3 +215,23 @@ def test_a_folder_gets_a_new_key_only_if_its_pixels_change(highs, changes, level
     same = all((decode(file, value_range=decoding.value_range) == decode_per_image(file)).all() for file in files)
     assert ("srgb_in_range" in decoding.key) == changes != same
     assert folder.find_decoding(splits, "digest", location) == decoding
+
+
+@pytest.mark.parametrize(("dim", "bright", "stops"), [(40, 6, True), (4, 42, True), (1, 1, True), (3, 43, False)])
+def test_mixed_depths_stop_unless_they_are_strays_or_the_range_is_given(dim, bright, stops):
+    extents = {f"dim{number}": Extent(0, 4_095, False) for number in range(dim)}
+    extents |= {f"bright{number}": Extent(0, 65_535, False) for number in range(bright)}
+    assert choose_range(given_range((0, 65_535)), extents, "train", "--value-range")[0] == ValueRange(0, 65_535)
+    if stops:
+        with pytest.raises(NoisylabError, match=rf"\({dim}\): 'dim0'.*give --value-range 0 65535,"):
+            choose_range(None, extents, "train", "--value-range")
+    else:
+        [warning] = choose_range(None, extents, "train", "--value-range")[2]
+        assert "(3): 'dim0'" in warning
+
+
+def test_a_folder_with_a_dim_class_goes_on_with_the_range_that_the_message_names(tmp_path):
+    images = [spanning(0, 200), spanning(0, 4_095)], spanning(0, 3_000)
+    with pytest.raises(NoisylabError, match=r"train/a/0\.png.*`value_range` as \[0, 4095\]"):
+        folder.content("mine", dataset(tmp_path, *images))
+    assert folder.read("mine", dataset(tmp_path, *images, value_range=[0, 4_095])).splits["train"].image(0).max() == 12

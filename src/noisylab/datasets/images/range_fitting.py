@@ -11,7 +11,7 @@ from noisylab.datasets.images.bit_depths import WHOLE_TYPES
 from noisylab.datasets.images.decoder import ImageSource, read_values
 from noisylab.datasets.source import Role, UnreadableImage
 from noisylab.datasets.value_range import ValueRange
-from noisylab.errors import abbreviate
+from noisylab.errors import NoisylabError, abbreviate
 
 FITTED_ON = 1_000
 """The range comes from at most this many images. They are those with the lowest digests, a stable random sample."""
@@ -39,14 +39,32 @@ def choose_range(
 ) -> tuple[ValueRange | None, list[str], list[str]]:
     """A dataset's range, with notes and warnings for the user. It is None if no image needs one.
 
-    `extents` and `role` are those of the `fitting_sample`, and `setting` is how this user would give a range.
+    `extents` and `role` are those of the `fitting_sample`, and `setting` is how this user would give a range. A fitted
+    range is refused if it flattens or clips more than a few strays.
     """
     if role is None:
         return None, [], [f"{setting} has no effect, since all of the images have 8 bits."] if given else []
     value_range = given or fit_range(list(extents.values()))
+    if given is None:
+        _require_fit(value_range, extents, setting)
     images = "the training images" if role == "train" else f"the {role} images, since no training image needs one"
     origin = "is the one you gave" if given else f"was fitted to {images}; set it with {setting}"
     return value_range, [describe_range(value_range, origin)], poor_fits(value_range, extents, fitted=given is None)
+
+
+def _require_fit(value_range: ValueRange, extents: Mapping[str, Extent], setting: str) -> None:
+    misfits = _misfits(value_range, extents, fitted=True)
+    strays = min(max(3, len(extents) // 50), len(extents) // 4)
+    if sum(map(len, misfits.values())) <= strays:
+        return
+    low, high = f"{value_range.low:.10g}", f"{value_range.high:.10g}"
+    example = f"{setting} {low} {high}" if setting.startswith("--") else f"{setting} as [{low}, {high}]"
+    floats = " That range holds for floats too, so convert those to integers first." * value_range.unit_floats
+    raise NoisylabError(
+        f"no one value range suits the {len(extents):,} 16-bit, signed or float images that were measured. "
+        f"{' '.join(_describe_misfits(value_range, misfits))} If the images differ in bit depth or units, convert "
+        f"them to one. If they really differ so much in brightness, give {example}, or a range of your own.{floats}"
+    )
 
 
 def fitting_sample(digests: Mapping[str, str], roles: Mapping[str, Role]) -> tuple[list[str], Role | None]:
@@ -142,6 +160,13 @@ def describe_range(value_range: ValueRange, origin: str) -> str:
 
 def poor_fits(value_range: ValueRange, extents: Mapping[str, Extent], *, fitted: bool) -> list[str]:
     """Warnings that name the images which the range flattens or clips. A range that is not `fitted` may be meant to."""
+    return [
+        f"{sentence} If they have other units or another bit depth than the rest, convert them."
+        for sentence in _describe_misfits(value_range, _misfits(value_range, extents, fitted=fitted))
+    ]
+
+
+def _misfits(value_range: ValueRange, extents: Mapping[str, Extent], *, fitted: bool) -> dict[str, list[str]]:
     flat, clipped = [], []
     for name, extent in sorted(extents.items()):
         low, high = value_range.ends(extent.floats)
@@ -150,9 +175,12 @@ def poor_fits(value_range: ValueRange, extents: Mapping[str, Extent], *, fitted:
             clipped.append(name)
         elif span and shown * _POOR_FIT < high - low:
             flat.append(name)
+    return {"lie mostly outside": clipped, "fill very little of": flat}
+
+
+def _describe_misfits(value_range: ValueRange, misfits: Mapping[str, list[str]]) -> list[str]:
     return [
-        f"Images whose values {problem} the range {value_range} ({len(names):,}): {abbreviate(names)}. "
-        "If they have other units or another bit depth than the rest, convert them."
-        for problem, names in (("lie mostly outside", clipped), ("fill very little of", flat))
+        f"Images whose values {problem} the range {value_range} ({len(names):,}): {abbreviate(names)}."
+        for problem, names in misfits.items()
         if names
     ]
