@@ -17,6 +17,7 @@ from noisylab.datasets.user.class_names import spell
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.migrations.unmarked_outputs import Command, recognise
 from noisylab.utils.files import digest_file, encoded, read_versioned, write_file, write_files, write_json, writing
+from noisylab.utils.permissions import make_private
 from noisylab.utils.progress import Reporter
 
 FORMAT = 1
@@ -57,13 +58,21 @@ class Output:
         with writing(self._folder / next(iter(self._names))):
             tempfile.TemporaryFile(dir=self._folder).close()
 
-    def write(self, contents: Mapping[str, str | bytes]) -> None:
-        """Write all of these files or none. It checks again at the last moment, as the user may have edited one."""
+    def write(self, contents: Mapping[str, str | bytes], private: Collection[str] = ()) -> None:
+        """Write all of these files or none. It checks again at the last moment, as the user may have edited one.
+
+        Only their owner can read the files that are named in `private`.
+        """
         if unclaimed := contents.keys() - set(self._names):
             raise ValueError(f"{sorted(unclaimed)} are not among the files of `noisylab {self._command}`")
         files = {name: encoded(content) for name, content in contents.items()}
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         write_files(self._folder, files, before_replacing=lambda: self._record(digests))
+        for name in private:
+            try:
+                make_private(self._folder / name)
+            except NoisylabError as error:  # Some drives have no permissions, and the work is done.
+                self._reporter.warn(str(error))
 
     def _record(self, new: Mapping[str, str]) -> None:
         receipt, present = self._check()

@@ -14,9 +14,9 @@ from noisylab.utils.files import write_files
 
 
 def contents(folder):
-    """With any scratch files, and without the lock, the receipt and what a run keeps in order to resume."""
+    """With any scratch files, and without the lock, the receipt, .gitignore and what a run keeps in order to resume."""
     assert not list(folder.glob(".checkpoints/*.part"))
-    files = (path for path in folder.iterdir() if not path.name.startswith((".noisylab-", ".checkpoints")))
+    files = (path for path in folder.iterdir() if not path.name.startswith((".noisylab-", ".checkpoints", ".git")))
     return {path.name: path.read_bytes() for path in files}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from noisylab.audit import record
 from noisylab.audit.findings import Finding, judge
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.output_folder import lock_output_dir
+from noisylab.audit.output_folder import keep_out_of_git, lock_output_dir
 from noisylab.audit.photos import is_flat, list_labelled
 from noisylab.audit.review.page import render_page
 from noisylab.audit.scan.scanner import open_scanner
@@ -58,6 +58,7 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         lock_output_dir("audit", out, WRITTEN, inputs.files, reporter) as output,
         open_scanner(inputs, reporter) as scanner,
     ):
+        keep_out_of_git(out, WRITTEN, reporter)
         backbone = scanner.backbone
         reporter.say(f"Auditing {len(labelled.labels):,} files with {backbone.name} at {backbone.size} px.")
         digests, unreadable = scanner.scan(list(labelled.labels), labelled.listing.splits)
@@ -74,7 +75,7 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         files[record.NAME] = record.record_text(inputs, out, labelled, rows, rejected, scanner.file_sizes, digests)
         if labelled.listing.splits or (out / CROSSING).exists():
             files[CROSSING] = crossing_csv(crossing)
-        output.write(files)
+        output.write(files, private=[REPORT])  # It holds thumbnails.
         features = scanner.features([digests[row.path] for row in rows])
     estimate, interval = (None, None) if rate is None else (rate.estimate, (rate.low, rate.high))
     return Audit(

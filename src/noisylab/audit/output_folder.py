@@ -1,6 +1,7 @@
 """The --out folder of `audit`, `train` and `export`: its lock, and what else may lie in it."""
 
 import hashlib
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,9 +14,11 @@ from noisylab.migrations.unmarked_outputs import Command
 from noisylab.models.backbones.sources import CONFIG, WEIGHTS_FILES
 from noisylab.outputs import Output
 from noisylab.training.checkpoint import DIGEST_BYTES
+from noisylab.utils.files import write_file
 from noisylab.utils.progress import Reporter
 
 LOCK, CHECKPOINTS = ".noisylab-lock", ".checkpoints"
+GITIGNORE = ".gitignore"
 
 
 @contextmanager
@@ -42,6 +45,17 @@ def lock_output_dir(
         yield output
     finally:
         lock.release()
+
+
+def keep_out_of_git(out: Path, names: Collection[str], reporter: Reporter) -> None:
+    """Give `out` a .gitignore, unless it has one. It lists only `names`, as `out` may hold the user's files too."""
+    own = [f"/{one}" for name in names for one in (name, Path(name).with_stem(f"{Path(name).stem}.earlier*"))]
+    lines = ["# These files name or show your photos.", *own, "/.noisylab-*", f"/{GITIGNORE}"]
+    text, file = "\n".join(lines) + "\n", out / GITIGNORE
+    if not os.path.lexists(file):
+        write_file(file, text)
+    elif not (file.is_file() and file.read_bytes() == text.encode()):
+        reporter.say(f"{file} stays as it is. See that it lists {', '.join(names)}, which name or show your photos.")
 
 
 def remove_checkpoints(out: Path) -> None:

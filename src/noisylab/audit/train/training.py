@@ -9,7 +9,7 @@ import numpy as np
 
 from noisylab import __version__
 from noisylab.audit.inputs import METHOD, Inputs
-from noisylab.audit.output_folder import CHECKPOINTS, lock_output_dir, remove_checkpoints
+from noisylab.audit.output_folder import CHECKPOINTS, keep_out_of_git, lock_output_dir, remove_checkpoints
 from noisylab.audit.scan.scanner import open_scanner
 from noisylab.audit.train.learners import HeadLearner, NetworkLearner
 from noisylab.audit.train.photo_run import PhotoRun
@@ -82,6 +82,7 @@ def run_training(
     read = *inputs.files, test_labels, Path(inputs.backbone_name, WEIGHTS)  # The backbone may be a folder.
     with lock_output_dir("train", out, WRITTEN, read, reporter) as output, ExitStack() as stack:
         scanner = stack.enter_context(open_scanner(inputs, reporter))
+        keep_out_of_git(out, (SPLIT, REJECTED, SUMMARY, CHECKPOINTS), reporter)
         head_only = choices.head_only
         if head_only is None:
             head_only = device.type == "cpu" or scanner.backbone.is_transformer
@@ -102,7 +103,7 @@ def run_training(
         files: Files = {SPLIT: _split_csv(parts, splits.classes), REJECTED: rejected_csv(splits.rejected)}
         if result := _finished(out, keys):
             reporter.say(f"{out} already holds this model.")  # Its lists are renewed: the photos may have new names.
-            if upgraded := upgraded_files(out):
+            if upgraded := upgraded_files(out, scanner.reader.value_range):
                 reporter.say("Its training photos' features are replaced by the means of groups of them.")
                 summary = read_json(out / SUMMARY) | {"sha256": json.loads(upgraded[CARD])["sha256"]}
                 files |= upgraded | {SUMMARY: json_text(summary)}
