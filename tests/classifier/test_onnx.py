@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from exported_files import assert_same_answers, assert_tells_nothing
+from picture_files import png16
 from PIL import Image
 
 from noisylab.audit.api import export, train
@@ -73,6 +74,11 @@ def test_onnx_runtime_gives_the_answers_of_predict(head_only, easy, tiny, kit, t
 
     images[0].save(tmp_path / "photo.jpg", "PNG")
     monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(import [^`]*?onnxruntime.*?)```", (SOURCE / "docs/shipping.md").read_text(), re.S)[1])
+    example = re.search(r"```python\n(import [^`]*?onnxruntime.*?)```", (SOURCE / "docs/shipping.md").read_text(), re.S)
+    exec(example[1])
     printed = capfd.readouterr()
     assert printed.out.startswith(expected.rows[0].label) and "onnxruntime" not in printed.err
+    for shape in ((8, 8), (8, 8, 3)):
+        (tmp_path / "photo.jpg").write_bytes(png16(np.full(shape, 4_000)))
+        with pytest.raises(ValueError, match="16-bit or float"):
+            exec(example[1])
