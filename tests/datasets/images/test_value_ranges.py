@@ -191,8 +191,14 @@ def dataset(tmp_path, train, test, **reading):
     return Location({"path": tmp_path / "images"}, tmp_path, tmp_path / "cache", Reading(**reading))
 
 
-def test_a_folder_takes_one_range_from_its_training_images(tmp_path):
+def test_a_test_set_of_another_depth_is_not_clipped_in_silence(tmp_path):
     location = dataset(tmp_path, [spanning(0, 1_000), spanning(0, 4_095)], spanning(0, 60_000))
+    with pytest.raises(NoisylabError, match=r"lie mostly outside the range 0 .* 4095 .*test/a/2\.png"):
+        folder.content("mine", location)
+
+
+def test_a_folder_takes_one_range_from_its_training_images(tmp_path):
+    location = dataset(tmp_path, [spanning(0, 1_000), spanning(0, 4_095)], spanning(0, 6_000))
     content, read = folder.content("mine", location), folder.read("mine", location)
     assert any("0 (black) to 4095 (white)" in notice for notice in content.notices)
     assert read.value_range == ValueRange(0, 4_095)

@@ -15,7 +15,7 @@ from noisylab.audit.scan.cache import Cache
 from noisylab.audit.scan.cache_keys import versioned
 from noisylab.datasets.fetch.digests import file_digests
 from noisylab.datasets.images.decoder import MAX_BYTES, Header, read_header
-from noisylab.datasets.images.range_fitting import Extent, choose_range, fitting_sample, measure_extent
+from noisylab.datasets.images.range_fitting import Extent, choose_range, fitting_sample, held_out_sample, measure_extent
 from noisylab.datasets.source import Role, UnreadableImage
 from noisylab.datasets.value_range import ValueRange
 from noisylab.features.file_batches import in_batches
@@ -57,15 +57,18 @@ class PhotoReader:
         self.read_headers(places)
         self._special |= {digest: path for digest, path in places.items() if any(self._header(digest))}
         if self.value_range is None:
-            sample, role = fitting_sample({path: one for path, one in digests.items() if self._header(one).deep}, roles)
-            places = {digests[path]: path for path in sample}
-            kind = versioned("extent/1", measure_extent.__module__)
-            measured = self._remembered("Measuring values", kind, places, measure_extent)
-            extents = {places[digest]: Extent(*extent) for digest, extent in measured if extent}
-            self.value_range, notes, warnings = choose_range(self._given, extents, role, "--value-range")
+            deep = {path: one for path, one in digests.items() if self._header(one).deep}
+            sample, role = fitting_sample(deep, roles)
+            extents, held_out = (self._extents(paths, digests) for paths in (sample, held_out_sample(deep, roles)))
+            self.value_range, notes, warnings = choose_range(self._given, extents, role, "--value-range", held_out)
             for note in notes:
                 self.reporter.say(note)
             self.reporter.warn(*warnings)
+
+    def _extents(self, paths: list[str], digests: Mapping[str, str]) -> dict[str, Extent]:
+        places, kind = {digests[path]: path for path in paths}, versioned("extent/1", measure_extent.__module__)
+        measured = self._remembered("Measuring values", kind, places, measure_extent)
+        return {places[digest]: Extent(*extent) for digest, extent in measured if extent}
 
     def entry(self, digest: str) -> str:
         """What names a file's pixels in the cache. For a plain 8-bit file, that is its digest."""

@@ -15,7 +15,7 @@ from noisylab.datasets.images.colour_profiles import to_srgb
 from noisylab.datasets.images.decoder import Header, decode, read_header
 from noisylab.datasets.images.image_files import ImageFiles
 from noisylab.datasets.images.image_repair import without_metadata
-from noisylab.datasets.images.range_fitting import choose_range, fitting_sample, measure_extents
+from noisylab.datasets.images.range_fitting import choose_range, fitting_sample, held_out_sample, measure_extents
 from noisylab.datasets.source import Location, UnreadableImage
 from noisylab.datasets.value_range import ValueRange, given_range
 from noisylab.errors import NoisylabError
@@ -71,7 +71,8 @@ def _survey(splits: Mapping[str, ImageFiles], digest: str, given: ValueRange | N
     digests = {name: one for name, one in zip(deep, file_digests(root, deep, cache), strict=True) if one}
     sample, role = fitting_sample(digests, roles)
     extents = measure_extents({name: root / name for name in sample})
-    value_range, notes, warnings = choose_range(given, extents, role, "`value_range`")
+    held_out = measure_extents({name: root / name for name in held_out_sample(digests, roles)})
+    value_range, notes, warnings = choose_range(given, extents, role, "`value_range`", held_out)
 
     key: dict[str, Any] = {"read_anew": True} if any_read_anew((root / name for name in roles), digest, cache) else {}
     pool = ThreadPoolExecutor(4)

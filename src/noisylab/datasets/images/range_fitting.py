@@ -15,6 +15,7 @@ from noisylab.errors import NoisylabError, abbreviate
 
 FITTED_ON = 1_000
 """The range comes from at most this many images. They are those with the lowest digests, a stable random sample."""
+CHECKED = 200
 NO_DATA = (-999, -9_999, -99_999, -999_999, 9_999, -32_768, -32_767, 32_767, 65_535, -(2**31), 2**31 - 1, 2**32 - 1)
 """Values that usually mark missing or saturated pixels. Where real data reaches one, its neighbours show that."""
 _MAXIMA = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
@@ -35,18 +36,23 @@ class Extent(NamedTuple):
 
 
 def choose_range(
-    given: ValueRange | None, extents: Mapping[str, Extent], role: Role | None, setting: str
+    given: ValueRange | None,
+    extents: Mapping[str, Extent],
+    role: Role | None,
+    setting: str,
+    held_out: Mapping[str, Extent] | None = None,
 ) -> tuple[ValueRange | None, list[str], list[str]]:
     """A dataset's range, with notes and warnings for the user. It is None if no image needs one.
 
     `extents` and `role` are those of the `fitting_sample`, and `setting` is how this user would give a range. A fitted
-    range is refused if it flattens or clips more than a few strays.
+    range is refused if it flattens or clips more than a few strays, there or among the `held_out` images.
     """
     if role is None:
         return None, [], [f"{setting} has no effect, since all of the images have 8 bits."] if given else []
     value_range = given or fit_range(list(extents.values()))
     if given is None:
         _require_fit(value_range, extents, setting)
+        _require_fit(value_range, held_out or {}, setting)
     images = "the training images" if role == "train" else f"the {role} images, since no training image needs one"
     origin = "is the one you gave" if given else f"was fitted to {images}; set it with {setting}"
     return value_range, [describe_range(value_range, origin)], poor_fits(value_range, extents, fitted=given is None)
@@ -79,6 +85,11 @@ def fitting_sample(digests: Mapping[str, str], roles: Mapping[str, Role]) -> tup
         return [], None
     first = min(ranks[name] for name in latest.values())
     return [name for _, name in sorted(latest.items()) if ranks[name] == first][:FITTED_ON], order[first]
+
+
+def held_out_sample(digests: Mapping[str, str], roles: Mapping[str, Role]) -> list[str]:
+    """Some of the deep validation and test images. They have no say in the range, but must fit it."""
+    return sorted((name for name in digests if roles.get(name, "train") != "train"), key=digests.__getitem__)[:CHECKED]
 
 
 def measure_extents(sources: Mapping[str, ImageSource]) -> dict[str, Extent]:
