@@ -10,9 +10,11 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ruamel.yaml import YAML
+from startup import forking
 
 from noisylab.config.reading import merge
 from noisylab.pipeline.commands.init import COPIED, SOURCE, update_workspace
@@ -37,9 +39,13 @@ ENVIRONMENT = {
     **{f"GIT_{role}_EMAIL": "test@example.org" for role in ("AUTHOR", "COMMITTER")},
 }
 LOOKS_MAY_WRITE = ("state", ".snakemake")
+fork_server = cache(forking.start_server)
 
 
 class Lab:
+    forks = True
+    """Whether `run` spares the commands their imports (see startup/forking.py). `start` never does."""
+
     def __init__(self, root, *overrides, fresh=True):
         self.root, self.params = Path(root), merge(TINY, *overrides)
         self.env, self._seen = os.environ | ENVIRONMENT, Counter()
@@ -54,8 +60,10 @@ class Lab:
 
     def run(self, *command, ok=True, **options):
         """The output of a command that must succeed, or with `ok=False` must fail."""
+        forks = self.forks and command[0] in (*forking.COMMANDS, "dvc") and not options  # A fork would escape a limit.
+        env = self.env | ({forking.SERVER: fork_server()} if forks else {})
         done = subprocess.run(
-            [str(part) for part in command], cwd=self.root, env=self.env, text=True, timeout=900,
+            [str(part) for part in command], cwd=self.root, env=env, text=True, timeout=900,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL, **options,
         )  # fmt: skip
         assert (done.returncode == 0) == ok, done.stdout

@@ -1,5 +1,6 @@
 """What a user made with any release stays finished when the working tree's code takes its place."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -43,6 +44,7 @@ def release(request, tmp_path):
 
 def install(lab, checkout):
     lab.env = environment(checkout, lab.root.parent / "cache") | ENVIRONMENT
+    lab.env["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]
     assert lab.run("python", "-c", "import noisylab; print(noisylab.__file__)").startswith(str(checkout / "src"))
 
 
