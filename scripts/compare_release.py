@@ -25,11 +25,12 @@ def wait(*processes: subprocess.Popen[bytes]) -> None:
         raise ChildProcessError("the cases could not be run. The cause is above.")
 
 
-def compare(tree: Path, work: Path, patterns: list[str]) -> Comparison:
+def compare(tree: Path, work: Path, methods: list[str], patterns: list[str]) -> Comparison:
     release, inputs = export(work / "source"), work / "inputs"
     wait(start("inputs", release, inputs, release, cache=work / "cache"))
     sides = {work / "release": release, work / "tree": tree}
-    wait(*(start("side", sides[out], out, inputs, *patterns, cache=work / "cache" / out.name) for out in sides))
+    chosen = ",".join(methods), *patterns
+    wait(*(start("side", sides[out], out, inputs, *chosen, cache=work / "cache" / out.name) for out in sides))
     comparison = Comparison()
     for name in sorted({case.name for out in sides for case in out.iterdir()}):
         comparison.add_case(work / "release" / name, work / "tree" / name)
@@ -40,6 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", default=["*"], metavar="CASE", help="run only these cases; * matches anything")
+    add("--methods", nargs="+", default=["*"], metavar="NAME", help="in the case `methods`, train only these")
     add("--tree", type=Path, default=REPOSITORY, metavar="DIR", help="the checkout to compare (default: this one)")
     add("--keep", type=Path, metavar="DIR", help="work in this new folder, and leave release/ and tree/ in it")
     arguments = parser.parse_args()
@@ -49,7 +51,8 @@ def main() -> None:
         parser.error(f"--keep {arguments.keep} exists already. Give a new folder.")
     with tempfile.TemporaryDirectory(prefix="compare-release-") as scratch:
         try:
-            comparison = compare(arguments.tree.resolve(), Path(arguments.keep or scratch).resolve(), arguments.only)
+            work = Path(arguments.keep or scratch).resolve()
+            comparison = compare(arguments.tree.resolve(), work, arguments.methods, arguments.only)
         except (NoHistoryError, ChildProcessError) as error:
             parser.exit(2, f"{parser.prog}: {error}\n")
     print(f"Against the release {LATEST}:", *comparison.lines(), sep="\n")

@@ -1,6 +1,7 @@
 """What is compared. A side adds the methods of its own registry, and all else is the same for both."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -76,10 +77,10 @@ def _params(datasets: Section, tables: Section, recipes: Section | None = None, 
     }  # fmt: skip
 
 
-def _methods(datasets: Section) -> Cases:
-    for name in sorted(find_methods()):
-        table = _table([SAMPLE], [DUAL_NOISE], [name], "long")
-        yield f"method-{name}", PipelineCase(_params(datasets, {"method": table}))
+def _methods(datasets: Section, patterns: list[str]) -> Cases:
+    """The methods share one workspace, since planning takes longer than a run."""
+    names = [name for name in sorted(find_methods()) if any(fnmatch(name, pattern) for pattern in patterns)]
+    yield "methods", PipelineCase(_params(datasets, {"methods": _table([SAMPLE], [DUAL_NOISE], names, "long")}))
     tables = {
         "variants": _table([SAMPLE], [DUAL_NOISE], list(VARIANTS), "long", members=2),
         "ensembles": _table([SAMPLE], [DUAL_NOISE], ["ce_ensemble", "cores2", "ccr"], members=2, seeds=[0, 1]),
@@ -189,10 +190,10 @@ def _papers(offered: Section, datasets: Section) -> Cases:
         yield f"papers-{preset}", PipelineCase(params, until="plan")
 
 
-def all_cases(inputs: Path) -> Cases:
-    """`inputs` is the folder that inputs.py has filled."""
+def all_cases(inputs: Path, methods: list[str]) -> Cases:
+    """`inputs` is the folder that inputs.py has filled. The case `methods` has those that match one of `methods`."""
     datasets, offered = read_json(inputs / "datasets.json"), read_json(inputs / "offered.json")
-    yield from _methods(datasets)
+    yield from _methods(datasets, methods)
     yield from _recipes(datasets)
     yield from _data(offered, datasets)
     yield from _photos(inputs)

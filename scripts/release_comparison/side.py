@@ -1,6 +1,6 @@
 """One side of the comparison: the package on PYTHONPATH runs the cases, all in this process, so torch loads once.
 
-python -m release_comparison.side OUT INPUTS PATTERN...
+python -m release_comparison.side OUT INPUTS METHOD,... CASE...
 """
 
 import contextlib
@@ -47,10 +47,10 @@ def run_photos(case: PhotoCase) -> None:
         noisylab("predict", "out", case.photos, "--out", "out/predictions.csv")
 
 
-def main(out: Path, inputs: Path, patterns: list[str]) -> None:
+def main(out: Path, inputs: Path, methods: list[str], patterns: list[str]) -> None:
     if not Path(cli.__file__).is_relative_to(os.environ["PYTHONPATH"]):
         sys.exit(f"Python takes noisylab from {cli.__file__}, and not from {os.environ['PYTHONPATH']}")
-    cases = dict(all_cases(inputs))
+    cases = dict(all_cases(inputs, methods))
     for pattern in patterns:
         if not any(fnmatch(name, pattern) for name in cases):
             sys.exit(f"No case matches '{pattern}'. They are: {', '.join(cases)}.")
@@ -68,4 +68,4 @@ def main(out: Path, inputs: Path, patterns: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3].split(","), sys.argv[4:])

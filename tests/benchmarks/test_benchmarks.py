@@ -40,9 +40,11 @@ NOT_NEEDED = (
     "snakemake dvc webdataset matplotlib pandas requests rich scipy sklearn tensorboard timm typer urllib3 yaml"
 )
 BARE_MACHINE = """
+import gc
 import sys
 from importlib.machinery import PathFinder
 
+gc.set_threshold(100_000)
 BLOCKED, find = {blocked!r}.split(), PathFinder.find_spec
 PathFinder.find_spec = staticmethod(lambda name, *at, **to: None if name in BLOCKED else find(name, *at, **to))
 
@@ -106,7 +108,11 @@ def test_the_gpu_rehearsal_does_everything_across_slices_and_a_kill(tmp_path):
     assert checkout.statuses() == {"eager ccr": "passed"}
     assert "paused after epoch 1 of 2" in checkout.gpu(75, "--rehearse", "--minutes", "0", "--only", "cell")
 
-    with checkout.start(*checkout.command, "--rehearse") as killed:
+    # test_every_method.py compiles the other methods.
+    compiled = {"ccr", "confidence_lm", "dividemix"}
+    parts = ["eager", "speed", "cell", *(f"compiled {name}" for name in compiled)]
+    rehearse = ["--rehearse", *(f"--only={part}" for part in parts)]
+    with checkout.start(*checkout.command, *rehearse) as killed:
         try:
             wait_for(lambda: len(checkout.statuses()) > 6)
             assert "another call of this command" in checkout.gpu(2, "--rehearse")
@@ -117,11 +123,12 @@ def test_the_gpu_rehearsal_does_everything_across_slices_and_a_kill(tmp_path):
     wait_for(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in workers))
     before = {name: entry for name, entry in checkout.figures()["items"].items() if entry["status"] == "passed"}
 
-    output, figures = checkout.gpu(0, "--rehearse"), checkout.figures()
+    output, figures = checkout.gpu(0, *rehearse), checkout.figures()
     items = figures["items"]
-    assert not figures["left"] and set(checkout.statuses().values()) == {"passed"}
+    assert set(figures["left"]) == {f"compiled {name}" for name in METHODS.keys() - compiled}
+    assert set(checkout.statuses().values()) == {"passed"}
     assert all(items[name] == entry and f"{name}: " not in output for name, entry in before.items())
-    assert {f"{part} {name}" for part in ("eager", "compiled") for name in METHODS} < items.keys()
+    assert {f"eager {name}" for name in METHODS} | {f"compiled {name}" for name in compiled} < items.keys()
     for name in ("speed confidence_lm", "speed ccr"):
         assert items[name]["times_usual"] > 0 and items[name]["share_of_floor"] > 0
     cells = [(cell["method"], cell["seeds_done"], cell["gap"]) for cell in figures["cells"]]
@@ -133,7 +140,7 @@ def test_the_gpu_rehearsal_does_everything_across_slices_and_a_kill(tmp_path):
     assert (out / "rehearsal.log").read_text().count("epoch 1 of 2: loss") == 8, "no epoch is trained twice"
 
     shutil.rmtree(checkout.root / "state")  # Another machine, which has only the figures.
-    checkout.gpu(0, "--rehearse", "--minutes", "0")
+    checkout.gpu(0, *rehearse, "--minutes", "0")
     assert checkout.figures()["items"] == items
 
 

@@ -14,22 +14,25 @@ from noisylab.pipeline.commands.init import COPIED, SOURCE
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_init_gives_a_workspace_in_which_both_tools_work(origin, tmp_path):
+def installed(site):
+    files = (file for folder in ("noisylab", "bin") for file in (site / folder).rglob("*") if file.is_file())
+    return {file.relative_to(site): file.read_bytes() for file in files}
+
+
+def test_a_wheel_and_git_install_the_same_and_init_gives_a_workspace_in_which_both_tools_work(tmp_path):
     repository, site = tmp_path / "repository", tmp_path / "site packages"
     for folder in ("src", "workflow", "profiles"):
         shutil.copytree(SOURCE / folder, repository / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for file in (*COPIED, "pyproject.toml", "README.md", "LICENSE"):
         shutil.copyfile(SOURCE / file, repository / file)
     maker, pip = Lab(repository, fresh=False), (sys.executable, "-m", "pip")
-    if origin == "wheel":
-        maker.run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ".")
-        requirement = next(tmp_path.glob("noisylab-*.whl"))
-    else:
-        maker.run("git", "init", "--quiet")
-        maker.commit()
-        requirement = f"git+{repository.as_uri()}"
-    maker.run(*pip, "install", "--no-deps", "--target", site, requirement)
+    maker.run("git", "init", "--quiet")
+    maker.commit()
+    maker.run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ".")
+    origins = {site: next(tmp_path.glob("noisylab-*.whl")), tmp_path / "from git": f"git+{repository.as_uri()}"}
+    for target, requirement in origins.items():
+        maker.run(*pip, "install", "--no-deps", "--no-compile", "--target", target, requirement)
+    assert installed(site) == installed(tmp_path / "from git")
     shutil.rmtree(repository)
 
     lab = Lab(tmp_path / "mes expériences" / "bruit d'été", {"tables": {"t": {"methods": ["ce"]}}}, fresh=False)
@@ -41,6 +44,5 @@ def test_init_gives_a_workspace_in_which_both_tools_work(origin, tmp_path):
     assert re.search(r"train +38\n", lab.run("snakemake", "--dry-run", "results/table1.csv"))
     assert "exists already" in lab.run("noisylab", "init", ".", ok=False)
     lab.edit()
-    tools = ["snakemake", "dvc"] if origin == "wheel" else ["dvc", "snakemake"]
-    assert [lab.build(tool) for tool in tools] == [["ce/seed0"], []]
+    assert [lab.build(tool) for tool in ("dvc", "snakemake")] == [["ce/seed0"], []]
     assert lab.rows()[0]["status"] == "done"

@@ -14,7 +14,7 @@ from workspaces import rewrite
 from noisylab.methods.registry import find_methods
 
 pytestmark = pytest.mark.slow
-ELR_RUN = r"method-elr: runs/fashion_sample/0\.3y\+0\.2x/elr/seed0-\w+: "
+RUN = r"methods: runs/fashion_sample/0\.3y\+0\.2x/{}/seed0-\w+: "
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -23,15 +23,6 @@ def history(tmp_path_factory):
         export(tmp_path_factory.mktemp("history") / "release")
     except NoHistoryError as error:
         pytest.skip(str(error))
-
-
-@pytest.fixture
-def planted(tmp_path):
-    """A copy of the working tree in which ELR clamps its probabilities otherwise."""
-    for folder in ("src", "scripts", "workflow"):
-        shutil.copytree(REPOSITORY / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    rewrite(tmp_path / "src/noisylab/methods/elr.py", r"MARGIN = .*", "MARGIN = 0.05")
-    return tmp_path
 
 
 def compare(*arguments, status):
@@ -60,31 +51,29 @@ def test_the_working_tree_equals_the_release_on_every_method_reader_and_corrupti
         assert {name for name, count in json.loads(manifest.read_text())["corruptions"].items() if count} == offered
 
 
-def test_a_changed_constant_that_is_recorded_as_neutral_fails_by_its_bytes(planted):
-    record_syntax(planted)
-    lines = compare("--tree", planted, "--only", "method-elr", status=1)
-    assert re.fullmatch(ELR_RUN + r"equal keys, other bytes in history\.json, scores\.npz, .*safetensors", lines[1])
-    assert lines[-1] == "Differences: 1"
-
-
-def test_a_changed_constant_that_is_not_recorded_fails_by_its_key(planted):
-    lines = compare("--tree", planted, "--only", "method-elr", status=1)
-    assert re.fullmatch(ELR_RUN + r"changed key with no correction \(code\.noisylab\.methods\.elr\)", lines[1])
-    assert lines[-1] == "Differences: 1"
-
-
-def test_a_correction_excuses_its_runs_and_a_new_method_is_enrolled(planted):
-    with (planted / "src/noisylab/pipeline/keys/corrections.py").open("a") as corrections:
-        corrections.write('CORRECTIONS["planted"] = Correction("ELR clamped too little", "methods.elr")\n')
-    (planted / "src/noisylab/methods/extra.py").write_text(
+def test_planted_changes_fail_by_bytes_or_by_key_unless_they_are_corrections_or_new_methods(tmp_path):
+    for folder in ("src", "scripts", "workflow"):
+        shutil.copytree(REPOSITORY / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    methods = tmp_path / "src/noisylab/methods"
+    rewrite(methods / "elr.py", r"MARGIN = .*", "MARGIN = 0.05")  # Recorded as neutral, which it is not.
+    rewrite(methods / "gce.py", r"mean\(\) / q", "mean()")
+    with (tmp_path / "src/noisylab/pipeline/keys/corrections.py").open("a") as corrections:
+        corrections.write('CORRECTIONS["planted"] = Correction("GCE was too steep", "methods.gce")\n')
+    (methods / "extra.py").write_text(
         'from noisylab.methods.gce import Gce\n\n\nclass Extra(Gce):\n    name = "extra"\n'
     )
-    record_syntax(planted)
-    assert compare("--tree", planted, "--only", "method-elr", "method-extra", status=0)[-3:] == [
-        "Corrected: 1 by correction.planted",
-        "New: 1 case method-extra",
-        "Differences: 0",
-    ]
+    record_syntax(tmp_path)
+    with (methods / "sl.py").open("a") as unrecorded:
+        unrecorded.write("\n\nEDITED = True\n")
+
+    chosen = "--only", "methods", "--methods", "elr", "gce", "extra", "sl"
+    _, by_bytes, by_key, _, *counts = compare("--tree", tmp_path, *chosen, status=1)
+    assert re.fullmatch(
+        RUN.format("elr") + r"equal keys, other bytes in history\.json, scores\.npz, .*safetensors", by_bytes
+    )
+    assert re.fullmatch(RUN.format("sl") + r"changed key with no correction \(code\.noisylab\.methods\.sl\)", by_key)
+    new = "New: 1 runs/fashion_sample/0.3y+0.2x/extra/seed0"
+    assert counts == ["Corrected: 1 by correction.planted", new, "Differences: 2"]
 
 
 def test_a_filter_that_matches_no_case_is_refused():

@@ -28,7 +28,7 @@ def start_server():
             [sys.executable, "-P", __file__, str(listener.fileno())], cwd=folder.name, pass_fds=[listener.fileno()],
             env=os.environ | one_thread, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
         )  # fmt: skip
-    atexit.register(lambda: (server.communicate(), folder.cleanup()))
+    atexit.register(lambda: (server.kill(), server.wait(), folder.cleanup()))
     return address
 
 
@@ -41,7 +41,8 @@ def hand_over():
             name = None
         case _:
             return
-    request = {"module": name, "script": script, "arguments": arguments, "path": sys.path, "umask": os.umask(0)}
+    os.umask(umask := os.umask(0))
+    request = {"module": name, "script": script, "arguments": arguments, "path": sys.path, "umask": umask}
     request |= {"folder": os.getcwd(), "environment": dict(os.environ)}  # noqa: PTH109
     with socket.socket(socket.AF_UNIX) as server:
         server.connect(os.environ[SERVER])

@@ -104,12 +104,9 @@ def whole_graphs(monkeypatch, caplog):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "settings", "backend"),
-    [(*variant, "aot_eager") for variant in VARIANTS.values()]
-    + [(name, {}, "inductor") for name in ("ce", "confidence_lm", "ccr")],
-)
-def test_each_step_is_one_graph_with_fixed_shapes_and_the_eager_loss(name, settings, backend, whole_graphs):
+@every_variant
+def test_each_step_is_one_graph_with_fixed_shapes_and_the_eager_loss(name, settings, whole_graphs):
+    backend = "inductor" if name in ("confidence_lm", "ccr") and not settings else "aot_eager"
     options = {"settings": settings, "members": 2, "widths": (4,)}
     compiled = losses(trainer_for(name, compiler=backend, **options))
     assert compiled == pytest.approx(losses(trainer_for(name, **options)), rel=1e-3, abs=1e-4)
