@@ -14,6 +14,7 @@ FAILURE = "failure.txt"
 LEFT_OUT = {
     # The manifest and the markers hash the provenance.
     "train": ("provenance.json", "manifest.json", "done", "done-with-weights"),
+    "features": ("done",),  # It holds the manifest's digest, which covers the seconds that they took.
     "audit": ("report.html", "audit.json"),  # The second names the folder that was audited.
 }
 ADDED = {"train": ("predictions.npz", "probabilities.npz")}
@@ -22,6 +23,7 @@ FIELDS_LEFT_OUT = {
     "spec.json": ("title", "code"),
     "training.json": ("version", "identity", "sha256"),
     "model.json": ("format", "sha256"),
+    "features/manifest.json": ("seconds", "digest"),
 }
 
 
@@ -40,9 +42,9 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def _digest(path: Path) -> str:
+def _digest(path: Path, kind: str) -> str:
     content = path.read_bytes()
-    if left_out := FIELDS_LEFT_OUT.get(path.name):
+    if left_out := FIELDS_LEFT_OUT.get(path.name) or FIELDS_LEFT_OUT.get(f"{kind}/{path.name}"):
         kept = {name: value for name, value in json.loads(content).items() if name not in left_out}
         content = json.dumps(kept, sort_keys=True).encode()
     if path.name.endswith("weights.safetensors"):  # The release put a private dataset's class names into the header.
@@ -64,7 +66,7 @@ def _digest(path: Path) -> str:
 
 
 def _files(folder: Path, kind: str) -> dict[str, str]:
-    return {path.name: _digest(path) for path in folder.glob("[!.]*") if path.name not in LEFT_OUT.get(kind, ())}
+    return {path.name: _digest(path, kind) for path in folder.glob("[!.]*") if path.name not in LEFT_OUT.get(kind, ())}
 
 
 def read_artefacts(case: Path) -> dict[str, Artefact]:
