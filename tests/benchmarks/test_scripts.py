@@ -14,7 +14,9 @@ EACH_IN_TURN = f"""
 import runpy, sys
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
+sys.modules["cleanvision"] = Mock()  # A rival, which only those install who run its benchmark.
 for file in map(Path, sys.argv[1:]):
     sys.argv, sys.path[0] = [str(file), "--help"], str(file.parent)
     with suppress(SystemExit):
