@@ -15,6 +15,7 @@ PACKAGES = {
     "pydantic": "pydantic",
     "ruamel.yaml": "ruamel.yaml",
     "safetensors": "safetensors",
+    "scipy": "scipy",
     "torch": "torch",
     "torchvision": "torchvision",
 }

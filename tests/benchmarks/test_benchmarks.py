@@ -36,9 +36,7 @@ def test_the_streaming_benchmark_serves_every_image(tmp_path):
     assert output.count("70 images") == 3
 
 
-NOT_NEEDED = (
-    "snakemake dvc webdataset matplotlib pandas requests rich scipy sklearn tensorboard timm typer urllib3 yaml"
-)
+NOT_NEEDED = "snakemake dvc webdataset matplotlib pandas requests rich sklearn tensorboard timm typer urllib3 yaml"
 BARE_MACHINE = """
 import gc
 import sys
