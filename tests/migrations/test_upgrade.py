@@ -1,5 +1,6 @@
 """What a user made with any release stays finished when the working tree's code takes its place."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -9,7 +10,8 @@ import pytest
 from miniatures import write_miniature
 from release_comparison.photos import BACKBONE, write_photos, write_weights
 from release_comparison.release import RELEASES, REPOSITORY, NoHistoryError, environment, export
-from workspaces import ENVIRONMENT, Lab, rewrite
+from startup.forking import SERVER
+from workspaces import ENVIRONMENT, Lab, fork_server, rewrite
 
 pytestmark = pytest.mark.slow
 PAUSED = 75
@@ -43,6 +45,7 @@ def release(request, tmp_path):
 
 def install(lab, checkout):
     lab.env = environment(checkout, lab.root.parent / "cache") | ENVIRONMENT
+    lab.env["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]
     assert lab.run("python", "-c", "import noisylab; print(noisylab.__file__)").startswith(str(checkout / "src"))
 
 
@@ -71,11 +74,9 @@ def pause_a_run(lab):
     (spec,) = (spec for spec in lab.specs("later") if "/runs/" in spec)
     run, copy = Path(spec.removeprefix("state/specs/").removesuffix(".json")), lab.root.parent / "unbroken"
     shutil.copytree(lab.root, copy)
-    with (
-        subprocess.Popen(["noisylab", "job", spec], cwd=copy, env=lab.env) as unbroken,
-        subprocess.Popen(["noisylab", "job", "--max-seconds", "0", spec], cwd=lab.root, env=lab.env) as paused,
-    ):
-        assert (unbroken.wait(), paused.wait()) == (0, PAUSED)
+    env = lab.env | {SERVER: fork_server()}
+    assert subprocess.run(["noisylab", "job", spec], cwd=copy, env=env).returncode == 0
+    assert subprocess.run(["noisylab", "job", "--max-seconds", "0", spec], cwd=lab.root, env=env).returncode == PAUSED
     return lab.root / run, results(copy / run)
 
 
