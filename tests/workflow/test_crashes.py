@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from workspaces import Lab, wait_for
+from workspaces import Lab, build_here, wait_for
 
 pytestmark = pytest.mark.slow
 KILLS = 20
@@ -30,11 +30,13 @@ def jobs_of(process):
 
 def test_twenty_kills_leave_the_table_byte_for_byte(tmp_path):
     whole, broken = Lab(tmp_path / "whole", GRID), Lab(tmp_path / "broken", GRID)
-    whole.build()
+    build_here(whole)
     chance, groups, kills = random.Random(0), [], 0
     try:
         while kills < KILLS:
-            epochs, process = broken.logs().count(": loss"), broken.start("snakemake", "--cores", "2", "results/t.csv")
+            epochs = broken.logs().count(": loss")
+            cores = "2" if kills % 3 == 1 else "1"  # Each job that starts costs an import of torch.
+            process = broken.start("snakemake", "--cores", cores, "results/t.csv")
             groups.append(process.pid)
             # The first kills fall in planning and in the data jobs, and the rest a little after an epoch has ended.
             if kills < 6:
@@ -81,9 +83,10 @@ def small_disk(tmp_path):
 def test_a_full_disk_names_the_file_and_the_same_command_carries_on(tmp_path, small_disk):
     grid = {"recipes": {"cycle": {"widths": [32, 128]}}, "tables": {"t": {"methods": ["ce"]}}}
     lab, whole = Lab(tmp_path / "lab", grid), Lab(tmp_path / "whole", grid)
-    whole.build()
+    build_here(whole)
     (lab.root / "state").mkdir()
     (lab.root / "state" / "work").symlink_to(small_disk)
+    lab.plan()
     lab.snakemake("data")
     space = os.statvfs(small_disk)
     (small_disk / "ballast").write_bytes(bytes(space.f_bavail * space.f_frsize - 200_000))

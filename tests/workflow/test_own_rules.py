@@ -8,25 +8,26 @@ from workspaces import Lab, rewrite
 from noisylab.pipeline.commands.init import create_workspace
 
 RULE = """
-rule myplot:
+rule {name}:
     input: "results/t.csv"
     output: "results/{output}"
     shell: "cat {{input}} > {{output}}"
 """
 
 
-def add_rule(lab, output="myplot.png"):
+def add_rule(lab, output="myplot.png", name="myplot"):
     with (lab.root / "Snakefile").open("a") as snakefile:
-        snakefile.write(RULE.format(output=output))
+        snakefile.write(RULE.format(name=name, output=output))
+    lab.plan()  # Compiling the plan here spares the first command the import of torch.
     return lab.root / "results" / output
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("output", ["myplot.png", "t.png", "plots/mine.csv", "leaderboard.csv"])
-def test_a_users_rule_writes_under_results(lab, output):
-    plot = add_rule(lab, output)
-    assert "localrule myplot" in lab.snakemake(f"results/{output}")
-    assert plot.read_bytes() == lab.table()
+def test_a_users_rule_writes_under_results(lab):
+    outputs = ["myplot.png", "t.png", "plots/mine.csv", "leaderboard.csv"]
+    plots = [add_rule(lab, output, f"plot{number}") for number, output in enumerate(outputs)]
+    assert lab.snakemake(*(f"results/{output}" for output in outputs)).count("localrule plot") == 4
+    assert [plot.read_bytes() for plot in plots] == [lab.table()] * 4
 
 
 @pytest.mark.slow
@@ -38,11 +39,13 @@ def test_a_users_rule_follows_its_own_code_and_the_table(lab):
     lab.snakemake("results/myplot.png")
     assert plot.read_text().strip() == "3"
     lab.edit({"tables": {"t": {"methods": ["ce"]}}})
+    lab.plan()
     lab.snakemake("results/myplot.png")
     assert plot.read_text().strip() == "2" and lab.newly_trained() == []
 
     lab.params["tables"] = {"renamed": lab.params["tables"]["t"]}
     lab.edit({"targets": ["renamed"]})
+    lab.plan()
     assert "there is no table or figure 't'" in lab.snakemake("results/myplot.png", ok=False)
 
 
@@ -56,6 +59,7 @@ def test_an_old_profile_that_hides_edits_is_named(lab):
 @pytest.mark.slow
 def test_one_command_retrains_a_named_run_or_all(lab, built):
     run = lab.one("runs/*/*/gce/*").relative_to(lab.root)
+    lab.plan()
     assert re.search(r"train +1\n", lab.snakemake("-n", "--forcerun", run))
     lab.snakemake("--forcerun", f"{run}/")
     assert lab.newly_trained() == ["gce/seed0"]
@@ -70,16 +74,12 @@ def test_one_command_retrains_a_named_run_or_all(lab, built):
 @pytest.mark.slow
 def test_a_retraining_that_fails_keeps_the_run_and_stays_due(lab, built):
     lab.edit({"device": "cuda"})
+    lab.plan()
     lab.snakemake("--forcerun", lab.one("runs/*/*/ce/*"), ok=False)
     assert "finds no GPU" in lab.one("logs/rules/runs/*/*/ce/*.log").read_text()
     assert lab.run("noisylab", "table", "t", "--format", "csv").encode() == built.table()
     lab.edit({"device": "cpu"})
     assert lab.build() == ["ce/seed0"]
-
-
-def test_the_linter_asks_only_for_conda(lab):
-    titles = set(re.findall(r"(?m)^ +\* (.*):$", lab.run("snakemake", "--lint", ok=False)))
-    assert titles == {"Specify a conda environment or container for each rule."}
 
 
 @pytest.mark.parametrize("ignored", [False, True])

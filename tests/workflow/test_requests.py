@@ -1,18 +1,22 @@
 """What jobs ask of a cluster, and which runs share one. test_slurm.py has the same on a real one."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from snakemake.resources import Resources
 
-from noisylab.errors import NoisylabError
-from noisylab.pipeline.jobs.runner import collecting, run_job
 from noisylab.pipeline.plan.resources import START_MINUTES
-from noisylab.pipeline.store import artefacts
 from noisylab.workflow.bundling import minutes_in_bundle, pack
 from noisylab.workflow.requests import asks_for_gpu, inherited, settle
+
+
+def settled(given, cpus):
+    resources = Resources.from_mapping(given)
+    settle(resources, cpus and (lambda wildcards: cpus))
+    values = {name: resource.evaluate(None).value for name, resource in resources.items()}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 @pytest.mark.parametrize(
@@ -23,19 +27,20 @@ from noisylab.workflow.requests import asks_for_gpu, inherited, settle
         ({"gpu_model": "h100"}, {"gpu_model": "h100"}, True),
         ({"gpu": 1, "gpu_model": "h100", "gres": "gpu:h100:1"}, {"gres": "gpu:h100:1"}, True),
         ({"gpu": 1, "gres": "gpu"}, {"gres": "gpu"}, True),
+        ({"gpu": 1, "gres": lambda wildcards: "gpu:2"}, {"gres": "gpu:2"}, True),
         ({"gpu": 1, "gres": "gpumem:20G"}, {"gpu": 1, "gres": "gpumem:20G"}, True),
         ({"gres": "scratch:10"}, {"gres": "scratch:10"}, False),
     ],
 )
 def test_a_gpu_is_asked_for_in_one_way(given, asked, gpu):
-    assert settle(given, None) == asked
-    assert asks_for_gpu(given) is asks_for_gpu(asked) is gpu
+    assert settled(given, None) == asked
+    assert asks_for_gpu(asked) is gpu
 
 
 @pytest.mark.parametrize("own", [{"cpus_per_task": -1}, {"cpus_per_gpu": 8}])
 def test_the_users_count_of_cores_holds(own):
-    assert settle({}, 5) == {"cpus_per_task": 5}
-    assert settle(own, 5) == own
+    assert settled({}, 5) == {"cpus_per_task": 5}
+    assert settled(own, 5) == own
 
 
 def runs_of(minutes):
@@ -52,18 +57,6 @@ def test_a_bundle_fits_its_limit_and_no_run_is_in_two(minutes, limit):
     assert all(len(runs) > 1 and START_MINUTES + sum(map(minutes_in_bundle, runs)) <= limit for runs in bundles)
     numbers = [run.number for runs in bundles for run in runs]
     assert len(numbers) == len(set(numbers))
-
-
-def test_collecting_a_run_never_trains_it(lab):
-    plan = lab.plan()
-    job, workspace = plan.runs(["t"])[0], plan.workspace
-    (lab.root / job.target).unlink()
-    run_job(collecting(job, workspace), workspace)
-    assert artefacts.is_finished(workspace, job)
-    with_weights = replace(job, options=replace(job.options, keep_weights=True))
-    with pytest.raises(NoisylabError, match="its result has gone"):
-        run_job(collecting(with_weights, workspace), workspace)
-    assert lab.newly_trained() == []
 
 
 @pytest.mark.parametrize(

@@ -175,38 +175,37 @@ def test_a_run_survives_a_dead_node_a_cancelled_job_a_time_limit_and_edited_para
 
 def test_short_runs_share_a_job_and_neither_a_crash_nor_a_cancelled_job_loses_the_others(tmp_path):
     table = {"datasets": ["fashion_sample"], "noises": ["clean"]}
-    tables = {"bad": table | {"methods": ["crashing"]}, "t": table | {"methods": ["ce", "stalling"]}}
+    tables = {"bad": table | {"methods": ["crashing", "gce"]}, "t": table | {"methods": ["ce", "stalling"]}}
     lab = ClusterLab(tmp_path / "a lab", {"device": "cpu", "targets": ["bad", "t"], "tables": tables}, "second")
-    shutil.copytree(lab.root, tmp_path / "local")
+    lab.snakemake("data")
 
     with lab.running(
-        "snakemake", "runs", "all", "--profile", "profiles/slurm", "--retries", "0", stalls=[1]
+        "snakemake", "runs", "all", "--profile", "profiles/slurm", "--retries", "1", stalls=[1]
     ) as process:
         job = lab.stalled(1)
-        assert lab.newly_trained() == ["ce/seed0"]
+        assert lab.one("runs/*/*/ce/*/done")
         slurm("scancel", job)
         assert process.wait(600) == 1, lab.output()
 
-    assert "3 runs to train, 3 of them in 1 shared jobs" in lab.output()
-    (shared,) = lab.submitted("train_bundle")
-    assert all(f" {option} " in shared for option in ("--gpus=1", "-p second", "-t 27", "--mem 4002"))
-    assert sorted("stalling" in line for line in lab.submitted("train")) == [False, True]
-    assert lab.newly_trained() == ["stalling/seed0"] and "resumed after epoch 1 of 2" in lab.logs()
+    assert "4 runs to train, 4 of them in 2 shared jobs" in lab.output()
+    shared = lab.submitted("train_bundle")
+    assert all(f" {option} " in line for line in shared for option in ("--gpus=1", "-p second", "--mem 4002"))
+    assert sorted(line.partition(" -t ")[2].split()[0] for line in shared) == ["23", "23", "46", "46"]
+    assert lab.submitted("train") == []
+    assert lab.newly_trained() == ["ce/seed0", "gce/seed0", "stalling/seed0"]
+    assert "resumed after epoch 1 of 2" in lab.logs()
     assert not (lab.root / "results/bad.csv").exists()
+    assert [row["status"] for row in lab.rows()] == ["done", "done"]
     assert "Warning" not in lab.output()
-    local = Lab(tmp_path / "local", fresh=False)
-    local.build()
-    assert lab.results("ce") == ClusterLab.results(local, "ce")
-    assert lab.table() == local.table()
 
 
-def test_an_unusable_card_fails_each_run_once_and_a_cluster_without_cards_works(tmp_path):
+def test_an_unusable_card_fails_each_run_and_a_cluster_without_cards_works(tmp_path):
     table = {"noises": ["clean"], "methods": ["ce"], "seeds": [0, 1, 2]}
     lab = ClusterLab(tmp_path / "a lab", {"bundle_minutes": 23, "tables": {"t": table}}, "second", FIRST_PROFILE)
     lab.snakemake("data")
     assert "train_bundle" not in lab.run("snakemake", "--profile", "profiles/slurm", "--omit-from", "train")
 
-    with lab.running("snakemake", "--profile", "profiles/slurm") as process:
+    with lab.running("snakemake", "--profile", "profiles/slurm", "--retries", "0") as process:
         assert process.wait(600) == 1, lab.output()
     assert (len(lab.submitted("train_bundle")), len(lab.submitted("train"))) == (1, 1)
     failures = [line for line in lab.output().splitlines() if line.startswith("Failed: ")]

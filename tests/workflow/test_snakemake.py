@@ -1,20 +1,24 @@
 """The real Snakefile on a tiny grid."""
 
 import json
-import os
 import resource
 import shutil
-import time
-from contextlib import suppress
 
 import numpy as np
 import pytest
 import webdataset
 from safetensors import safe_open
-from workspaces import Lab, wait_for
+from workspaces import train_here, wait_for
 
+from noisylab.pipeline.store import artefacts
 from noisylab.results.run import Run
 from noisylab.shards.read import ShardedSplit
+
+
+@pytest.fixture
+def lab(lab):
+    lab.plan()  # Compiling the plan here spares the first command the import of torch.
+    return lab
 
 
 def test_the_table_holds_the_runs_figures_and_says_its_preset(built):
@@ -61,20 +65,15 @@ def test_nothing_is_left_to_do_even_without_snakemakes_folder_and_the_shards(lab
 
 def test_one_command_builds_several_new_tables(lab):
     lab.edit({"tables": {method: lab.params["tables"]["t"] | {"methods": [method]} for method in ("ce", "gce")}})
+    lab.plan()
     lab.snakemake("results/ce.csv", "results/gce.csv")
     assert lab.rows("ce") + lab.rows("gce") == lab.rows()
 
 
 @pytest.mark.slow
-def test_one_core_gives_the_bytes_of_eight(built, tmp_path):
-    lab = Lab(tmp_path / "lab")
-    lab.run("snakemake", "--cores", "1", "results/t.csv")
-    assert lab.table() == built.table()
-
-
-@pytest.mark.slow
 def test_a_changed_setting_trains_one_method_and_status_says_why(lab, built):
     lab.edit({"methods": {"gce": {"q": 0.3}}})
+    lab.plan()
     status = lab.run("noisylab", "status")
     assert "results/t.csv (stale): 1 done, 0 running, 0 failed, 1 to do" in status
     assert "gce seed 0: q changed from 0.7 to 0.3" in status
@@ -107,7 +106,8 @@ def test_an_edited_table_and_a_deleted_or_damaged_run_come_back_without_training
 @pytest.mark.slow
 def test_asking_for_weights_retrains_only_the_runs_that_lack_them(lab, built):
     lab.edit({"keep_weights": True, "tables": {"t": {"methods": ["ce"]}}})
-    assert lab.build() == ["ce/seed0"]
+    train_here(lab)
+    assert lab.newly_trained() == ["ce/seed0"]
     lab.edit({"tables": {"t": {"methods": ["ce", "gce"]}}})
     assert lab.build() == ["gce/seed0"]
     assert lab.table() == built.table()
@@ -120,6 +120,7 @@ def test_asking_for_weights_retrains_only_the_runs_that_lack_them(lab, built):
 @pytest.mark.slow
 def test_a_diverged_run_is_marked_and_spares_the_others(lab, built):
     lab.edit({"tables": {"t": {"methods": ["ce"], "vary": {"weight_decay": [5e-4, 1e30]}}}})
+    lab.plan()
     assert lab.build() == ["ce/seed0"]
     done, diverged = lab.rows()
     assert (done["status"], done["last"]) == ("done", built.rows()[0]["last"])
@@ -163,24 +164,22 @@ def test_a_write_that_fails_names_its_file_and_leaves_no_stale_table(lab, built)
     assert "cannot write" in output and "train-00000.tar: File too large" in output
     assert not list(lab.root.glob("results/t.*")) and not list(lab.root.glob("data/shards/*/*/*"))
     assert "1 failed" in lab.run("noisylab", "status")
-    assert lab.build() == ["ce/seed0"]
+    lab.run("snakemake", "--cores", "1", "results/t.csv")  # One core gives the bytes that `built` has from eight.
+    assert lab.newly_trained() == ["ce/seed0"]
     assert lab.table() == built.table()
 
 
 @pytest.mark.slow
-def test_the_same_run_started_twice_has_one_writer(lab, built):
+def test_a_second_command_waits_for_the_first_and_trains_nothing_twice(lab, built):
     forget_run(lab)
-    both = [lab.start("snakemake", "--cores", "1", "results/t.csv") for _ in range(2)]
-
-    def have_ended():
-        # Either may mark the run after the other has written the table, which then looks older than its input.
-        for marker in lab.root.glob("runs/*/*/ce/seed*/done"):
-            with suppress(FileNotFoundError):
-                os.utime(marker, (time.time() + 5,) * 2)
-        return all(process.poll() is not None for process in both)
-
-    wait_for(have_ended)
-    assert [process.wait() for process in both] == [0, 0], (lab.root.parent / "background.log").read_text()
+    log = lab.root.parent / "background.log"
+    with artefacts.lock(lab.plan().workspace, lab.plan().runs(["t"])[0].path):  # As a killed command's job holds it.
+        both = [lab.start("snakemake", "--cores", "1", "results/t.csv") for _ in range(2)]
+        for line in ("another snakemake command is building", "another process is doing this job"):
+            wait_for(lambda: line in log.read_text())  # noqa: B023
+        assert "gce" not in lab.snakemake("-n")  # A command that only looks does not wait.
+    assert [process.wait() for process in both] == [0, 0], log.read_text()
+    assert log.read_text().count("Nothing to be done") == 1
     assert lab.newly_trained() == ["ce/seed0"]
     assert lab.table() == built.table()
 
@@ -226,7 +225,7 @@ def test_code_that_is_edited_while_a_job_starts_is_refused_too(lab):
 
 
 def test_status_gives_the_reason_for_a_correction(lab):
-    with (lab.use_own_copy_of_the_package() / "keys" / "corrections.py").open("a") as module:
+    with (lab.use_own_copy_of_the_package() / "pipeline" / "keys" / "corrections.py").open("a") as module:
         module.write("CORRECTIONS['made-up'] = Correction('q was squared', 'methods.gce')\n")
     status = lab.run("noisylab", "status")
     assert "1 done" in status and "gce seed 0: corrected: q was squared" in status

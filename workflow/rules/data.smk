@@ -14,38 +14,60 @@ rule download:
         "logs/rules/download/{source}/{item}-{key}.log",
     wildcard_constraints:
         **pipeline.constraints,
+    conda:
+        pipeline.no_environment
     params:
-        command=pipeline.command,
+        title=pipeline.title,
+        arguments=pipeline.arguments,
+    message:
+        "{params.title}"
     shell:
-        "exec {params.command:q} 2> >(tee -i {log:q} >&2)"
+        pipeline.noisylab("job --quiet {params.arguments:q}")
 
 
-use rule train as shards with:
+rule shards:
+    input:
+        pipeline.inputs,
     output:
         "{area}/{dataset}/clean-{key}/done",
     log:
         "logs/rules/{area}/{dataset}/clean-{key}.log",
+    wildcard_constraints:
+        **pipeline.constraints,
+    conda:
+        pipeline.no_environment
+    params:
+        title=pipeline.title,
+        arguments=pipeline.arguments,
+    threads: pipeline.cpus
+    resources:
+        slots=pipeline.slots,
+        mem_mb=pipeline.resource("mem_mb"),
+        runtime=pipeline.resource("minutes"),
+    message:
+        "write {params.title}"
+    shell:
+        pipeline.noisylab("job --quiet {params.arguments:q}")
 
 
-use rule train as corrupt with:
+# Corrupted images, noisy labels and features are shards too, and differ in where they lie.
+use rule shards as corrupt with:
     output:
         "{area}/{dataset}/{image_noise}/images{seed}-{key}/done",
     log:
         "logs/rules/{area}/{dataset}/{image_noise}/images{seed}-{key}.log",
 
 
-use rule train as labels with:
+use rule shards as labels with:
     output:
         "{area}/{dataset}/{label_noise}/labels{seed}-{key}/done",
     log:
         "logs/rules/{area}/{dataset}/{label_noise}/labels{seed}-{key}.log",
 
 
-use rule train as frozen_features with:
+use rule shards as frozen_features with:
     output:
         "{area}/{dataset}/{embedded}/features{seed}-{key}/done",
     log:
         "logs/rules/{area}/{dataset}/{embedded}/features{seed}-{key}.log",
-    params:
-        command=pipeline.features_command,
     threads: pipeline.features_cores

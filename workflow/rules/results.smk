@@ -11,10 +11,15 @@ rule table:
         "logs/rules/results/{name}.log",
     wildcard_constraints:
         name=pipeline.names("table"),
+    conda:
+        pipeline.no_environment
     params:
-        command=pipeline.result_command,
+        title=pipeline.result_title,
+        arguments=pipeline.result_arguments,
+    message:
+        "write {params.title}"
     shell:
-        "exec {params.command:q} 2> >(tee -i {log:q} >&2)"
+        pipeline.noisylab("job {params.arguments:q}")
 
 
 use rule table as table_with_figure with:

@@ -12,19 +12,23 @@ rule train:
         "logs/rules/runs/{dataset}/{noise}/{method}/seed{seed}-{key}.{marker}.log",
     wildcard_constraints:
         **pipeline.constraints,
+    conda:
+        pipeline.no_environment
     params:
-        command=pipeline.command,
+        title=pipeline.title,
+        arguments=pipeline.arguments,
     threads: pipeline.cpus
     resources:
         slots=pipeline.slots,
         mem_mb=pipeline.resource("mem_mb"),
         runtime=pipeline.resource("minutes"),
+    message:
+        "train {params.title}"
     shell:
-        "exec {params.command:q} 2> >(tee -i {log:q} >&2)"
+        pipeline.noisylab("job --quiet {params.arguments:q}")
 
 
-# On a cluster it asks for what `train` asks, so a profile need not name it. The resources here are those of its retry,
-# which trains nothing: it only releases the runs that are left to jobs of their own.
+# On a cluster it also asks for all that `train` asks for its largest run.
 rule train_bundle:
     input:
         pipeline.bundle_inputs,
@@ -32,12 +36,14 @@ rule train_bundle:
         touch("state/bundles/{bundle}.done"),
     log:
         "logs/rules/bundles/{bundle}.log",
+    conda:
+        pipeline.no_environment
     params:
-        command=pipeline.bundle_command,
+        arguments=pipeline.bundle_arguments,
     resources:
         slots=pipeline.slots,
-        mem_mb=200,
-        disk_mb=1,
-    retries: 1
+        runtime=pipeline.bundle_minutes,
+    message:
+        "train the short runs that state/bundles/{wildcards.bundle}.json lists"
     shell:
-        "exec {params.command:q} 2> >(tee -i {log:q} >&2)"
+        pipeline.noisylab("bundle {params.arguments:q}")

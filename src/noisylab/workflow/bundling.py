@@ -1,22 +1,22 @@
-"""Short runs share a job, a bundle, which stands before their own jobs in the DAG.
+"""Short runs share a job, a bundle. A table waits for the bundle's marker in place of the markers of those runs.
 
 On a cluster that spares them the queue. Locally only heads on frozen features are short enough to gain, by the start.
-A run that its bundle has finished is only collected, on the login node. Any other then gets its own job, with its own
-retries. Snakemake's groups would not do: they ask for a GPU for each run, and one failure deletes the outputs of all.
+Snakemake's groups would not do: they ask for a GPU for each run, and one failure deletes the outputs of all.
 """
 
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from noisylab.pipeline.jobs.hardware import job_slots
 from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.plan.resources import START_MINUTES
-from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.bundles import Bundle
 from noisylab.pipeline.store.specs import Job
-from noisylab.workflow.requests import run_resources
+from noisylab.workflow.hooks import BUNDLE_RULE
+from noisylab.workflow.requests import run_resources, users_minutes
 
 RESTART_MINUTES = 3
 """For each run to load its data and compile."""
@@ -51,22 +51,23 @@ def deal(runs: list[Job], size: int, slots: int) -> list[list[Job]]:
 
 
 class Bundling:
-    def __init__(self, workflow: Any, survey: WorkspaceState) -> None:
-        self._workflow, self._survey = workflow, survey
+    def __init__(self, workflow: Any, survey: WorkspaceState, tables: list[str]) -> None:
+        """`tables` are those that the command asks for."""
+        self._workflow, self._survey, self._tables = workflow, survey, tables
         self.members: dict[str, list[Job]] = {}
         """The runs of each bundle, by its name."""
         self.bundles: dict[str, Bundle] = {}
-        self._names: dict[str, str | None] = {}
+        self.markers: dict[str, str] = {}
+        """By the path of each due run that a table needs, the file to wait for: its bundle's marker or its own."""
 
-    def name_of(self, run: Job) -> str | None:
-        """The bundle of a due run. Whole tables fall due at once, so their runs are packed when the first is met."""
-        if run.path not in self._names:
-            due = [job for job in self._survey.due.values() if job.kind == "train" and job.path not in self._names]
-            self._names |= dict.fromkeys(job.path for job in due)
-            if self._may_bundle():
-                for runs in self._local(due) if self._workflow.local_exec else self._on_cluster(due):
-                    self._add(runs)
-        return self._names.get(run.path)
+    def awaited_files(self, runs: list[Job]) -> list[str]:
+        """What a table with these due runs waits for. Those that no table has asked for yet are packed now."""
+        new = [self._survey.due[run.path] for run in runs if run.path not in self.markers]
+        self.markers |= {run.path: run.target for run in new}
+        if new and self._may_bundle():
+            for packed in self._local(new) if self._workflow.local_exec else self._on_cluster(new):
+                self._add(packed)
+        return list(dict.fromkeys(self.markers[run.path] for run in runs))
 
     def _may_bundle(self) -> bool:
         """Not if the user groups the runs, or leaves some out of the DAG: a bundle would train those all the same."""
@@ -75,14 +76,22 @@ class Bundling:
         kept_local = self._workflow.is_local(train) and not self._workflow.local_exec
         return self._survey.plan.params.bundle_minutes > 0 and not (kept_local or train.group is not None or partial)
 
-    def _awaited(self, run: Job) -> frozenset[str]:
-        """A bundle waits for the data of all its runs, so a noise that fails must hold up no other noise."""
-        return frozenset(path.rpartition("/")[0] for path in run.inputs.values() if path in self._survey.due)
+    @cached_property
+    def _runs_of_tables(self) -> dict[str, set[str]]:
+        return {table: {run.path for run in self._survey.plan.runs([table])} for table in self._tables}
+
+    def _neighbours(self, run: Job) -> frozenset[str]:
+        """The data that a run waits for, and the tables that wait for it. The runs of a bundle agree in both.
+
+        So a noise that fails holds up no other noise, and a run that fails holds up only the tables that show it.
+        """
+        data = (path.rpartition("/")[0] for path in run.inputs.values() if path in self._survey.due)
+        return frozenset([*data, *(table for table, paths in self._runs_of_tables.items() if run.path in paths)])
 
     def _local(self, runs: list[Job]) -> list[list[Job]]:
         heads, alike = [run for run in runs if "features" in run.inputs], defaultdict(list)
         for run in heads:
-            alike[self._awaited(run)].append(run)
+            alike[self._neighbours(run)].append(run)
         params = self._survey.plan.params
         slots = job_slots(params.device, params.threads, params.jobs_per_gpu, params.cores) if heads else 1
         size = max(1, min(MOST_LOCAL_RUNS, len(heads) // (2 * slots)))  # so that no slot is long idle at the end
@@ -91,12 +100,11 @@ class Bundling:
     def _on_cluster(self, runs: list[Job]) -> list[list[Job]]:
         params = self._survey.plan.params
         limit, alike = min(params.bundle_minutes, params.max_minutes), defaultdict(list)
-        # A time that the user has set may be all that the partition allows.
-        timed = "runtime" in self._workflow.resource_settings.overwrite_resources.get("train", {})
         for run in runs:
             resources = run_resources(self._workflow, run.target)
             asked = frozenset((name, value) for name, value in resources.items() if not name.startswith(MAY_DIFFER))
-            alike[min(limit, resources["runtime"]) if timed else limit, asked, self._awaited(run)].append(run)
+            minutes = min(limit, users_minutes(self._workflow, run.target))
+            alike[minutes, asked, self._neighbours(run)].append(run)
         return [packed for (minutes, *_), group in alike.items() for packed in pack(group, minutes)]
 
     def _add(self, runs: list[Job]) -> None:
@@ -104,7 +112,8 @@ class Bundling:
         self.members[name] = sorted(runs, key=lambda run: -run.options.resources["mem_mb"])
         minutes = START_MINUTES + sum(map(minutes_in_bundle, runs))
         self.bundles[name] = Bundle([run.target for run in self.members[name]], minutes)
-        self._names |= {run.path: name for run in runs}
+        marker = self._workflow.get_rule(BUNDLE_RULE).output[0].format(bundle=name)
+        self.markers |= {run.path: marker for run in runs}
 
     def inputs(self, name: str) -> list[str]:
         needed = dict.fromkeys(path for run in self.members[name] for path in run.inputs.values())
@@ -113,17 +122,3 @@ class Bundling:
     def freeze(self) -> None:
         for name, bundle in self.bundles.items():
             bundle.freeze(self._survey.workspace.root / Bundle.spec_name(name))
-
-    def settled(self, name: str) -> dict[str, str | None]:
-        """Once a bundle has ended, the targets of its runs that need no job of their own.
-
-        Each that is published whole has its digest.
-        """
-        now, settled = WorkspaceState(self._survey.plan), dict[str, str | None]()
-        for run in self.members[name]:
-            if now.is_finished(run):
-                found = now.find(run)
-                settled[run.target] = found.digest if found.folder == now.workspace.root / run.path else None
-            elif artefacts.has_failed_for_good(now.workspace, run):
-                settled[run.target] = None
-        return settled

@@ -7,10 +7,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from noisylab.config.preset import REPORT
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import PROFILE, update_workspace
-from noisylab.pipeline.jobs.commands import COLLECT
 from noisylab.pipeline.plan.due import WorkspaceState, render_job, say
 from noisylab.pipeline.plan.input_files import input_paths
 from noisylab.pipeline.plan.plan import SUFFIXES, Plan
@@ -19,20 +20,14 @@ from noisylab.pipeline.sharing.privacy import private_shards, protect_private_da
 from noisylab.pipeline.store import artefacts, stamps
 from noisylab.pipeline.store.locks import Lock
 from noisylab.pipeline.store.specs import DONE, Job, RenderJob
-from noisylab.pipeline.store.workspace import LOGS, RESULTS, RUNS, SHARDS
+from noisylab.pipeline.store.workspace import LOGS, RESULTS, RUNS, SHARDS, STATE
 from noisylab.utils.files import write_file
 from noisylab.workflow.bundling import Bundling
-from noisylab.workflow.hooks import (
-    BUNDLE_RULE,
-    DATA_RULES,
-    FEATURES_RULE,
-    OWN_RULES,
-    around_dag,
-    follow_jobs,
-    retry_no_more,
-    take_turns,
-)
+from noisylab.workflow.hooks import DATA_RULES, OWN_RULES, keep_no_records, list_briefly
 from noisylab.workflow.requests import asks_for_gpu, run_resources
+
+MOST_EXPLAINED = 200
+"""With more due jobs than this, nobody reads each one's entry, and finding out why a run is due would take long."""
 
 
 class Invocation:
@@ -40,11 +35,10 @@ class Invocation:
         self._workflow, self.plan, self._root = workflow, plan, plan.workspace.root
         self.renders: dict[str, RenderJob] = {}
         self.stale: dict[str, list[str]] = {}
-        """For each result that must be made, the runs that it waits for."""
+        """For each result that must be made, the markers that it waits for."""
         self._finished_in_dag: list[Job] = []  # Snakemake may run one all the same, as with --forceall.
-        self.settled: dict[str, str | None] = {}
-        """The bundles that have ended, by name, and what `Bundling.settled` gave for them."""
-        around_dag(workflow, self._before_dag, self._after_dag)
+        # The system releases it when its holder dies. A queued DVC experiment has a root, and so a lock, of its own.
+        self._turn = FileLock(self._root / STATE / "snakemake.lock")
 
     def _relative(self, name: str) -> str:
         return Path(os.path.relpath(name, self._root)).as_posix()
@@ -60,12 +54,21 @@ class Invocation:
         return self._workflow.executor_plugin is not None and not (self._workflow.dryrun or self._workflow.touch)
 
     @cached_property
+    def _shows_all(self) -> bool:
+        """True for --dag, --rulegraph, --summary and all else that describes the workflow and schedules no job."""
+        return self._workflow.executor_plugin is None
+
+    @cached_property
     def survey(self) -> WorkspaceState:
         return WorkspaceState(self.plan, restore=self.builds)
 
+    @property
+    def is_large(self) -> bool:
+        return len(self.survey.due) > MOST_EXPLAINED
+
     @cached_property
     def bundling(self) -> Bundling:
-        return Bundling(self._workflow, self.survey)
+        return Bundling(self._workflow, self.survey, self.plan.tables_of(self._requested))
 
     @cached_property
     def _requested(self) -> list[str]:
@@ -101,12 +104,22 @@ class Invocation:
     def inputs(self, job: Job, marker: str) -> list[str]:
         if marker not in (DONE, job.target.rpartition("/")[2]):
             raise NoisylabError(f"{job.path}/{marker} needs `keep_weights: true` in params.yaml")
+        if self._shows_all:
+            return self._every_marker(self.plan.inputs(job))
         if job.path not in self.survey.due and not self._schedule([job]):
             self._finished_in_dag.append(job)
             return []
-        if job.kind == "train" and self.builds and (bundle := self.bundling.name_of(job)):
-            return [self._workflow.get_rule(BUNDLE_RULE).output[0].format(bundle=bundle)]
+        if self.builds and (bundle := self.bundling.markers.setdefault(job.path, job.target)) != job.target:
+            return [bundle]  # The command or a user's rule names this run. Its own job will find it finished.
         return [needed.target for needed in self.plan.inputs(job) if needed.path in self.survey.due]
+
+    def _every_marker(self, jobs: list[Job]) -> list[str]:
+        """The age of a finished job's marker must not make what follows it look out of date."""
+        ancient = self._workflow.globals["ancient"]
+        return [job.target if job.path in self.survey.due else ancient(job.target) for job in jobs]
+
+    def _runs_of(self, name: str) -> list[Job]:
+        return self.plan.runs(self.plan.tables_of(self._requested if name == REPORT else [name]))
 
     def result_inputs(self, name: str) -> list[str]:
         if name not in self.renders:
@@ -114,12 +127,12 @@ class Invocation:
             if not self.renders:  # A run that one table needs predictions of is replaced, so all must wait for it.
                 requested = self.plan.runs(self.plan.tables_of(self._requested))
                 self._schedule([run for run in requested if run.options.needs_predictions])
-            runs = self._schedule(self.plan.runs(self.plan.tables_of(self._requested if name == REPORT else [name])))
+            runs = self._schedule(self._runs_of(name))
             job = self.renders[name] = render_job(self.plan, name, self._requested)
             if runs or not self.survey.is_fresh(job):
-                self.stale[name] = [run.target for run in runs]
+                self.stale[name] = self.bundling.awaited_files(runs) if self.builds else [run.target for run in runs]
                 self._workflow.dag.forcefiles.update(self.plan.target_files(name))
-        return self.stale.get(name, [])
+        return self._every_marker(self._runs_of(name)) if self._shows_all else self.stale.get(name, [])
 
     def _refuse_shared_figure(self, name: str) -> None:
         """A user's own plot of a table would be overwritten each time that the table is made."""
@@ -135,12 +148,15 @@ class Invocation:
             return [self.plan.target_file(target) for target in self.plan.targets]
         for folder in (SHARDS, RUNS) if self.builds else ():  # DVC demands its outputs, even if they stay empty.
             (self._root / folder).mkdir(parents=True, exist_ok=True)
-        for target in self.plan.targets:
-            self.result_inputs(target)
-        return [job.target for job in self.survey.due.values() if (job.kind == "train") == (name == "runs")]
+        awaited = [file for target in self.plan.targets for file in self.result_inputs(target)]
+        if name == "runs":
+            return list(dict.fromkeys(awaited))
+        jobs = self.plan.graph.jobs if self._shows_all else self.survey.due
+        return self._every_marker([job for job in jobs.values() if job.kind != "train"])
 
-    def _before_dag(self) -> None:
+    def before_dag(self) -> None:
         if self.builds:
+            self._wait_for_turn()
             self._make_safe()
         dag = self._workflow.dag
         dag.targetfiles, dag.forcefiles = (
@@ -157,6 +173,14 @@ class Invocation:
                 " `--forcerun train` or `--forcerun RUN_FOLDER`. To write shards again, delete their folder first."
             )
 
+    def _wait_for_turn(self) -> None:
+        """Two commands may want the same job, and Snakemake fails if one deletes an output that the other touches."""
+        try:
+            self._turn.acquire(blocking=False)
+        except Timeout:
+            say("another snakemake command is building in this workspace. This one starts when that one has ended.")
+            self._turn.acquire()
+
     def _make_safe(self) -> None:
         """Before any run is looked at, since this may bring runs back and change their weights' header."""
         workspace, typed = self.plan.workspace, set(self._workflow.dag_settings.targets)
@@ -167,7 +191,10 @@ class Invocation:
             restore_locked(workspace, private_shards(self.plan))
         protect_private_data(self.plan)
 
-    def _after_dag(self) -> None:
+    def after_dag(self) -> None:
+        keep_no_records(self._workflow)
+        if self._workflow.dryrun and self.is_large:
+            list_briefly(self._workflow)
         users_jobs = [job for job in self._workflow.dag.jobs if job.rule.name not in OWN_RULES]
         for file in {file for job in users_jobs for file in job.input}:
             self._refuse_unplanned(self._relative(file), typed=False)
@@ -179,6 +206,8 @@ class Invocation:
         self.survey.report()
         if self.builds:
             self._prepare_to_build()
+        elif self._workflow.output_settings.printshellcmds:  # The printed commands name these specs.
+            self.survey.freeze([*self.renders.values(), *self._finished_in_dag])
 
     def _refuse_unplanned(self, file: str, *, typed: bool) -> None:
         """Snakemake would take the file of a table that params.yaml no longer has for a finished source."""
@@ -206,10 +235,6 @@ class Invocation:
         for path in self.survey.forced:
             write_file(self.plan.workspace.work(path) / artefacts.RETRAIN, "")
         runs = [job for job in self.survey.due.values() if job.kind == "train"]
-        for path in self.survey.due:  # The cause may have been mended since.
-            (self.plan.workspace.work(path) / artefacts.FINAL).unlink(missing_ok=True)
-        take_turns(self._workflow, artefacts.lock(self.plan.workspace, "snakemake"))
-        follow_jobs(self._workflow, self._after_try, self._only_collects)
         on_cluster = runs and not self._workflow.local_exec
         if (
             on_cluster
@@ -233,15 +258,3 @@ class Invocation:
                 for message in stamps.set_aside_edits(workspace, name, outputs):
                     say(message)
                     self._workflow.iocache.clear()  # It remembers that the file exists.
-
-    def _only_collects(self, job: Any) -> bool:
-        """Judged by its very command, so that nothing ever trains on the login node."""
-        return bool(self.settled) and job.rule.name in ("train", BUNDLE_RULE) and COLLECT in job.params.command
-
-    def _after_try(self, job: Any) -> None:
-        if job.rule.name == BUNDLE_RULE:
-            self.settled |= {job.wildcards.bundle: None} | self.bundling.settled(job.wildcards.bundle)
-        elif job.rule.name in ("train", FEATURES_RULE):
-            run = self.job(job.output[0].rpartition("/")[0])
-            if self._only_collects(job) or artefacts.has_failed_for_good(self.plan.workspace, run):
-                retry_no_more(job)

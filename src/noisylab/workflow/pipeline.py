@@ -1,6 +1,7 @@
 """The plan as the rules see it. Every method here takes what Snakemake has and gives file names or numbers."""
 
 import re
+import shlex
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -9,7 +10,8 @@ from typing import Any
 
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import RULES
-from noisylab.pipeline.jobs.commands import ALONE, COLLECT, NEED_GPU, NOISYLAB, job_command, mark_command
+from noisylab.pipeline.commands.status import why_due
+from noisylab.pipeline.jobs.commands import NOISYLAB
 from noisylab.pipeline.jobs.hardware import job_slots, usable_cores
 from noisylab.pipeline.keys.units import KEY_LENGTH
 from noisylab.pipeline.plan.plan import Plan
@@ -17,16 +19,9 @@ from noisylab.pipeline.store import artefacts, stamps
 from noisylab.pipeline.store.bundles import Bundle
 from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS, Job, load_job
 from noisylab.pipeline.store.workspace import PRIVATE, SHARDS, Workspace
-from noisylab.workflow.hooks import (
-    BUNDLE_RULE,
-    DATA_RULES,
-    FEATURES_RULE,
-    before_dag,
-    change_resources,
-    exit_on_user_error,
-)
+from noisylab.workflow.hooks import DATA_RULES, FEATURES_RULE, around_dag, exit_on_user_error
 from noisylab.workflow.invocation import Invocation
-from noisylab.workflow.requests import GPU_KEYS, asks_for_gpu, inherited, run_resources, settle
+from noisylab.workflow.requests import ask_as_train, asks_for_gpu, inherited, settle, users_minutes
 
 NODE_RULES = ("shards", "corrupt", "labels", FEATURES_RULE, "train")
 NO_NAME = "(?!)"
@@ -54,31 +49,43 @@ class Pipeline:
             params = self._main.plan.params
             slots = job_slots(params.device, params.threads, params.jobs_per_gpu, params.cores)
             workflow.register_resource("slots", slots)
-        before_dag(workflow, self._settle_requests)
+        around_dag(workflow, self._before_dag, self._main.after_dag if self._main else lambda: None)
+
+    def _before_dag(self) -> None:
+        for rule in self._workflow.rules:
+            if rule.conda_env is self.no_environment:  # Snakemake would work out every job's params to call it.
+                rule.conda_env = None
+        if self._main is None or not self._workflow.local_exec:
+            self._settle_requests()
+        if self._main is not None:
+            self._main.before_dag()
 
     def _settle_requests(self) -> None:
-        """Only now is the executor known. A node settles them again, for the `srun` within its job."""
-        if self._workflow.local_exec:
-            return
+        """Only now is the executor known. A node settles them again, for its `srun` and for the job's flags."""
         settings = self._workflow.resource_settings
         given, train = settings.overwrite_resources, self._workflow.get_rule("train")
         for name in inherited(given.get("train", {}), given.get(FEATURES_RULE, {})):
             self._workflow.get_rule(FEATURES_RULE).resources[name] = train.resources[name]
+
+        def cpus(wildcards: Any) -> int:
+            return min(self.cpus(wildcards), settings.max_threads or sys.maxsize)
+
         for name in NODE_RULES:
+            settle(self._workflow.get_rule(name).resources, None if name in settings.overwrite_threads else cpus)
+        ask_as_train(self._workflow, lambda name: self._bundle(name).targets[0])
 
-            def settled(wildcards: dict[str, str], resources: Any, _: Any, rule: str = name) -> dict[str, Any]:
-                cpus = min(self.cpus(wildcards), settings.max_threads or sys.maxsize)
-                return settle(resources, None if rule in settings.overwrite_threads else cpus)
+    @staticmethod
+    def noisylab(arguments: str) -> str:
+        """A rule's shell command. It runs in this Python, and its errors go to the terminal and to the rule's log.
 
-            change_resources(self._workflow.get_rule(name), settled)
+        If the command is pasted after a dry run, the log's folder is missing, and `tee` need not complain of that.
+        """
+        program = shlex.join(NOISYLAB).replace("{", "{{").replace("}", "}}")
+        return f"{program} {arguments} 2> >(tee -i {{log:q}} >&2 2>/dev/null)"
 
-        def of_bundle(wildcards: dict[str, str], own: Any, skipped: Any) -> dict[str, Any]:
-            if self._main is not None and wildcards["bundle"] in self._main.settled:
-                return dict(own.items())
-            bundle = self._bundle(wildcards["bundle"])
-            return {**run_resources(self._workflow, bundle.targets[0], skipped), "runtime": bundle.minutes}
-
-        change_resources(self._workflow.get_rule(BUNDLE_RULE), of_bundle)
+    @staticmethod
+    def no_environment(wildcards: Any) -> None:
+        """For `conda:`. A job must run the very code that planned it, so no rule has an environment of its own."""
 
     def names(self, form: str, *, with_figure: bool = False) -> str:
         """A pattern for the planned results of a form. Tables that come with a figure have a rule of their own."""
@@ -97,7 +104,9 @@ class Pipeline:
 
     def _job(self, wildcards: Any) -> Job:
         values = dict(wildcards.items())
-        path = self._folders[frozenset(values)].format_map(values)
+        return self._job_at(self._folders[frozenset(values)].format_map(values))
+
+    def _job_at(self, path: str) -> Job:
         if self._main is not None:
             return self._main.job(path)
         if not self.workspace.spec(path).exists():
@@ -110,11 +119,9 @@ class Pipeline:
             return self._main.bundling.bundles[name]
         return Bundle.load(self.workspace.root / Bundle.spec_name(name))
 
-    def _flags(self, name: str, target: str) -> list[str]:
-        """For a run or a bundle. On a node, one that has asked for a GPU must not spend its time on the CPU."""
-        if self._main is not None:
-            return [COLLECT] if name in self._main.settled else []
-        return [ALONE, NEED_GPU] if asks_for_gpu(run_resources(self._workflow, target)) else [ALONE]
+    def _node_flags(self, resources: Mapping[str, Any]) -> list[str]:
+        """On a node, a job has its cores to itself, and one that has asked for a GPU must not fall back to the CPU."""
+        return [] if self._main else ["--alone", *["--need-gpu"] * asks_for_gpu(resources)]
 
     @exit_on_user_error
     def stage(self, name: str) -> list[str]:
@@ -126,20 +133,20 @@ class Pipeline:
         return [] if self._main is None else self._main.inputs(self._job(wildcards), wildcards.get("marker", DONE))
 
     @exit_on_user_error
-    def command(self, wildcards: Any) -> list[str]:
-        job, marker = self._job(wildcards), wildcards.get("marker", DONE)
-        target = f"{job.path}/{marker}"
-        if self._main is not None and (digest := self._main.settled.get(target)):
-            return mark_command(target, digest)
-        return job_command(job.path, marker, self._flags(target, target) if job.kind == "train" else [])
+    def title(self, wildcards: Any) -> str:
+        job = self._job(wildcards)
+        if job.kind != "train" or self._main is None or self._main.is_large:
+            return job.title
+        due = job.path in self._main.survey.due
+        return f"{job.title} ({why_due(self._main.survey, job) if due else 'finished, and kept'})"
 
     @exit_on_user_error
-    def features_command(self, wildcards: Any, threads: int) -> list[str]:
-        job, asked = self._job(wildcards), self._workflow.get_rule(FEATURES_RULE).resources
-        on_node = (
-            [NEED_GPU] if asks_for_gpu({name: one.value for name, one in asked.items() if name in GPU_KEYS}) else []
-        )
-        return job_command(job.path, DONE, on_node if self._main is None else ["--cores", str(threads)])
+    def arguments(self, wildcards: Any, threads: int, resources: Any) -> list[str]:
+        """A later plan may have rewritten the spec, but the marker says whether weights were asked for."""
+        job = self._job(wildcards)
+        weights = ["--keep-weights"] if wildcards.get("marker") == DONE_WITH_WEIGHTS else []
+        cores = ["--cores", str(threads)] if job.kind == "features" and self._main else []
+        return [*weights, *cores, *self._node_flags(resources), Workspace.spec_name(job.path)]
 
     def features_cores(self, wildcards: Any) -> int:
         """Locally all that the command may use, since every run waits for its features."""
@@ -149,9 +156,14 @@ class Pipeline:
     def bundle_inputs(self, wildcards: Any) -> list[str]:
         return [] if self._main is None else self._main.bundling.inputs(wildcards.bundle)
 
-    def bundle_command(self, wildcards: Any) -> list[str]:
-        flags = self._flags(wildcards.bundle, self._bundle(wildcards.bundle).targets[0])
-        return [*NOISYLAB, "bundle", *flags, Bundle.spec_name(wildcards.bundle)]
+    def bundle_arguments(self, wildcards: Any, resources: Any) -> list[str]:
+        return [*self._node_flags(resources), Bundle.spec_name(wildcards.bundle)]
+
+    def bundle_minutes(self, wildcards: Any, attempt: int) -> int:
+        """The runs share their retries, so each retry asks for more time, in case their estimates were too low."""
+        bundle = self._bundle(wildcards.bundle)
+        longest = self._job_at(bundle.targets[0].rpartition("/")[0]).options.max_minutes
+        return int(min(bundle.minutes * attempt, longest, users_minutes(self._workflow, bundle.targets[0])))
 
     def resource(self, name: str) -> Callable[[Any], int]:
         return exit_on_user_error(lambda wildcards: int(self._job(wildcards).options.resources[name]))
@@ -168,9 +180,16 @@ class Pipeline:
     def result_inputs(self, wildcards: Any) -> list[str]:
         return [] if self._main is None else self._main.result_inputs(wildcards.name)
 
-    def result_command(self, wildcards: Any) -> list[str]:
+    def result_title(self, wildcards: Any) -> str:
+        """Snakemake gives "Forced execution" as the reason, since the stamp decides and not the files' times."""
         assert self._main is not None
-        return job_command(self._main.renders[wildcards.name].path)
+        why = "waits for runs" if self._main.stale.get(wildcards.name) else "missing, out of date or forced"
+        return f"{self._main.plan.target_file(wildcards.name)} ({why})"
+
+    def result_arguments(self, wildcards: Any) -> list[str]:
+        """Without --quiet, the job itself keeps private data from Git, which a command that only looks has not done."""
+        assert self._main is not None
+        return [*["--quiet"] * self._main.builds, Workspace.spec_name(self._main.renders[wildcards.name].path)]
 
     def start(self) -> None:
         """Remove the stale results, so that none outlasts a command that fails or is stopped."""

@@ -26,7 +26,7 @@ class Holding(Method):
 
 
 @pytest.mark.slow
-def test_a_bundle_goes_on_after_streamed_runs_whose_workers_are_still_alive(tmp_path):
+def test_a_bundle_goes_on_after_streamed_runs_and_tries_first_those_that_have_had_no_turn(tmp_path):
     folder = write_miniature("folder", tmp_path / "raw") | {"image_size": "native"}
     table = {"datasets": ["mine"], "noises": ["clean"], "methods": ["broken", "holding", "ce"]}
     recipes = {"cycle": {"image_size": 32, "batch_size": 2}}
@@ -35,7 +35,10 @@ def test_a_bundle_goes_on_after_streamed_runs_whose_workers_are_still_alive(tmp_
     (lab.root / "mine.py").write_text(PLUGIN)
     lab.specs()
     Bundle([run.target for run in lab.plan().runs(["t"])], 60).freeze(lab.root / "bundle.json")
-    output = lab.run("noisylab", "bundle", "bundle.json")
+    (log := lab.plan().workspace.log(lab.plan().runs(["t"])[0].path)).parent.mkdir(parents=True)
+    log.touch()  # As if an earlier try had got no further than the first run.
+    output = lab.run("noisylab", "bundle", "bundle.json", ok=False)
+    assert output.index("ce seed 0") < output.index("ValueError") and "1 of the 3 runs in this job failed" in output
     assert "ValueError: planted" in output and output.count("The bundle goes on") == 1
     assert lab.newly_trained() == ["ce/seed0", "holding/seed0"]
 

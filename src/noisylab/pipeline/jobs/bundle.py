@@ -22,7 +22,7 @@ from noisylab.pipeline.store.workspace import Workspace
 
 
 def _alone(train: Callable[[Path, str], None], spec: Path, marker: str) -> NoReturn:
-    """The usual end of a forked process waits for its decoding workers, which wait for that end."""
+    """A normal exit would deadlock: the process waits for its decoding workers, and they wait for it to exit."""
     status = 1
     try:
         train(spec, marker)
@@ -37,6 +37,11 @@ def _alone(train: Callable[[Path, str], None], spec: Path, marker: str) -> NoRet
         os._exit(status)
 
 
+def _last_tried(workspace: Workspace, path: str) -> float:
+    log = workspace.log(path)
+    return log.stat().st_mtime if log.exists() else 0
+
+
 def run_bundle(bundle: Bundle, workspace: Workspace, train: Callable[[Path, str], None]) -> None:
     """`train` takes a run's spec and marker. A process for each gives it the bytes that it has alone."""
     runs = [target.rpartition("/") for target in bundle.targets]
@@ -47,9 +52,14 @@ def run_bundle(bundle: Bundle, workspace: Workspace, train: Callable[[Path, str]
         importlib.import_module(curves.LIBRARY)
     Context(first, workspace).check_code()  # Each run checks the files, which say nothing of what was imported before.
     gc.freeze()
-    for path, _, marker in runs:
+    failed = 0
+    # A retry starts with the runs that have waited longest, so one that hangs cannot keep the others from their turn.
+    for path, _, marker in sorted(runs, key=lambda run: _last_tried(workspace, run[0])):
         process = multiprocessing.get_context("fork").Process(target=_alone, args=(train, workspace.spec(path), marker))
         process.start()
         process.join()
         if process.exitcode:
+            failed += 1
             print(f"{path} ended with status {process.exitcode}. The bundle goes on.", file=sys.stderr, flush=True)
+    if failed:
+        raise NoisylabError(f"{failed} of the {len(runs)} runs in this job failed. The others are stored.")

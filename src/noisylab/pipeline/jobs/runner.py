@@ -24,7 +24,6 @@ from noisylab.pipeline.store.specs import Job, load_job
 from noisylab.pipeline.store.workspace import LOGS, PRIVATE, STATE, Workspace
 from noisylab.shards.manifest import write_manifest
 from noisylab.utils.files import write_file
-from noisylab.utils.gpus import NoGpuError
 
 log = logging.getLogger("noisylab")
 
@@ -39,10 +38,9 @@ def run_job(job: Job, workspace: Workspace, max_seconds: float | None = None, *,
     """Do the job unless it is done. Inputs that are missing or damaged are built first."""
     context = Context(job, workspace, None if max_seconds is None else time.monotonic() + max_seconds)
     workspace.restrict_access(STATE, LOGS, *[PRIVATE] * job.path.startswith(f"{PRIVATE}/"))
-    failure, final = context.work / artefacts.FAILURE, context.work / artefacts.FINAL
+    failure = context.work / artefacts.FAILURE
     with _naming_the_file(context), _logging_to(workspace.log(job.path), job.title, verbose), _exclusive(context):
         failure.unlink(missing_ok=True)
-        final.unlink(missing_ok=True)
         try:
             _complete(context)
         except (Paused, BdbQuit):  # Leaving the debugger is no failure.
@@ -52,8 +50,6 @@ def run_job(job: Job, workspace: Workspace, max_seconds: float | None = None, *,
             log.debug("failed: %s", error if expected else traceback.format_exc())
             with suppress(NoisylabError):
                 write_file(failure, str(error) if expected else f"{type(error).__name__}: {error}")
-                if isinstance(error, NoGpuError):
-                    write_file(final, "")
             raise
 
 
@@ -77,14 +73,6 @@ def _naming_the_file(context: Context) -> Iterator[None]:
         yield
     except OSError as error:
         raise NoisylabError(f"cannot use {error.filename or context.work}: {error.strerror or error}") from error
-
-
-def collecting(job: Job, workspace: Workspace) -> Job:
-    """The job as a login node may run it: it publishes what is finished, or else fails as its last try did."""
-    reason = "its result has gone since it was trained. Run the same command again."
-    with suppress(OSError):
-        reason = (workspace.work(job.path) / artefacts.FAILURE).read_text()
-    return replace(job, options=replace(job.options, absent=reason))
 
 
 @contextmanager

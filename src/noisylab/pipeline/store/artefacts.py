@@ -20,8 +20,6 @@ from noisylab.utils.files import read_json
 WEIGHTS = "weights.safetensors"
 SELECTED_WEIGHTS = f"selected-{WEIGHTS}"
 FAILURE = "failure.txt"
-FINAL = "final"
-"""Beside the failure, if another try would end the same way."""
 PROGRESS = "progress.json"
 RETRAIN = "retrain"
 """While this file is in a run's work folder, the run is due, though its earlier result can still be read."""
@@ -55,10 +53,6 @@ def is_running(workspace: Workspace, job: Job) -> bool:
 
 def is_finished(workspace: Workspace, job: Job) -> bool:
     return os.path.exists(f"{workspace.root}/{job.target}")  # noqa: PTH110 (thousands of Paths cost more than this)
-
-
-def has_failed_for_good(workspace: Workspace, job: Job) -> bool:
-    return (workspace.work(job.path) / FINAL).exists()
 
 
 def kept_copy(workspace: Workspace, path: str) -> Path:
