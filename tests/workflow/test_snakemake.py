@@ -10,15 +10,10 @@ import webdataset
 from safetensors import safe_open
 from workspaces import train_here, wait_for
 
+from noisylab.pipeline.plan.due import WorkspaceState, due_specs
 from noisylab.pipeline.store import artefacts
 from noisylab.results.run import Run
 from noisylab.shards.read import ShardedSplit
-
-
-@pytest.fixture
-def lab(lab):
-    lab.plan()  # Compiling the plan here spares the first command the import of torch.
-    return lab
 
 
 def test_the_table_holds_the_runs_figures_and_says_its_preset(built):
@@ -60,12 +55,13 @@ def test_all_methods_see_the_same_split_labels_and_corruptions(built):
 def test_nothing_is_left_to_do_even_without_snakemakes_folder_and_the_shards(lab):
     for folder in (".snakemake", "data", "state"):
         shutil.rmtree(lab.root / folder)
+    lab.plan()
     assert "Nothing to be done" in lab.snakemake()
 
 
 def test_one_command_builds_several_new_tables(lab):
     lab.edit({"tables": {method: lab.params["tables"]["t"] | {"methods": [method]} for method in ("ce", "gce")}})
-    lab.plan()
+    lab.plan()  # Compiling the plan here spares the next command the import of torch.
     lab.snakemake("results/ce.csv", "results/gce.csv")
     assert lab.rows("ce") + lab.rows("gce") == lab.rows()
 
@@ -98,6 +94,7 @@ def test_an_edited_table_and_a_deleted_or_damaged_run_come_back_without_training
     shutil.rmtree(lab.one("runs/*/*/ce/*"))
     summary = lab.one("runs/*/*/gce/*/summary.json")
     summary.write_text(summary.read_text().replace('"last": ', '"last": 1'))
+    lab.plan()
     assert f"{summary} is damaged" in lab.snakemake()
     assert lab.newly_trained() == []
     assert lab.table() == built.table()
@@ -131,7 +128,7 @@ def test_a_diverged_run_is_marked_and_spares_the_others(lab, built):
 def forget_run(lab, method="ce"):
     for pattern in (f"runs/*/*/{method}/*", f"state/work/runs/*/*/{method}/*"):
         shutil.rmtree(lab.one(pattern))
-    return next(spec for spec in lab.specs() if f"/{method}/" in spec)
+    return next(spec for spec in due_specs(WorkspaceState(lab.plan()), ["t"]) if f"/{method}/" in spec)
 
 
 @pytest.mark.slow
@@ -197,6 +194,8 @@ def test_a_second_command_waits_for_the_first_and_trains_nothing_twice(lab, buil
 def test_a_mistake_stops_snakemake_with_one_line(lab, text, arguments, message):
     if text:
         (lab.root / "params.yaml").write_text(text)
+    elif "--config" not in arguments:
+        lab.plan()
     output = lab.snakemake(*arguments, ok=False)
     assert message in output.splitlines()[-1]
     assert "Traceback" not in output and len(output.splitlines()) < 6
