@@ -70,4 +70,7 @@ use rule shards as frozen_features with:
         "{area}/{dataset}/{embedded}/features{seed}-{key}/done",
     log:
         "logs/rules/{area}/{dataset}/{embedded}/features{seed}-{key}.log",
+    params:
+        title=pipeline.title,
+        arguments=pipeline.sized_arguments,
     threads: pipeline.features_cores

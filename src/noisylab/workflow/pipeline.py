@@ -140,8 +140,13 @@ class Pipeline:
         due = job.path in self._main.survey.due
         return f"{job.title} ({why_due(self._main.survey, job) if due else 'finished, and kept'})"
 
+    @property
+    def arguments(self) -> Callable[..., list[str]]:
+        """Only a node needs a job's resources for its flags, and asking for them makes a dry run 40 % slower."""
+        return self.sized_arguments if self._main is None else lambda wildcards: self.sized_arguments(wildcards, 1, {})
+
     @exit_on_user_error
-    def arguments(self, wildcards: Any, threads: int, resources: Any) -> list[str]:
+    def sized_arguments(self, wildcards: Any, threads: int, resources: Any) -> list[str]:
         """A later plan may have rewritten the spec, but the marker says whether weights were asked for."""
         job = self._job(wildcards)
         weights = ["--keep-weights"] if wildcards.get("marker") == DONE_WITH_WEIGHTS else []
