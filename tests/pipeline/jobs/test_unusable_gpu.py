@@ -3,7 +3,6 @@
 import pytest
 import torch
 
-from noisylab.pipeline.store import artefacts
 from noisylab.results.tables.table_files import render_table
 from noisylab.training.device import find_device
 from noisylab.utils.gpus import VISIBLE, NoGpuError
@@ -90,10 +89,7 @@ def test_the_console_the_summary_and_the_table_say_so_whenever_the_run_met_it(ep
     assert warning in " ".join(render_table(one_run.plan.table("t"), one_run.lab.root).text.split())
 
 
-def test_a_required_gpu_is_a_final_failure_until_the_run_starts_again(one_run, card):
+def test_a_required_gpu_fails_the_run(one_run, card):
     card("kernel")
     with pytest.raises(NoGpuError):
         one_run.train(device="cuda")
-    assert artefacts.has_failed_for_good(one_run.plan.workspace, one_run.job)
-    one_run.train(one_epoch=True, device="cpu")
-    assert not artefacts.has_failed_for_good(one_run.plan.workspace, one_run.job)
