@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -10,17 +11,29 @@ from miniatures import write_miniature
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store.workspace import Workspace
 
-FOLDER = Path(__file__).parents[2] / "docs/cifar100"
+DOCS = Path(__file__).parents[2] / "docs"
+TABLES = sorted(str(path.relative_to(DOCS)) for path in DOCS.glob("*/*.csv") if path.stem not in ("tuning", "recipes"))
 
 
-@pytest.mark.parametrize("table", sorted({path.stem for path in FOLDER.glob("*.csv")} - {"tuning", "recipes"}))
-def test_every_planned_run_is_in_the_table(table, tmp_path):
-    shutil.copy(FOLDER / "params.yaml", tmp_path)
-    plan = Plan(
-        Workspace(tmp_path, tmp_path), {"datasets": {"cifar100": write_miniature("cifar100", tmp_path / "raw")}}
-    )
-    rows = list(csv.DictReader((FOLDER / f"{table}.csv").read_text().splitlines()))
+@pytest.fixture(scope="module")
+def plan_of(tmp_path_factory):
+    raw = tmp_path_factory.mktemp("raw")
+    datasets = {name: write_miniature(name, raw / name) for name in ("cifar10", "cifar100")}
+
+    @cache
+    def plan(folder):
+        shutil.copy(folder / "params.yaml", root := tmp_path_factory.mktemp("lab"))
+        return Plan(Workspace(root, root), {"datasets": datasets})
+
+    return plan
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_planned_run_is_in_the_table(name, plan_of):
+    file = DOCS / name
+    rows = list(csv.DictReader(file.read_text().splitlines()))
     assert {(row["status"], row["partial_data"]) for row in rows} == {("done", "false")}
-    assert {row["seeds"] for row in rows} == ({"1", "3"} if table == "leaderboard" else {"3"})
-    planned = [Path(run.path).parts[2] for run in plan.runs([table])]
-    assert sorted(planned) == sorted(row["noise"] for row in rows for _ in range(int(row["seeds"])))
+    if file.parent.name == "cifar100":
+        assert {row["seeds"] for row in rows} == ({"1", "3"} if file.stem == "leaderboard" else {"3"})
+    planned = [Path(run.path).parts[1:3] for run in plan_of(file.parent).runs([file.stem])]
+    assert sorted(planned) == sorted((row["dataset"], row["noise"]) for row in rows for _ in range(int(row["seeds"])))
