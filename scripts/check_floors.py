@@ -20,8 +20,8 @@ from packaging.requirements import Requirement
 REPOSITORY = Path(__file__).resolve().parents[1]
 TESTS = [
     "tests/cli/test_help.py",
-    "tests/audit/test_commands.py",
-    "tests/audit/test_export.py::test_onnx_runtime_gives_the_answers_of_predict[True]",
+    "tests/cli/test_photos.py",
+    "tests/classifier/test_onnx.py::test_onnx_runtime_gives_the_answers_of_predict[True]",
     "tests/datasets/images/test_images.py",
     "tests/datasets/user/test_label_lists.py",
     "tests/datasets/user/test_listing.py",

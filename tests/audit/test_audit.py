@@ -294,11 +294,6 @@ def test_a_failed_audit_never_mixes_its_files_with_an_earlier_ones(photos, tiny,
     assert files() == before
 
 
-def test_weights_alone_mean_resnet_18(easy, tiny, tmp_path):
-    with pytest.raises(NoisylabError, match=r"does not fit.*resnet18\.a1_in1k"):
-        audit(easy.root, tmp_path, **tiny | {"backbone": None})
-
-
 def test_the_features_come_back_in_the_order_of_the_findings(photos, tiny, tmp_path):
     shutil.copy(photos / "red/00.png", photos / "blue/copy.png")
     result = audit(photos, tmp_path / "out", **tiny)

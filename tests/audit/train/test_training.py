@@ -275,7 +275,9 @@ def test_an_image_of_no_class_is_unknown(head_only, easy, tiny, kit, tmp_path):
 def test_odd_pil_images(model, easy, kit):
     with Image.open(easy.root / "red/03.png") as closed:
         grey = kit.draw("red", 3).convert("L")
-    result = predict(model, [grey, grey.convert("I"), closed, Image.new("RGB", (0, 5))], quiet=True)
+    result = predict(
+        model, [grey, grey.convert("I"), closed, Image.new("RGB", (0, 5))], value_range=(0, 255), quiet=True
+    )
     assert result.rows[0].confidence == pytest.approx(result.rows[1].confidence, abs=1e-5)
     assert result.rejected == [("2", "its file was closed before it was loaded"), ("3", "the image has no pixels")]
 
