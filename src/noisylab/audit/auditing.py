@@ -103,4 +103,6 @@ def _cells(row: Finding, classes: dict[str, str]) -> list[str]:
         str(row.image_issue).lower(),
         path_cell(row.duplicate_of),
         row.image_problem,
+        str(row.label_certain).lower(),
+        str(row.image_certain).lower(),
     ]

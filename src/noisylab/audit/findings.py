@@ -34,6 +34,10 @@ class Finding(NamedTuple):
     image_issue: bool
     duplicate_of: str
     image_problem: str
+    label_certain: bool = False
+    """The label is so surely wrong that the photo may be left out without a person's decision."""
+    image_certain: bool = False
+    """The same for the image's problem."""
 
 
 def judge(
@@ -90,6 +94,8 @@ def judge(
             bool(image_issue[row]),
             paths[original[row]] if original[row] != row else "",
             str(problem[row]),
+            bool(label_score[row] < 0.2),
+            bool(image_issue[row]),
         )
         for row in np.lexsort((np.minimum(label_score, image_score), ~(label_issue | image_issue)))
     ]
