@@ -4,7 +4,7 @@ Two classifiers say what an image looks like, and an estimated transition matrix
 label by mistake. Bayes' rule joins the two. The classifiers then learn again, from the trusted labels.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,6 +54,21 @@ class LabelScores:
     skill: float | None
     """How much better than chance the images predict their labels, from 0 to 1. None without two classes to judge."""
 
+    @property
+    def certain(self) -> np.ndarray:
+        """The labels that are so surely wrong that the image may be left out without a person's decision."""
+        return (self.score < 0.1) & (self.bounds[:, 0] < 0.2)
+
+    def verdict(self, classes: Sequence[str]) -> str:
+        """What to tell the user first if the features cannot tell the `classes` apart. Otherwise it is empty."""
+        if self.skill is None or (self.skill >= 0.15 and self.judged.any()):
+            return ""
+        result = "the label scores and the noise rate mean little" if self.judged.any() else "no label is judged"
+        return (
+            f"The features hardly predict the labels, so {result}. "
+            "Check that the labels belong to these images, or try a larger --backbone or --image-size."
+        )
+
     def noise_rate(self, counted: np.ndarray, confirmed: np.ndarray | bool = False) -> NoiseRate | None:
         """Among the rows of the mask `counted` that were judged. The `confirmed` ones are known to be right."""
         if not (rows := counted & self.judged).any():
@@ -66,7 +81,13 @@ class LabelScores:
         return NoiseRate(float(rates[0]), max(0.0, float(rates.min() - margin)), min(1.0, float(rates.max() + margin)))
 
 
-def score_labels(vectors: np.ndarray, images: np.ndarray, labels: np.ndarray) -> LabelScores:
+def score_labels(
+    vectors: np.ndarray,
+    images: np.ndarray,
+    labels: np.ndarray,
+    scenes: np.ndarray | None = None,
+    votes: Sequence[Sequence[int]] | None = None,
+) -> LabelScores:
     """Row i gives the label `labels[i]` to the image `vectors[images[i]]`.
 
     Rows that share an image, as duplicates do, count once and never vouch for each other.
