@@ -17,7 +17,10 @@ from noisylab.audit.scan import scanner as scan
 from noisylab.datasets.images.decoder import MAX_BYTES
 from noisylab.errors import NoisylabError
 
-COLUMNS = "path label suggested_label label_score image_score label_issue image_issue duplicate_of image_problem"
+COLUMNS = (
+    "path label suggested_label label_score image_score label_issue image_issue duplicate_of image_problem "
+    "label_certain image_certain"
+)
 
 
 def by_path(result):

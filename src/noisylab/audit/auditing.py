@@ -6,22 +6,29 @@ from pathlib import Path
 import numpy as np
 
 from noisylab.audit import record
+from noisylab.audit.changes import Changes, compare, earlier_audit
+from noisylab.audit.decided import after_decisions
 from noisylab.audit.findings import Finding, judge
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.output_folder import keep_out_of_git, lock_output_dir
 from noisylab.audit.photos import is_flat, list_labelled
 from noisylab.audit.review.page import render_page
+from noisylab.audit.scan.copies import find_copies
 from noisylab.audit.scan.scanner import open_scanner
 from noisylab.audit.split_leakage import CROSSING, CopyAcrossSplits, crossing_csv, find_copies_across_splits
+from noisylab.audit.summary import SUMMARY, Summary, summarise
 from noisylab.audit.truth import against_truth
 from noisylab.datasets.user.decisions import class_cells
 from noisylab.datasets.user.listing import require_some
 from noisylab.outputs import refuse_class_folder
+from noisylab.utils.files import json_text
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv
 
 ISSUES, REJECTED, REPORT = "issues.csv", "rejected.csv", "report.html"
-WRITTEN = ISSUES, REJECTED, REPORT, CROSSING, record.NAME
+_PRIVATE = ISSUES, REJECTED, REPORT, CROSSING, record.NAME
+"""These name or show the photos, unlike summary.json."""
+WRITTEN = *_PRIVATE, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,12 @@ class Audit:
     """The images that have a copy in another of the user's splits."""
     against_truth: dict[str, float]
     """On the `images` with a true label: their `noise_rate`, and the flags' `precision` and `recall`. Or empty."""
+    verdict: str
+    """Says that the features cannot tell some classes apart, and what to try. Empty if they can."""
+    summary: Summary
+    """The content of summary.json."""
+    changes: Changes | None = field(compare=False)
+    """What is new since the last audit into the same folder. None if this is the first."""
 
     def __repr__(self) -> str:
         return f"<Audit of {len(self.issues):,} images: {self.report}>"
@@ -58,37 +71,48 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         lock_output_dir("audit", out, WRITTEN, inputs.files, reporter) as output,
         open_scanner(inputs, reporter) as scanner,
     ):
-        keep_out_of_git(out, WRITTEN, reporter)
-        backbone = scanner.backbone
-        reporter.say(f"Auditing {len(labelled.labels):,} files with {backbone.name} at {backbone.size} px.")
-        digests, unreadable = scanner.scan(list(labelled.labels), labelled.listing.splits)
-        rejected = [*labelled.rejected, *unreadable]
+        keep_out_of_git(out, _PRIVATE, reporter)
+        backbone, given, splits = scanner.backbone, labelled.listing.by_path, labelled.listing.splits
+        reporter.say(f"Auditing {len(given):,} files with {backbone.name} at {backbone.size} px.")
+        # The dropped photos are judged too, so that the user can take that decision back.
+        digests, unreadable = scanner.scan(list(given), splits)
+        rejected = sorted([*labelled.rejected, *(one for one in unreadable if one[0] in labelled.labels)])
         if not digests and not (out / ISSUES).exists():  # An earlier audit stays whole.
             output.write({REJECTED: rejected_csv(rejected)})
-        require_some(inputs.images, digests, rejected)
-        rows, rate = judge(labelled, digests, scanner.groups(digests, labelled.labels, inputs.mirror), scanner)
-        crossing = find_copies_across_splits(rows, labelled.listing.splits, reporter)
-        classes = class_cells(labelled.classes)
-        issues = csv_text(Finding._fields, (_cells(row, classes) for row in rows))
-        page = render_page(rows, rate, labelled, digests, sorted(rejected), scanner, inputs, out / REPORT, review)
-        files = {REJECTED: rejected_csv(rejected), ISSUES: issues, REPORT: page}
-        files[record.NAME] = record.record_text(inputs, out, labelled, rows, rejected, scanner.file_sizes, digests)
-        if labelled.listing.splits or (out / CROSSING).exists():
+        require_some(inputs.images, [path for path in digests if path in labelled.labels], rejected)
+        found = judge(labelled, digests, find_copies(scanner, digests, given, inputs.mirror), scanner)
+        judgement = after_decisions(found, labelled)
+        rows, rate = judgement.findings, judgement.noise_rate
+        crossing = find_copies_across_splits(rows, splits, reporter)
+        summary, classes = summarise(judgement, len(rejected), crossing), class_cells(labelled.classes)
+        unaudited = [one for one in rejected if one[0] not in digests]
+        stored = record.record_text(inputs, out, labelled, found.findings, unaudited, scanner.file_sizes, digests)
+        files = {
+            REJECTED: rejected_csv(rejected),
+            ISSUES: csv_text(Finding._fields, (_cells(row, classes) for row in rows)),
+            REPORT: render_page(rows, rate, labelled, digests, rejected, scanner, inputs, out / REPORT, review),
+            record.NAME: stored,
+            SUMMARY: json_text(summary),
+        }
+        if splits or (out / CROSSING).exists():
             files[CROSSING] = crossing_csv(crossing)
+        earlier = earlier_audit(out)
         output.write(files, private=[REPORT])  # It holds thumbnails.
         features = scanner.features([digests[row.path] for row in rows])
-    estimate, interval = (None, None) if rate is None else (rate.estimate, (rate.low, rate.high))
     return Audit(
-        rows,
-        sorted(rejected),
-        estimate,
-        reporter.warnings,
-        scanner.computed,
-        out / REPORT,
-        interval,
-        features,
-        crossing,
-        against_truth(rows, labelled),
+        issues=rows,
+        rejected=rejected,
+        noise_rate=None if rate is None else rate.estimate,
+        warnings=sorted(reporter.warnings, key=lambda warning: warning != judgement.verdict),
+        computed=scanner.computed,
+        report=out / REPORT,
+        noise_interval=None if rate is None else (rate.low, rate.high),
+        features=features,
+        across_splits=crossing,
+        against_truth=against_truth(rows, labelled),
+        verdict=judgement.verdict,
+        summary=summary,
+        changes=None if earlier is None else compare(earlier, rows, given, digests),
     )
 
 

@@ -1,12 +1,14 @@
-"""Joins the scores of labels and images, the duplicates and a person's decisions into one verdict for each photo."""
+"""Joins the scores of labels and images and the duplicates into one finding for each photo."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from noisylab.audit.photos import Labelled
+from noisylab.audit.scan.copies import Copies, verified_originals
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.audit.scores import images as image_scores
 from noisylab.audit.scores import labels as label_scores
@@ -15,10 +17,6 @@ from noisylab.errors import abbreviate
 from noisylab.features.ood_score import stranger_below
 from noisylab.utils.progress import Reporter
 
-LARGEST_FAMILY = 64
-"""More near duplicates than this are frames of a film or a range of similar products, and may be of several
-classes. Those with one label are then judged together."""
-LOW_SKILL = 0.15
 OFF_TOPIC = "off topic"
 
 
@@ -40,30 +38,45 @@ class Finding(NamedTuple):
     """The same for the image's problem."""
 
 
-def judge(
-    labelled: Labelled, digests: Mapping[str, str], groups: np.ndarray, scanner: Scanner
-) -> tuple[list[Finding], label_scores.NoiseRate | None]:
-    """The findings on the readable files in `digests`, worst first, and the share of wrong labels among those that
-    could be judged and are on topic. `groups` has a number for each file, which its near duplicates share.
+@dataclass(frozen=True)
+class Judgement:
+    findings: list[Finding]
+    """One for each photo, worst first."""
+    noise_rate: label_scores.NoiseRate | None
+    """The share of wrong labels among the photos that are on topic. None if no label could be judged."""
+    verdict: str
+    """Says that the features cannot tell some classes apart, and what to try. Empty if they can."""
+    scores: label_scores.LabelScores
+    paths: list[str]
+    """The photo of each row of `scores`."""
+
+
+def judge(labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanner: Scanner) -> Judgement:
+    """Judge the readable files in `digests` under the labels that the user's data gives them.
+
+    No decision has any part in this, so a decision can be taken back without another audit.
     """
-    paths, classes = list(digests), labelled.classes
+    paths, by_path = list(digests), labelled.listing.by_path
+    classes = list(dict.fromkeys([*labelled.classes, *(by_path[path] for path in paths)]))
     numbers = {name: number for number, name in enumerate(classes)}
-    given = np.array([numbers[labelled.labels[path]] for path in paths])
+    given = np.array([numbers[by_path[path]] for path in paths])
     distinct, first, exact = np.unique(np.array(list(digests.values()), object), True, True)
     damage = _score_damage({digest: paths[row] for digest, row in zip(distinct, first, strict=True)}, scanner)
     unsound = 1 - damage.chance[exact] < image_scores.SUSPECT_BELOW
-    original = scanner.originals(digests, groups, unsound)
+    original = verified_originals(scanner, digests, copies.groups, unsound)
     with scanner.reporter.bar("Scoring", 2) as update:
-        # A family of duplicates is judged by its original, so that no copy vouches for another's label.
-        divided = np.bincount(groups[first])[groups] > LARGEST_FAMILY
-        judged_by = exact[scanner.originals(digests, groups * len(classes) + given * divided, unsound)]
+        # A group of duplicates is judged by one of its files, so that no duplicate vouches for another's label.
+        judged_by = exact[scanner.originals(digests, copies.groups, unsound)]
         units, speaker, unit_of = np.unique(judged_by, return_index=True, return_inverse=True)
         shown = list(distinct[units])
-        labels = label_scores.score_labels(scanner.embed(scanner.fit_embedding(shown), shown), unit_of, given)
+        vectors = scanner.embed(scanner.fit_embedding(shown), shown)
+        labels = label_scores.score_labels(vectors, unit_of, given, copies.scenes[speaker])
         update(1)
         likeliest = np.where(labels.alternative_score > labels.score, labels.alternative, given)
         strange = _off_topic(scanner, shown, likeliest[speaker], len(classes))[unit_of]
         update(2)
+    if verdict := labels.verdict(classes):
+        scanner.reporter.warn(verdict)
     if labelled.has_labels:
         _warn(labels, given, classes, scanner.reporter)
     if len(shown) < (fewest := image_scores.FEWEST_IMAGES):
@@ -71,35 +84,36 @@ def judge(
             f"With fewer than {fewest} different images, only dark and blank ones are sure to be found."
         )
 
-    # Any decision says that the image is of its class. Only a decision on the image itself excuses its damage.
-    decided = [labelled.decisions.get(path) for path in paths]
-    placed = np.array([decision is not None for decision in decided])
-    excused = np.array([decision is not None and decision.keeps_image for decision in decided])
-    label_score, damaged = np.where(placed, 1, labels.score), np.where(excused, 0, damage.chance[exact])
-    image_score = 1 - np.maximum(damaged, np.where(placed, 0, strange))
-    label_issue, image_issue = label_score < label_scores.SUSPECT_BELOW, image_score < image_scores.SUSPECT_BELOW
+    image_score = 1 - np.maximum(damage.chance[exact], strange)
+    label_issue, image_issue = labels.score < label_scores.SUSPECT_BELOW, image_score < image_scores.SUSPECT_BELOW
     # Damage makes an image unlike the others, so it is named first. Haze does not, and a plain ground passes for it.
-    off_topic, name = ~placed & (1 - strange < image_scores.SUSPECT_BELOW), damage.name[exact]
-    named = (1 - damaged < image_scores.SUSPECT_BELOW) & ~(off_topic & (name == "hazy"))
-    problem = np.where(named, name, np.where(off_topic, OFF_TOPIC, ""))
-    suggested = np.where(label_issue, labels.alternative, given)
-    rows = [
+    off_topic, name = 1 - strange < image_scores.SUSPECT_BELOW, damage.name[exact]
+    problem = np.where(unsound & ~(off_topic & (name == "hazy")), name, np.where(off_topic, OFF_TOPIC, ""))
+    suggested, label_certain = np.where(label_issue, labels.alternative, given), labels.certain
+    findings = (
         Finding(
             paths[row],
             classes[given[row]],
             classes[suggested[row]],
-            float(label_score[row]),
+            float(labels.score[row]),
             float(image_score[row]),
             bool(label_issue[row]),
             bool(image_issue[row]),
             paths[original[row]] if original[row] != row else "",
             str(problem[row]),
-            bool(label_score[row] < 0.2),
+            bool(label_certain[row]),
             bool(image_issue[row]),
         )
-        for row in np.lexsort((np.minimum(label_score, image_score), ~(label_issue | image_issue)))
-    ]
-    return rows, labels.noise_rate(problem != OFF_TOPIC, placed)
+        for row in range(len(paths))
+    )
+    return Judgement(worst_first(findings), labels.noise_rate(problem != OFF_TOPIC), verdict, labels, paths)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    """The flagged photos and then the others, each part ordered by the lower of a photo's two scores."""
+    return sorted(
+        findings, key=lambda row: (not (row.label_issue or row.image_issue), min(row.label_score, row.image_score))
+    )
 
 
 def _off_topic(scanner: Scanner, digests: Sequence[str], looks_like: np.ndarray, classes: int) -> np.ndarray:
@@ -136,9 +150,3 @@ def _warn(labels: label_scores.LabelScores, given: np.ndarray, classes: Sequence
         return
     if labels.judged.any() and (small := [classes[number] for number in np.unique(given[~labels.judged])]):
         reporter.warn(f"Classes with fewer than {fewest} different images are not judged: {abbreviate(small, 20)}.")
-    if labels.skill < LOW_SKILL or not labels.judged.any():
-        result = "the label scores and the noise rate mean little" if labels.judged.any() else "no label is judged"
-        reporter.warn(
-            f"The features hardly predict the labels, so {result}. "
-            "Check that the labels belong to these images, or try a larger --backbone or --image-size."
-        )

@@ -1,0 +1,40 @@
+"""The findings that are still open after a person's decisions, as issues.csv shows them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from noisylab.audit.findings import OFF_TOPIC, Finding, Judgement, worst_first
+from noisylab.audit.photos import Labelled
+
+
+def after_decisions(found: Judgement, labelled: Labelled) -> Judgement:
+    """Leave out the dropped photos, give the others their decided labels, and clear the flags that are settled."""
+    if not labelled.decisions:
+        return found
+    rows = {row.path: _settled(row, labelled) for row in found.findings if row.path in labelled.labels}
+    counted = np.array([path in rows and rows[path].image_problem != OFF_TOPIC for path in found.paths])
+    confirmed = np.array([path in labelled.decisions for path in found.paths])
+    findings = worst_first(_with_present_originals(rows))
+    return replace(found, findings=findings, noise_rate=found.scores.noise_rate(counted, confirmed))
+
+
+def _settled(row: Finding, labelled: Labelled) -> Finding:
+    """Any decision says that the photo belongs to its class. Only a decision on the image excuses its damage."""
+    if (decision := labelled.decisions.get(row.path)) is None:
+        return row
+    label = labelled.labels[row.path]
+    row = row._replace(label=label, suggested_label=label, label_score=1.0, label_issue=False, label_certain=False)
+    if decision.keeps_image or row.image_problem == OFF_TOPIC:
+        return row._replace(image_score=1.0, image_issue=False, image_problem="", image_certain=False)
+    return row
+
+
+def _with_present_originals(rows: dict[str, Finding]) -> list[Finding]:
+    """Where an original was dropped, the soundest of its duplicates takes its place."""
+    heirs: dict[str, str] = {}
+    orphans = [row for row in rows.values() if row.duplicate_of and row.duplicate_of not in rows]
+    for row in sorted(orphans, key=lambda row: (-row.image_score, row.path)):
+        heir = heirs.setdefault(row.duplicate_of, row.path)
+        rows[row.path] = row._replace(duplicate_of="" if heir == row.path else heir)
+    return list(rows.values())
