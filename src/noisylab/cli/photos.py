@@ -85,7 +85,7 @@ def _with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
 def audit(
     context: typer.Context,
     images: Images,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for issues.csv, rejected.csv and report.html.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for report.html, issues.csv and the rest.")],
     review: Annotated[int, typer.Option(metavar="N", help="How many suspects the review page shows.")] = REVIEW,
     unlabelled: Annotated[bool, typer.Option("--unlabelled", help="The folders under IMAGES are not classes.")] = False,
     **shared: object,
@@ -93,6 +93,8 @@ def audit(
     """Find wrong labels, bad images and duplicates in your own photos."""
     result = api.audit(**context.params)
     rows = result.issues
+    if result.verdict:
+        _print("The features cannot tell some or all of the classes apart, so wrong labels may go unnoticed.")
     rate = "unknown"
     if result.noise_rate is not None and result.noise_interval is not None:
         low, high = result.noise_interval
@@ -112,7 +114,9 @@ def audit(
             f"By {truth['images']:,} true labels, the noise rate is {shares['noise_rate']}. The flags have a precision "
             f"of {shares.get('precision', '-')} and a recall of {shares.get('recall', '-')}."
         )
-    _print(f"Open {result.report} to review them. Beside it are issues.csv and rejected.csv.")
+    for line in result.changes.lines() if result.changes else ():
+        _print(line)
+    _print(f"Open {result.report} to review the findings. Beside it are issues.csv, rejected.csv and summary.json.")
 
 
 @_with_shared_flags

@@ -20,12 +20,15 @@ Command = Literal["audit", "train", "predict", "clean", "export"]
 _SCORE, _FLAG = r"[01]\.[0-9]{6}", "true|false"
 _CELLS = {
     **dict.fromkeys(("label_score", "image_score", "confidence"), _SCORE),
-    **dict.fromkeys(("label_issue", "image_issue"), _FLAG),
+    **dict.fromkeys(("label_issue", "image_issue", "label_certain", "image_certain"), _FLAG),
     "unknown": f"{_FLAG}|",
     "split": "train|suspect|validation|test|",
 }
 """The pattern of each column that does not hold free text."""
-_ISSUES = "path,label,suggested_label,label_score,image_score,label_issue,image_issue,duplicate_of,image_problem"
+_ISSUES = (
+    "path,label,suggested_label,label_score,image_score,label_issue,image_issue,duplicate_of,image_problem"
+    "(,label_certain,image_certain)?"
+)
 _PREDICTIONS = r"path,label,confidence(,unknown(,p_[^,]*)*)?"
 _CLEANED = r"path(,label)?(,split)?(,group)?(,true_label)?"
 _REASONS = "path,reason"
@@ -64,28 +67,32 @@ def _is_of_audit(file: Path) -> bool:
         return _starts_with(file, _PAGE)
     if file.name == "audit.json":
         return _object(file).keys() >= {"format", "images", "inputs", "classes", "photos", "decisions", "rejected"}
+    if file.name == "summary.json":
+        return _object(file).keys() >= {"format", "noise_rate", "noise_rate_low", "label_issues", "image_issues"}
     rows = _rows(file, _ISSUES) if file.name == "issues.csv" else None
     return rows is not None and _agrees(rows, _object(file.with_name("audit.json")))
 
 
 def _agrees(issues: Rows, record: dict[str, Any]) -> bool:
-    """Whether the rows of issues.csv have the paths, labels and flags in audit.json. An audit of 0.1.0 lacks that."""
+    """Whether the undecided rows of issues.csv have the paths, labels and flags in audit.json. 0.1.0 lacks that."""
     try:
-        relabelled = {path: label for path, (action, label, *_) in record["decisions"].items() if action == "relabel"}
+        decided = record["decisions"].keys()
         expected = {
-            (path, relabelled.get(path, label).lstrip("'"), looks_like.lstrip("'"), bool(problem))
+            (path, label.lstrip("'"), looks_like.lstrip("'"), bool(problem))
             for path, label, _, _, looks_like, problem, *_ in record["photos"]
+            if path not in decided
         }
     except (AttributeError, KeyError, TypeError, ValueError):
         return True
     return expected == {
         (
-            row["path"].removeprefix("./"),
+            path,
             row["label"].lstrip("'"),
             row["suggested_label"].lstrip("'") if row["label_issue"] == "true" else "",
             row["image_issue"] == "true",
         )
         for row in issues
+        if (path := row["path"].removeprefix("./")) not in decided
     }
 
 

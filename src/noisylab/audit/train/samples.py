@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from noisylab.audit.decided import after_decisions
 from noisylab.audit.findings import judge
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled, list_labelled
+from noisylab.audit.scan.copies import Copies
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.datasets.images.duplicates import find_duplicates
 from noisylab.datasets.source import Role
@@ -184,7 +186,7 @@ def find_suspects(train: Samples, labelled: Labelled, scanner: Scanner, store: P
     with suppress(DamagedError):
         return np.isin(np.arange(len(train)), read_json(stored))
     own = replace(labelled, classes=sorted({labelled.labels[path] for path in train.paths}))
-    findings, _ = judge(own, train.files, train.groups, scanner)
+    findings = after_decisions(judge(own, train.files, Copies(train.groups, train.groups), scanner), own).findings
     by_path = {row.path: row for row in findings}
     rows = [by_path[path] for path in train.paths]
     flagged = np.array([row.label_score < LEFT_OUT_BELOW or row.image_issue for row in rows])
