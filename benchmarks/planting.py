@@ -16,10 +16,8 @@ from scipy.ndimage import gaussian_filter
 from noisylab.datasets.images.decoder import decode
 from noisylab.datasets.user.listing import list_images
 
-TEST, WRONG, EACH_KIND, STRANGERS = 0.25, 0.15, 0.015, 0.03
+TEST, WRONG, EACH_KIND, OFF_TOPIC = 0.25, 0.15, 0.015, 0.03
 """Shares: of all photos for the test set, and of the rest for each fault."""
-UNKNOWN = 200
-"""At most this many more strangers are kept to try `predict` on."""
 Change = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
@@ -70,45 +68,39 @@ COPIES: dict[str, Change] = {
 }
 
 
-def plant(source: Path, strangers: Path | None, out: Path, seed: int) -> pd.DataFrame:
-    """Writes the images, `train.csv` and `test.csv` to `out`. Without `strangers`, it plants no fault at all.
+def plant(source: Path, off_topic: Path, out: Path, seed: int) -> None:
+    """Write the class folders `out/photos`, which have the faults, and `out/test`, which have none.
 
-    Gives, by path, each image's `kind`, `label`, `true_label` and, for a copy, `original`.
+    `out/truth.csv` gives the `path` in `photos`, `kind` and `true_label` of each image, and a duplicate's `original`.
+    A kind is `sound`, `wrong` for a wrong label, `stranger` for an image from `off_topic`, or one of the keys above.
     """
     rng, listing = np.random.default_rng(seed), list_images(source, None)
     table = pd.DataFrame({"file": [source / path for path in listing.paths], "true_label": listing.labels})
-    table = table.iloc[rng.permutation(len(table))].assign(kind="sound", label=lambda rows: rows["true_label"])
+    table = table.iloc[rng.permutation(len(table))].assign(label=lambda rows: rows["true_label"])
     tests = round(TEST * len(table))
-    kinds, rest = ["test"] * tests, len(table) - tests
-    if strangers is not None:
-        kinds += ["wrong"] * round(WRONG * rest) + [*DAMAGE, *COPIES] * max(4, round(EACH_KIND * rest))
+    rest = len(table) - tests
+    kinds = ["test"] * tests + ["wrong"] * round(WRONG * rest) + [*DAMAGE, *COPIES] * max(2, round(EACH_KIND * rest))
     table["kind"] = kinds + ["sound"] * (len(table) - len(kinds))
     wrong = table["kind"] == "wrong"
     table.loc[wrong, "label"] = [rng.choice(np.setdiff1d(listing.classes, own)) for own in table["label"][wrong]]
-    copies = table[table["kind"].isin(COPIES)]
-    parts = [table.assign(kind=table["kind"].mask(table["kind"].isin(COPIES), "sound")), copies]
-    if strangers is not None:
-        files = rng.permutation([strangers / path for path in list_images(strangers, None).paths])
-        kinds = (["stranger"] * round(STRANGERS * rest) + ["unknown"] * UNKNOWN)[: len(files)]
-        labels = rng.choice(listing.classes, len(kinds))
-        parts.append(pd.DataFrame({"file": files[: len(kinds)], "kind": kinds, "label": labels}))
-    table = pd.concat(parts, ignore_index=True)
-    out.mkdir(parents=True)
-    stems = (out / str(number) for number in rng.permutation(len(table)))
-    table["path"] = [_write(row.file, row.kind, stem, rng) for row, stem in zip(table.itertuples(), stems, strict=True)]
+    copied = table["kind"].isin(COPIES)
+    files = rng.permutation([off_topic / path for path in list_images(off_topic, None).paths])
+    others = pd.DataFrame({"file": files[: round(OFF_TOPIC * rest)], "kind": "stranger"})
+    others["label"] = rng.choice(listing.classes, len(others))
+    table = pd.concat([table.assign(kind=table["kind"].mask(copied, "sound")), table[copied], others], ignore_index=True)
+    names = zip(table["label"], rng.permutation(len(table)), table["file"], strict=True)
+    table["path"] = [f"{label}/{number}{file.suffix}" for label, number, file in names]
+    for row in table.itertuples():
+        _write(row.file, row.kind, out / ("test" if row.kind == "test" else "photos") / row.path, rng)
     unchanged = table[table["kind"] == "sound"].set_index("file")["path"]
     table["original"] = table["file"].map(unchanged).where(table["kind"].isin(COPIES))
-    table = table.drop(columns="file").set_index("path")
-    table[~table["kind"].isin(["test", "unknown"])]["label"].to_csv(out / "train.csv")
-    table[table["kind"] == "test"]["label"].to_csv(out / "test.csv")
-    return table
+    table[table["kind"] != "test"][["path", "kind", "true_label", "original"]].to_csv(out / "truth.csv", index=False)
 
 
-def _write(file: Path, kind: str, stem: Path, rng: np.random.Generator) -> str:
+def _write(file: Path, kind: str, target: Path, rng: np.random.Generator) -> None:
     change = DAMAGE[kind][1] if kind in DAMAGE else COPIES.get(kind)
-    target = stem.with_suffix(file.suffix)
+    target.parent.mkdir(parents=True, exist_ok=True)
     if change is None:
         shutil.copyfile(file, target)
     else:
         Image.fromarray(change(decode(file), rng).round().clip(0, 255).astype(np.uint8)).save(target, quality=88)
-    return target.name
