@@ -19,9 +19,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from noisylab.audit.scan.cache import default_folder
 from noisylab.datasets.images.decoder import decode
 from noisylab.features.backbone import find_backbone
+from noisylab.utils.files import default_cache
 from noisylab.utils.progress import Reporter
 
 BACKBONE = "resnet18.a1_in1k"
@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--images", type=int, default=200_000)
     args = parser.parse_args()
-    weights = find_backbone(BACKBONE, None, SIZE, default_folder(), Reporter()).weights
+    weights = find_backbone(BACKBONE, None, SIZE, default_cache(), Reporter()).weights
     print(f"{'':<36}{'wall s':>8}{'CPU s':>8}{'peak GB':>9}")
     with tempfile.TemporaryDirectory() as scratch:
         labels, tenth = write_images(args.data, args.images, Path(scratch, "images")), args.images // 10

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from noisylab.errors import DamagedError, NoisylabError
+
+
+def default_cache() -> Path:
+    """The folder in which the photo commands keep what they compute, unless the user names another."""
+    if chosen := os.environ.get("NOISYLAB_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "noisylab"
 
 
 def digest_file(path: Path) -> str:

@@ -1,6 +1,5 @@
 """What has been computed from each image, stored under the digest of its bytes and shared by all commands."""
 
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -9,18 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from noisylab.errors import NoisylabError
-from noisylab.utils.files import check_format
+from noisylab.utils.files import check_format, default_cache
 from noisylab.utils.permissions import make_private, private_folder
 
 FORMAT = 1
 _SCHEMA = "CREATE TABLE IF NOT EXISTS records (kind TEXT, digest TEXT, value BLOB, UNIQUE (kind, digest))"
 _WAIT_SECONDS = 120
-
-
-def default_folder() -> Path:
-    if chosen := os.environ.get("NOISYLAB_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "noisylab"
 
 
 class Cache:
@@ -66,7 +59,7 @@ def _keep_private(database: Path) -> None:
 
 @contextmanager
 def open_cache(folder: Path | None) -> Iterator[Cache]:
-    folder = folder or default_folder()
+    folder = folder or default_cache()
     path = folder / "photos.sqlite"
     advice = "Choose another cache folder with --cache or NOISYLAB_CACHE."
     try:
