@@ -1,10 +1,16 @@
 """What `audit` and `train` are both given."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from noisylab.datasets.source import Reading
 from noisylab.errors import NoisylabError
+from noisylab.utils.files import default_cache
+
+if TYPE_CHECKING:
+    from noisylab.datasets.user.packed.unpacking import Photos
 
 BACKBONE = "facebook/dinov2-small"
 METHOD = "confidence_l"
@@ -16,6 +22,7 @@ REVIEW = 2000
 @dataclass(frozen=True)
 class Inputs:
     images: Path
+    """What the user named: a folder, an archive, shards or Parquet files. The images are read from `root`."""
     labels: Path | None = None
     decisions: Path | None = None
     backbone: str | None = None
@@ -32,10 +39,22 @@ class Inputs:
                 f"--weights needs --backbone, the timm model that {self.weights} is for, such as resnet18.a1_in1k."
             )
 
+    @cached_property
+    def photos(self) -> "Photos":
+        """Packed images are unpacked into the cache when this is first asked for."""
+        from noisylab.datasets.user.packed.unpacking import open_photos  # `--help` needs none of the readers.
+
+        return open_photos(self.images, self.cache or default_cache(), self.reading)
+
+    @property
+    def root(self) -> Path:
+        """The folder that the paths of a listing are relative to."""
+        return self.photos.root
+
     @property
     def backbone_name(self) -> str:
         return self.backbone or BACKBONE
 
     @property
     def files(self) -> tuple[Path | None, ...]:
-        return self.labels, self.decisions, self.weights
+        return self.labels, self.decisions, self.weights, *self.photos.files

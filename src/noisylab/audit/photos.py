@@ -7,7 +7,8 @@ from pathlib import Path
 
 from noisylab.audit.inputs import Inputs
 from noisylab.datasets.user.decisions import Decision, applied, decide
-from noisylab.datasets.user.listing import Listing, list_images, require_folder, unread_lists
+from noisylab.datasets.user.listing import Listing, list_images, list_test_images, require_folder, unread_lists
+from noisylab.datasets.user.packed.samples import packed_labels
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.errors import NoisylabError
 from noisylab.utils.progress import Reporter
@@ -33,12 +34,16 @@ class Labelled:
         return self.classes != [NO_LABEL]
 
 
-def is_flat(root: Path) -> bool:
-    """Whether a folder has images, and none in a folder of its own."""
-    if not root.is_dir():
+def has_no_labels(inputs: Inputs) -> bool:
+    """Whether there are images, but neither class folders nor a list that labels them."""
+    root = inputs.root
+    if inputs.labels or not root.is_dir() or packed_labels(root):
         return False
-    depths = ("/" in path for path, problem in walk(root) if not problem and is_image(root, path))
-    return next(depths, None) is False and not any(depths)
+    folders = (path.rpartition("/")[0] for path, problem in walk(root) if not problem and is_image(root, path))
+    first = next(folders, None)
+    # An archive of a flat folder usually holds that folder, and not only its files.
+    is_top = first == "" or (first is not None and bool(inputs.photos.files))
+    return is_top and all(folder == first for folder in folders)
 
 
 def _without_labels(root: Path) -> Listing:
@@ -53,14 +58,22 @@ def _without_labels(root: Path) -> Listing:
     return Listing(paths, [NO_LABEL] * len(paths), [NO_LABEL], rejected, warnings)
 
 
+def list_test(inputs: Inputs, test_list: Path) -> Listing:
+    """The test images that a list of their own names."""
+    with inputs.photos.in_messages():
+        return list_test_images(inputs.root, inputs.photos.inside(test_list) or test_list, inputs.reading)
+
+
 def list_labelled(
     inputs: Inputs, out: Path, reporter: Reporter, leave_out: Collection[str] = (), *, unlabelled: bool = False
 ) -> Labelled:
-    root, reading = inputs.images, inputs.reading
-    listing = _without_labels(root) if unlabelled else list_images(root, inputs.labels, reading, leave_out=leave_out)
-    for note in listing.notes:
-        reporter.say(note)
-    reporter.warn(*listing.warnings)
+    root, reading, photos = inputs.root, inputs.reading, inputs.photos
+    with photos.in_messages():
+        labels = photos.inside(inputs.labels)
+        listing = _without_labels(root) if unlabelled else list_images(root, labels, reading, leave_out=leave_out)
+    for sentence in listing.summary:
+        reporter.say(photos.shown(sentence))
+    reporter.warn(*map(photos.shown, listing.warnings))
     # The results of an earlier run may lie among the class folders.
     own = out.resolve().relative_to(root.resolve()).as_posix() if out.resolve().is_relative_to(root.resolve()) else ""
     rejected = [(path, reason) for path, reason in listing.rejected if not (own and path.startswith(f"{own}/"))]

@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pyarrow
 import pytest
+from listings import LABELS, listed, photos
 from miniatures import write, write_photo
 from pyarrow import parquet
 
@@ -13,18 +14,6 @@ from noisylab.datasets.source import Reading
 from noisylab.datasets.user.class_names import doubts
 from noisylab.datasets.user.listing import list_images
 from noisylab.errors import NoisylabError
-
-LABELS = {"1.jpg": "cat", "2.jpg": "dog", "my 3.jpg": "cat"}
-
-
-def photos(root, *paths):
-    for path in paths:
-        write(root / path, b"\xff\xd8\xff")
-    return root
-
-
-def listed(tmp_path, text, paths=LABELS, **reading):
-    return list_images(photos(tmp_path / "photos", *paths), write(tmp_path / "list", text), Reading(**reading))
 
 
 def rows(pattern, header=""):

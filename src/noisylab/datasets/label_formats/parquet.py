@@ -46,7 +46,7 @@ class ParquetColumns:
         from pyarrow import parquet
 
         self._path, self._size = path, len(data)
-        with self._reading():
+        with reading(self._path):
             self._plain = parquet.ParquetFile(pyarrow.BufferReader(data))
             metadata, self._schema = self._plain.metadata, self._plain.schema_arrow
             self._coded = parquet.ParquetFile(
@@ -60,9 +60,7 @@ class ParquetColumns:
         self._leaves: dict[str, list[int]] = {}
         for leaf, parts in enumerate(self._plain.reader.column_paths):
             self._leaves.setdefault(parts[0], []).append(leaf)
-        self._features: Any = {}
-        with suppress(KeyError, TypeError, ValueError):
-            self._features = json.loads(self._schema.metadata[b"huggingface"])["info"]["features"]
+        self._classes = class_names_of(self._schema)
 
     def cells(self, at: int) -> list[str]:
         cells: list[str] = []
@@ -108,7 +106,7 @@ class ParquetColumns:
         if kind.num_fields or any(_NO_DICTIONARY & {chunk.physical_type, *chunk.encodings} for chunk in chunks):
             # These cannot be read as a dictionary, and each row may repeat a value as long as the whole column.
             file, size = self._plain, min(_BATCH, 1 + (_FREE_BYTES + 64 * self._size) // (unpacked + 1))
-        with self._reading():
+        with reading(self._path):
             for batch in file.iter_batches(size, columns=[self.names[at]], use_threads=False):
                 column = batch.column(self.names[:at].count(self.names[at]))
                 if kind.num_fields or pyarrow.types.is_null(kind):
@@ -125,21 +123,39 @@ class ParquetColumns:
         except UnicodeDecodeError:
             raise _NotText(
                 f"{self._path} holds the images themselves, or other bytes, in {self.names[at]!r}. "
-                "Write them to files, and list those."
+                "Give that file in place of the image folder, and not as a list."
             ) from None
-        with suppress(IndexError, KeyError, TypeError):
-            classes = self._features[self.names[at]]["names"]
-            values = [None if value is None or value < 0 else classes[value] for value in values]
-        return list(map(as_text, values))
+        return [as_text(named(value, self._classes.get(self.names[at]))) for value in values]
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        import pyarrow
 
-        try:
-            yield
-        except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
-            raise NoisylabError(f"{self._path} is a damaged Parquet file: {error}") from error
+def class_names_of(schema: Any) -> dict[str, list[str]]:
+    """The names that Hugging Face stores for the class numbers in each column, also in a column of lists."""
+    found = {}
+    with suppress(AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        for column, feature in json.loads(schema.metadata[b"huggingface"])["info"]["features"].items():
+            inner = feature[0] if isinstance(feature, list) and feature else feature.get("feature", feature)
+            if isinstance(inner, dict) and isinstance(names := inner.get("names"), list):
+                found[column] = list(map(str, names))
+    return found
+
+
+def named(value: Any, classes: list[str] | None) -> Any:
+    """A class number as its name. Hugging Face writes -1 where a test set's labels are withheld."""
+    if classes and isinstance(value, list):
+        return [named(one, classes) for one in value]
+    if classes and isinstance(value, int) and value < len(classes):
+        return classes[value] if value >= 0 else None
+    return value
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    import pyarrow
+
+    try:
+        yield
+    except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise NoisylabError(f"{path} is a damaged Parquet file: {error}") from error
 
 
 class _NotText(NoisylabError):

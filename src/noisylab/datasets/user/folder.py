@@ -16,8 +16,11 @@ from noisylab.datasets.user.decisions import applied, decide
 from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
 from noisylab.datasets.user.leakage import RANKS, Leak, describe_leaks, find_leaks, number_groups, pair_up
 from noisylab.datasets.user.listing import Listing, Rejected, list_images, list_test_images
+from noisylab.datasets.user.packed.unpacking import open_photos
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.utils.files import digest_value
+
+_KEYS = ("path", "labels", "test_labels", "decisions")
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,16 @@ def read(name: str, location: Location) -> Dataset:
 
 def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
     """Training alone numbers the classes, so no test set changes what is learnt."""
-    keys, reading = ("path", "labels", "test_labels", "decisions"), location.reading
-    root, labels, test_labels, decisions = (user_path(name, location, key) for key in keys)
-    if root is None:
+    if (images := location.paths.get("path")) is None:
         raise NoisylabError(f"datasets.{name}.path is not set. Give the folder that holds the images.")
-    test = list_test_images(root, test_labels, reading) if test_labels else Listing([], [], [], [], [])
-    listing = list_images(root, labels, reading, leave_out=test.mentioned, expect_all=expect_all)
+    photos, reading = open_photos(images, location.cache, location.reading), location.reading
+    files = {key: photos.inside(path) or path for key, path in location.paths.items()} | {"path": photos.root}
+    root, location = photos.root, replace(location, paths=files)
+    _, labels, test_labels, decisions = (user_path(name, location, key) for key in _KEYS)
+    with photos.in_messages():
+        test = list_test_images(root, test_labels, reading) if test_labels else Listing([], [], [], [], [])
+        listing = list_images(root, labels, reading, leave_out=test.mentioned, expect_all=expect_all)
+    listing = replace(listing, warnings=list(map(photos.shown, listing.warnings)))
     listing = listing.with_validation_of(test)
     warnings, empty = [*listing.warnings, *test.warnings], [path.rpartition("/")[2] for path in listing.empty_folders]
     if expect_all and empty:

@@ -32,8 +32,13 @@ ALIASES = {
         "file filename filepath image imagepath imagefile imagename img imgpath photo",
         "imageid imgid imagefilename imgname fname fileid",
         "id idcode name",
+        "url uri imageurl imageuri imgurl fileurl gcsuri fileupload",
     ),
-    "label": ("labels class classname category", "target classid labelname labelid categoryid classes"),
+    "label": (
+        "labels class classname category",
+        "target classid labelname labelid categoryid classes",
+        "choice choices cls vote votes answer annotation",
+    ),
     "true_label": ("cleanlabel trueclass groundtruth",),
     "group": ("groupid",),
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from noisylab.datasets.source import Role
 from noisylab.datasets.user import split_names as splits
+from noisylab.datasets.user.votes import Vote
 from noisylab.errors import NoisylabError, abbreviate
 
 Tree = dict[str, list[str]]
@@ -28,6 +29,10 @@ class FoundLabels:
     warnings: list[str] = field(default_factory=list)
     unlabelled: dict[str, Role] = field(default_factory=dict)
     """The split of each listed file that is rejected for what its rows say, such as a blank label."""
+    votes: dict[str, list[Vote]] = field(default_factory=dict)
+    tied: set[str] = field(default_factory=set)
+    """The images whose label won a tied vote."""
+    label_source: str = "the folders"
     split_source: str = ""
     class_folders: list[str] = field(default_factory=list)
     """The folders in which training's class folders lie."""

@@ -7,16 +7,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from noisylab.datasets.source import Reading, Role
-from noisylab.datasets.user import class_names, group_names, split_column
+from noisylab.datasets.user import class_names, group_names
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.layouts import FoundLabels, by_folder
-from noisylab.datasets.user.listed_files import by_lists
+from noisylab.datasets.user.lists import split_column
+from noisylab.datasets.user.lists.listed_files import by_lists
+from noisylab.datasets.user.packed.samples import packed_labels
+from noisylab.datasets.user.votes import Agreement, Vote, agreements
+from noisylab.datasets.user.votes import describe as describe_votes
 from noisylab.datasets.user.walk import is_image, is_litter, walk
 from noisylab.errors import NoisylabError, abbreviate
 
 Rejected = list[tuple[str, str]]
 """(path, reason)."""
 AS_IT_IS = Reading()
+_CLASSES_SHOWN = 20
 SIDECARS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv")
 """The lists that Hugging Face and Roboflow lay beside the images."""
 
@@ -42,6 +47,39 @@ class Listing:
     """Class folders without an image, by their paths."""
     unlabelled: dict[str, Role] = field(default_factory=dict)
     """Rejected test and validation rows, as with a blank label. Their copies and `groups` stay out of training."""
+    votes: dict[str, list[Vote]] = field(default_factory=dict)
+    """Every image's votes, including those for its label, if several annotators labelled the images. Otherwise empty.
+
+    A vote may be for a label that won nowhere and so is not among `classes`.
+    """
+    label_source: str = ""
+    """Where the labels come from, such as a column of a list."""
+
+    @property
+    def agreements(self) -> list[Agreement]:
+        """How often each annotator agrees with the majority, lowest first."""
+        return agreements(self.votes)
+
+    @property
+    def summary(self) -> list[str]:
+        """Sentences that say how the data was understood: the columns, the classes with their counts, the splits."""
+        if not self.label_source:
+            return self.notes
+        counts = Counter(self.labels)
+        shown = self.classes
+        if len(shown) > _CLASSES_SHOWN:
+            by_size = sorted(shown, key=lambda name: -counts[name])
+            shown = by_size[: _CLASSES_SHOWN // 2] + by_size[-_CLASSES_SHOWN // 2 :]
+        sizes = ", ".join(f"{name[:60]!r} {counts[name]:,}" for name in shown)
+        some = "" if shown is self.classes else ", of which the largest and smallest are"
+        classes = f"{len(self.classes):,} classes" if len(self.classes) > 1 else "1 class"
+        return [
+            f"The labels come from {self.label_source}.",
+            f"Found {len(self.paths):,} labelled images in {classes}{some}: {sizes}.",
+            *self.notes,
+            *([] if self.splits else ["No splits are marked among these images."]),
+            *(describe_votes(self.votes) if self.votes else []),
+        ]
 
     @property
     def by_path(self) -> dict[str, str]:
@@ -61,7 +99,8 @@ class Listing:
 
 def require_folder(root: Path) -> None:
     if not root.is_dir():
-        raise NoisylabError(f"{root} is not a folder." if root.exists() else f"{root} does not exist.")
+        kinds = "a folder, a ZIP or tar archive, or a Parquet file"
+        raise NoisylabError(f"{root} is not {kinds}." if root.exists() else f"{root} does not exist.")
 
 
 def list_images(
@@ -80,6 +119,7 @@ def list_images(
     """
     require_folder(root)
     leave_out = set(leave_out)
+    labels = labels or packed_labels(root)
     lists = [labels] if labels else _lists_of_splits(root) if reading.splits else []
     if lists:
         scope: split_column.Scope = "test" if is_test else "training" if leave_out else "whole"
@@ -111,8 +151,21 @@ def list_images(
     tested = {path: found.groups[path] for path in sorted(leave_out) if found.groups.get(path)}
     empty = [one for folder in found.class_folders for one in unused_folders(root, [*paths, *leave_out], folder)]
     given = [spellings[found.labels[path]] for path in paths]
+    votes = {path: found.votes[path] for path in paths if path in found.votes}
     listing = Listing(
-        paths, given, classes, rejected, warnings, roles, groups | tested, truth, notes, empty, unlabelled
+        paths,
+        given,
+        classes,
+        rejected,
+        warnings,
+        roles,
+        groups | tested,
+        truth,
+        notes,
+        empty,
+        unlabelled,
+        votes,
+        found.label_source,
     )
     if not all_tested:
         group_names.require_distinct(groups, sides | unlabelled)

@@ -1,16 +1,17 @@
 """What the columns of a label list mean: the path, the label in one column or one-hot, the split, group and truth."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from noisylab.datasets.label_formats.grid import Cells, Columns, trim
 from noisylab.datasets.label_formats.opening import open_grids
 from noisylab.datasets.source import Reading, Role
-from noisylab.datasets.user import one_hot, split_column
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.label_lists import LabelList, find_header, first_lines, matches, no_header, plain, show
+from noisylab.datasets.user.lists import one_hot, split_column, vote_columns
+from noisylab.datasets.user.votes import Vote
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.utils.spreadsheets import cell_text
 
@@ -30,6 +31,9 @@ class Entry:
     true_label: str = ""
     problem: str = ""
     """Why the row cannot be used."""
+    annotator: str = ""
+    votes: Sequence[Vote] = ()
+    """Those of a row that holds several. They decide the label unless the row has one."""
 
 
 @dataclass
@@ -38,6 +42,8 @@ class Entries:
     notes: list[str] = field(default_factory=list)
     """How the list was understood."""
     warnings: list[str] = field(default_factory=list)
+    label_source: str = ""
+    has_boxes: bool = False
 
 
 def read_entries(file: Path, reading: Reading, is_file: Callable[[str], bool], scope: split_column.Scope) -> Entries:
@@ -47,13 +53,21 @@ def read_entries(file: Path, reading: Reading, is_file: Callable[[str], bool], s
     columns, found = table.columns(path_at), Entries()
     paths = table.cells(columns, path_at, verbatim=True)
     found.rows = [Entry(line, path, "") for line, path in zip(columns.lines, paths, strict=True)]
-    if bits := {} if reading.label_column else one_hot.find(table, columns, path_at, label_at):
+    taken = {path_at} if label_at is None else {path_at, label_at}
+    known = set() if label_at is None else set(columns.counts(label_at))
+    voters = vote_columns.of_each_annotator(table, columns, taken, known)
+    if bits := {} if reading.label_column or voters else one_hot.find(table, columns, path_at, label_at):
         _add_one_hot(file, {table.names[at]: rows for at, rows in bits.items()}, found)
+        taken, source = {path_at, *bits}, f"the one-hot columns {abbreviate(map(table.name, bits))}"
     elif label_at is not None:
         _add_labels(file, _names(table, columns, label_at), found)
+        source = _called(table, label_at)
+    elif voters:
+        source = f"the votes in the columns {abbreviate(map(table.name, voters))}"
     else:
         raise no_header(file, [table], ["label"], f"{_FLAGS} One-hot columns must mark one class in most rows.")
-    taken = {path_at, *(bits or [label_at or 0])}
+    found.label_source = f"{source} of {file.name}, and the paths from {_called(table, path_at)}"
+    taken |= _add_votes(table, columns, voters, taken, found)
     if reading.splits:
         taken |= _follow_splits(table, columns, taken, scope, found)
     for column, meaning in (("group", "keeps images on one side of a split"), ("true_label", "gives the true labels")):
@@ -66,6 +80,27 @@ def read_entries(file: Path, reading: Reading, is_file: Callable[[str], bool], s
     if bits and (unused := [table.name(at) for at in others if any(map(str.isalpha, columns.counts(at)))]):
         found.warnings.append(f"If the labels are in {abbreviate(unused)} and not one-hot, say so by --label-column.")
     return found
+
+
+def _called(table: LabelList, at: int) -> str:
+    return name if (name := table.name(at)) == f"column {at + 1}" else f"the column {name!r}"
+
+
+def _add_votes(table: LabelList, columns: Columns, voters: list[int], taken: set[int], found: Entries) -> set[int]:
+    """Gives each row its annotator or its votes, and returns the places of the columns that hold them."""
+    found.has_boxes = vote_columns.has_boxes(table)
+    if voters:
+        names = [table.name(at) for at in voters]
+        for row, *cells in zip(found.rows, *(_names(table, columns, at) for at in voters), strict=True):
+            row.votes = [Vote(name, cell) for name, cell in zip(names, cells, strict=True) if cell]
+        return set(voters)
+    if listed := vote_columns.within_cells([row.label for row in found.rows]):
+        for row in found.rows:
+            row.label, row.votes = "", [Vote("", label) for label in listed[row.label]]
+    elif (at := vote_columns.annotator_place(table, taken)) is not None:
+        for row, cell in zip(found.rows, table.cells(columns, at), strict=True):
+            row.annotator = cell
+    return set()
 
 
 def _names(table: LabelList, columns: Columns, at: int) -> list[str]:
@@ -179,7 +214,6 @@ def _add_one_hot(file: Path, columns: dict[str, list[int]], found: Entries) -> N
     for name, rows in columns.items():
         for number in rows:
             marked[number].append(name)
-    found.notes.append(f"The labels are in the one-hot columns {abbreviate(columns)}.")
     for row, names in zip(found.rows, marked, strict=True):
         if len(names) > 1:
             row.problem = f"it has several labels: {abbreviate(names)}"
