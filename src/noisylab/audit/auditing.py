@@ -9,7 +9,7 @@ from noisylab.audit import record
 from noisylab.audit.findings import Finding, judge
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.output_folder import keep_out_of_git, lock_output_dir
-from noisylab.audit.photos import is_flat, list_labelled
+from noisylab.audit.photos import has_no_labels, list_labelled
 from noisylab.audit.review.page import render_page
 from noisylab.audit.scan.scanner import open_scanner
 from noisylab.audit.split_leakage import CROSSING, CopyAcrossSplits, crossing_csv, find_copies_across_splits
@@ -50,7 +50,7 @@ class Audit:
 
 
 def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter: Reporter) -> Audit:
-    unlabelled = unlabelled or (inputs.labels is None and is_flat(inputs.images))
+    unlabelled = unlabelled or has_no_labels(inputs)
     labelled = list_labelled(inputs, out, reporter, unlabelled=unlabelled)
     refuse_class_folder(out, inputs.images, labelled.listing.paths, labelled.classes)
     record.refuse_later(out)

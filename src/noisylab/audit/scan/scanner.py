@@ -232,4 +232,4 @@ def open_scanner(inputs: Inputs, reporter: Reporter) -> Iterator[Scanner]:
     with open_cache(inputs.cache) as cache:
         name, size = inputs.backbone_name, inputs.image_size
         backbone = find_backbone(name, inputs.weights, size, cache.folder, reporter, converter)
-        yield Scanner(inputs.images, backbone, cache, reporter, value_range)
+        yield Scanner(inputs.root, backbone, cache, reporter, value_range)

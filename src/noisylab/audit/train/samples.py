@@ -10,13 +10,13 @@ import numpy as np
 
 from noisylab.audit.findings import judge
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.photos import Labelled, list_labelled
+from noisylab.audit.photos import Labelled, list_labelled, list_test
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.datasets.images.duplicates import find_duplicates
 from noisylab.datasets.source import Role
 from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
 from noisylab.datasets.user.leakage import RANKS, describe_leaks, find_leaks, number_groups, pair_up
-from noisylab.datasets.user.listing import list_test_images, require_some
+from noisylab.datasets.user.listing import require_some
 from noisylab.datasets.user.split_names import IGNORE
 from noisylab.errors import DamagedError, NoisylabError, abbreviate
 from noisylab.pipeline.keys.units import make_key
@@ -71,7 +71,7 @@ def read_lists(
     """The photos to learn from, and the test images' labels by path. The listing has the groups of both."""
     if test_list is None:
         return list_labelled(inputs, out, reporter), {}
-    listing = list_test_images(inputs.images, test_list, inputs.reading)
+    listing = list_test(inputs, test_list)
     reporter.warn(*listing.warnings)
     test = listing.by_path
     train = list_labelled(inputs, out, reporter, leave_out=listing.mentioned)
