@@ -1,1 +1,1 @@
-"""Which photos are kept after an audit and its decisions: `noisylab clean`."""
+"""What becomes of each photo after an audit and a person's decisions, and `noisylab clean`, which acts on it."""

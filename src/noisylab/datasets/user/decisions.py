@@ -23,6 +23,12 @@ class Decision(NamedTuple):
     """The new label, for `relabel` alone."""
     damage: str = ""
     """For `relabel`: `keep` where the image's damage is accepted too."""
+    duplicate: str = ""
+    """`no` where the image is not the same picture as those that the audit calls its duplicates."""
+
+    @property
+    def is_distinct(self) -> bool:
+        return self.duplicate == "no"
 
     @property
     def keeps_image(self) -> bool:
