@@ -1,82 +1,128 @@
-"""audit.json: what `clean` needs of an audit. People edit issues.csv, so that file cannot serve."""
+"""audit.json: the findings before any decision, and what they were made from.
+
+`clean` reads this file and not issues.csv, which people edit.
+"""
 
 import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from noisylab.audit.findings import Finding
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled
-from noisylab.datasets.user.decisions import Decision
+from noisylab.datasets.source import Reading
+from noisylab.datasets.user.decisions import Decisions
 from noisylab.errors import DamagedError, NoisylabError
+from noisylab.migrations.audit_record import upgraded
 from noisylab.utils.files import read_versioned
 
-NAME, FORMAT = "audit.json", 1
+if TYPE_CHECKING:
+    from noisylab.audit.findings import Finding
+
+NAME, FORMAT = "audit.json", 2
 
 
 class Photo(NamedTuple):
+    """A photo and the audit's findings on it, before any decision."""
+
     path: str
     label: str
-    """Before any decision."""
-    size: int
-    digest: str
-    looks_like: str
+    size: int = 0
+    digest: str = ""
+    looks_like: str = ""
     """Another class, if the label is flagged."""
-    problem: str
-    duplicate_of: str
-    split: Literal["", "train", "validation", "test"]
-    group: str
-    true_label: str
+    problem: str = ""
+    """What is wrong with the image, if it is flagged."""
+    duplicate_of: str = ""
+    split: Literal["", "train", "validation", "test"] = ""
+    group: str = ""
+    true_label: str = ""
+    label_certain: bool = False
+    image_certain: bool = False
 
 
 class Record(BaseModel):
-    format: int = FORMAT
+    format: int
+    """As it was stored. In format 1, the findings are those that were left after the audit's decisions."""
     images: Path
-    inputs: list[Path]
-    """The files that the audit read. Each is also given relative to the audit, since the two may move together."""
+    inputs: dict[Literal["labels", "decisions", "weights"], list[Path]]
+    """Where each file that the audit read lay: first as an absolute path, and then relative to the audit, since the two
+    may move together. A file that came through a pipe has no place."""
+    reading: Reading | None
+    """Format 1 does not say."""
     classes: list[str]
+    """Before any decision."""
     photos: list[Photo]
-    decisions: dict[str, Decision]
+    """With the dropped ones, and the surest findings first."""
+    decisions: Decisions
+    """Those that the audit was given."""
     rejected: list[tuple[str, str]]
+    """(path, reason) of the files that are not among `photos`."""
+    unreadable: dict[str, int]
+    """The sizes of those rejected files that have a label."""
+
+
+def photos_of(
+    labelled: Labelled, rows: Sequence["Finding"], sizes: Mapping[str, int], digests: Mapping[str, str]
+) -> list[Photo]:
+    """What `outcomes` takes, from the findings before any decision."""
+    listing = labelled.listing
+    return [
+        Photo(
+            path=row.path,
+            label=row.label,
+            size=sizes[row.path],
+            digest=digests[row.path],
+            looks_like=row.suggested_label if row.label_issue else "",
+            problem=row.image_problem if row.image_issue else "",
+            duplicate_of=row.duplicate_of,
+            split=listing.splits.get(row.path, ""),
+            group=listing.groups.get(row.path, ""),
+            true_label=listing.true_labels.get(row.path, ""),
+            label_certain=row.label_certain,
+            image_certain=row.image_certain,
+        )
+        # The order follows the content, so that renaming files does not change which of them a class keeps.
+        for row in sorted(rows, key=lambda row: (min(row.label_score, row.image_score), digests[row.path], row.path))
+    ]
 
 
 def record_text(
     inputs: Inputs,
     out: Path,
     labelled: Labelled,
-    rows: Sequence[Finding],
+    rows: Sequence["Finding"],
     rejected: list[tuple[str, str]],
     sizes: Mapping[str, int],
     digests: Mapping[str, str],
 ) -> str:
-    listing, given = labelled.listing, labelled.listing.by_path
-    photos = [
-        Photo(
-            row.path,
-            given[row.path],
-            sizes[row.path],
-            digests[row.path],
-            row.suggested_label if row.label_issue else "",
-            row.image_problem if row.image_issue else "",
-            row.duplicate_of,
-            listing.splits.get(row.path, ""),
-            listing.groups.get(row.path, ""),
-            listing.true_labels.get(row.path, ""),
-        )
-        for row in sorted(rows)
-    ]
-    read = [file.absolute() for file in inputs.files if file]
-    places = {
+    """`rows` are the findings before any decision, and `rejected` has the files that lack one."""
+    files = {"labels": inputs.labels, "decisions": inputs.decisions, "weights": inputs.weights}
+    stored = {
+        "format": FORMAT,
         "images": str(inputs.images.absolute()),
-        "inputs": [*map(str, read), *(os.path.relpath(file.resolve(), out.resolve()) for file in read)],
+        "inputs": {role: _places(file, out) for role, file in files.items() if file},
+        "reading": asdict(inputs.reading),
+        "classes": labelled.given_classes,
+        "photos": photos_of(labelled, rows, sizes, digests),
+        "decisions": {"photos": labelled.decisions, "renames": labelled.renames, "added": labelled.added},
+        "rejected": rejected,
+        "unreadable": {path: sizes.get(path, 0) for path in labelled.listing.paths if path not in digests},
     }
-    found = {"classes": labelled.classes, "photos": photos, "decisions": labelled.decisions, "rejected": rejected}
-    return json.dumps({"format": FORMAT, **places, **found})
+    return json.dumps(stored, default=float)  # A value range may hold NumPy's numbers.
+
+
+def _places(file: Path, out: Path) -> list[str]:
+    if not file.is_file():
+        return []
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        return [str(file.absolute()), os.path.relpath(file.resolve(), out.resolve())]
+    return [str(file.absolute())]
 
 
 def refuse_later(out: Path) -> None:
@@ -90,7 +136,8 @@ def read_record(folder: Path) -> Record:
             "Run `noisylab audit` again" if (folder / "issues.csv").exists() else "Give the --out folder of an audit"
         )
         raise NoisylabError(f"{folder} holds no {NAME}. {again}.")
+    stored = read_versioned(folder / NAME, FORMAT)
     try:
-        return Record.model_validate(read_versioned(folder / NAME, FORMAT))
+        return Record.model_validate(upgraded(stored, folder / NAME) if stored["format"] == 1 else stored)
     except ValidationError as error:
         raise DamagedError(folder / NAME, error.errors()[0]["msg"]) from error

@@ -53,7 +53,7 @@ def test_paths_classes_and_groups_come_back(tmp_path_factory, names, classes):
     cells = class_cells(classes)
     rows = ([path_cell(path), "relabel", cells[label]] for path, label in labels.items())
     file = written(folder, ("path", "decision", "label"), rows)
-    assert {path: one.label for path, one in read_decisions(file, folder / "photos", classes).items()} == labels
+    assert {path: one.label for path, one in read_decisions(file, folder / "photos", classes).photos.items()} == labels
     assert list_images(folder / "photos", file).by_path == labels
 
 

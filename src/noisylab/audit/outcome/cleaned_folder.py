@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections import Counter
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 from noisylab.audit.record import Photo
 from noisylab.datasets.user.walk import is_litter
@@ -13,9 +13,9 @@ from noisylab.errors import NoisylabError, abbreviate
 from noisylab.utils.files import writing
 
 
-def places_in_folder(photos: list[Photo], labels: dict[str, str]) -> dict[str, PurePosixPath]:
+def places_in_folder(photos: list[Photo]) -> dict[str, PurePosixPath]:
     """Each photo's path in the new folder. No two differ only in letter case, which some disks ignore."""
-    if unfit := sorted(name for name in {labels[photo.path] for photo in photos} if "/" in name or is_litter(name)):
+    if unfit := sorted(name for name in {photo.label for photo in photos} if _is_no_folder_name(name)):
         raise NoisylabError(f"the classes {abbreviate(unfit)} cannot be the names of folders. Write a list (.csv).")
     if groups := _groups_at_risk(photos):
         raise NoisylabError(
@@ -24,12 +24,17 @@ def places_in_folder(photos: list[Photo], labels: dict[str, str]) -> dict[str, P
         )
     places, counts = {}, Counter[str]()
     for photo in photos:
-        place = wanted = PurePosixPath(photo.split, labels[photo.path], PurePosixPath(photo.path).name)
+        place = wanted = PurePosixPath(photo.split, photo.label, PurePosixPath(photo.path).name)
         while counts[str(place).casefold()]:
             counts[str(wanted).casefold()] += 1
             place = wanted.with_stem(f"{wanted.stem}-{counts[str(wanted).casefold()]}")
         places[photo.path], counts[str(place).casefold()] = place, 1
     return places
+
+
+def _is_no_folder_name(name: str) -> bool:
+    """Whether the class would be read back as another or not at all, or lead out of the folder."""
+    return bool(name) and (PurePath(name).parts != (name,) or PurePath(name).anchor != "" or is_litter(name))
 
 
 def _groups_at_risk(photos: list[Photo]) -> list[str]:
@@ -43,9 +48,17 @@ def _groups_at_risk(photos: list[Photo]) -> list[str]:
     )
 
 
+def is_empty(out: Path) -> bool:
+    return not out.exists() or (out.is_dir() and not any(out.iterdir()))
+
+
+def not_empty(out: Path) -> NoisylabError:
+    return NoisylabError(f"{out} is not empty, and `clean` never replaces a folder. Choose another --out.")
+
+
 def is_filled(out: Path, root: Path, places: dict[str, PurePosixPath], copy: bool) -> bool:
     """Whether `out` holds just these photos already. Any other content is refused, as it may be a photo's last copy."""
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
+    if is_empty(out):
         return False
 
     def is_there(path: str, file: Path) -> bool:
@@ -57,15 +70,22 @@ def is_filled(out: Path, root: Path, places: dict[str, PurePosixPath], copy: boo
     found = {file for file in out.rglob("*") if file.is_symlink() or not file.is_dir()}
     wanted = {path: out / place for path, place in places.items()}
     if found != set(wanted.values()) or not all(is_there(path, file) for path, file in wanted.items()):
-        raise NoisylabError(f"{out} is not empty, and `clean` never replaces a folder. Choose another --out.")
+        raise not_empty(out)
     return True
 
 
 def fill_folder(out: Path, root: Path, places: dict[str, PurePosixPath], copy: bool) -> None:
-    """It appears whole or not at all. The rename fails if anything has been put into `out` meanwhile."""
+    """It appears whole or not at all."""
     out = out.resolve()
     with writing(out), tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
         for path, place in places.items():
             (target := Path(scratch, "new", place)).parent.mkdir(parents=True, exist_ok=True)
             (shutil.copyfile if copy else os.symlink)(root.resolve() / path, target)
-        Path(scratch, "new").replace(out)
+        put_in_place(Path(scratch, "new"), out)
+
+
+def put_in_place(folder: Path, out: Path) -> None:
+    """This fails, and loses nothing, if anything has been put into `out` meanwhile."""
+    if out.is_dir():
+        out.rmdir()  # Windows renames nothing over a folder.
+    folder.rename(out)

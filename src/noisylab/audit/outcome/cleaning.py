@@ -1,23 +1,33 @@
-"""`noisylab clean`: which photos are left after an audit and its decisions, and writing them as a list or a folder."""
+"""`noisylab clean`: writing the photos that an audit and its decisions keep, as a list, a folder or shards."""
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from noisylab.audit.auditing import WRITTEN
 from noisylab.audit.outcome.cleaned_folder import fill_folder, is_filled, places_in_folder
-from noisylab.audit.record import Photo, Record, read_record
-from noisylab.datasets.user.decisions import DROPPED, Decision, applied, decide
-from noisylab.datasets.user.leakage import RANKS, find_leaks
+from noisylab.audit.outcome.cleaned_shards import write_shards
+from noisylab.audit.outcome.rules import Outcome, outcomes
+from noisylab.audit.outcome.staleness import Audited
+from noisylab.audit.outcome.wording import explain, require_training_photos, surprises
+from noisylab.audit.record import NAME, Photo, read_record
+from noisylab.datasets.user.decisions import DROPPED, Decisions
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.outputs import Output, refuse_class_folder
-from noisylab.utils.files import digest_file
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
 
-_HELD_OUT = ("test", "validation")
-"""The audit flags the photos that a model gets wrong, so a score without them would be too high."""
+_KINDS = {
+    "dropped": "dropped",
+    "label": "suspect labels",
+    "image": "suspect images",
+    "duplicate": "copies",
+    "held_out_duplicate": "copies",
+    "held_out_group": "groups across splits",
+}
+"""The keys of `Cleaned.counts`, by the outcome's reason."""
+_LIST_SUFFIXES = ".csv", ".txt", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,8 @@ class CleanOptions:
     copy: bool
     images: Path | None
     encoding: str | None
+    shards: bool = False
+    keep_columns: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,122 +46,111 @@ class Cleaned:
     labels: dict[str, str]
     """Of the photos that are left, by their paths in the audited folder."""
     relabelled: int
+    """How many of those have another label than in the audited data."""
     left_out: list[tuple[str, str]]
     """(path, reason)."""
     counts: dict[str, int]
     """Of `left_out`, by the kind of reason."""
     report: Path
+    warnings: list[str]
 
 
-def run_cleaning(audited: Path, out: Path, wishes: CleanOptions, reporter: Reporter) -> Cleaned:
-    record, as_list = read_record(audited), out.suffix.lower() == ".csv"
-    root, out = (
-        wishes.images or record.images,
-        Path(os.path.normpath(out.absolute())) if out.name in ("", "..") else out,
-    )
+def run_cleaning(folder: Path, out: Path, wishes: CleanOptions, reporter: Reporter) -> Cleaned:
+    record = read_record(folder)
+    audited = Audited(record, folder, wishes.images or record.images)
+    out = Path(os.path.normpath(out.absolute())) if out.name in ("", "..") else out
+    as_list = _is_list(out, audited.root, wishes)
     stem, given = out.stem if as_list else out.name, {photo.path: photo.label for photo in record.photos}
     report = out.with_name(f"{stem}.left_out.csv")
-    _check_out(out, as_list, root, wishes.copy)
-    refuse_class_folder(out, root, given, record.classes)
-    inputs = [wishes.decisions, *map(audited.joinpath, WRITTEN), *map(audited.joinpath, record.inputs)]
-    output = Output("clean", out.parent, [out.name] * as_list + [report.name], inputs, reporter, stem)
-    decided = {path: decision for path, decision in record.decisions.items() if path in given}
-    if wishes.decisions:
-        earlier = dict.fromkeys(record.decisions, "") | given  # The page's file repeats what was dropped before.
-        decided |= decide(wishes.decisions, root, record.classes, earlier, wishes.encoding, reporter.warn)
-    if lost := [path for path, decision in decided.items() if path not in given and decision.action != "drop"]:
-        reporter.warn(f"These were not audited, so they stay out until you audit again: {abbreviate(lost)}.")
-    labels = applied(given, decided)[0]
-    kept, left_out = _choose(record, decided, wishes.keep_suspects)
-    if not kept:
-        raise NoisylabError("no photo is left. Keep some in the decisions, or say --keep-suspects.")
-    places = {} if as_list else places_in_folder(kept, labels)
-    is_there = not as_list and is_filled(out, root, places, wishes.copy)
+    refuse_class_folder(out, audited.root, given, record.classes)
+    output = Output("clean", out.parent, [out.name] * as_list + [report.name], _inputs(audited, wishes), reporter, stem)
+
+    decisions = audited.decisions(wishes.decisions, wishes.encoding, reporter.warn)
+    results = outcomes(record.photos, decisions.photos, decisions.renames, wishes.keep_suspects)
+    kept = _kept(record.photos, results, decisions)
+    labels = {photo.path: photo.label for photo in kept}
+    places = {} if as_list or wishes.shards else places_in_folder(kept)
+    is_there = bool(places) and is_filled(out, audited.root, places, wishes.copy)
     output.require_writable()
-    _require_unchanged(root, kept)
-    if gone := sorted(set(labels.values()) - {labels[photo.path] for photo in kept}):
-        reporter.warn(f"Classes with no photo left: {abbreviate(gone, 20)}.")
-    reasons = [(path, reason) for path, _, reason in left_out]
-    files = {report.name: rejected_csv(reasons)}
+    _require_unchanged(audited, kept, decisions, reporter)
+    _warn(audited, results, decisions, reporter)
+
+    left_out = sorted([*record.rejected, *explain(record.photos, results, decisions.photos).items()])
+    files: dict[str, str | bytes] = {report.name: rejected_csv(left_out)}
     if as_list:
-        files[out.name] = _list_text(kept, labels)
+        files[out.name] = _list_text(kept)
+    elif wishes.shards:
+        write_shards(out, audited.root, kept)
     elif not is_there:
-        fill_folder(out, root, places, wishes.copy)
+        fill_folder(out, audited.root, places, wishes.copy)
         if any(photo.group or photo.true_label for photo in kept):
             reporter.warn("A folder cannot hold your groups and true labels. A list keeps them.")
     output.write(files)
-    labels = {photo.path: labels[photo.path] for photo in kept}
-    counts = dict(Counter(kind for _, kind, _ in left_out))
-    return Cleaned(labels, sum(label != given[path] for path, label in labels.items()), sorted(reasons), counts, report)
+    counts = Counter("dropped" if why == DROPPED else "not usable" for _, why in record.rejected)
+    counts.update(_KINDS[one.reason] for one in results if not one.kept)
+    relabelled = sum(label != given[path] for path, label in labels.items())
+    return Cleaned(labels, relabelled, left_out, dict(counts), report, reporter.warnings)
 
 
-def _check_out(out: Path, as_list: bool, root: Path, copy: bool) -> None:
+def _is_list(out: Path, root: Path, wishes: CleanOptions) -> bool:
+    """Whether `out` names a list, and not a folder. It raises if that does not fit the options."""
+    suffix = out.suffix.lower()
     if not root.is_dir():
         raise NoisylabError(f"the audited photos are no longer in {root}. Give their folder as --images.")
-    if as_list and (copy or out.is_dir()):
-        raise NoisylabError(f"{out} names a list. For a folder, give --out a name that does not end in .csv.")
-    if not as_list and out.suffix.lower() in (".txt", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"):
-        raise NoisylabError(f"a cleaned list is written as CSV. Give --out {out.with_suffix('.csv')}.")
-    if not as_list and out.resolve().is_relative_to(root.resolve()):
+    if sum(map(bool, (wishes.copy, wishes.shards, wishes.keep_columns))) > 1:
+        raise NoisylabError("give only one of --copy, --shards and --keep-columns.")
+    if wishes.keep_columns or suffix in _LIST_SUFFIXES:
+        if not wishes.keep_columns and suffix != ".csv":
+            raise NoisylabError(f"a cleaned list is written as CSV. Give --out {out.with_suffix('.csv')}.")
+        if wishes.copy or wishes.shards or out.is_dir():
+            raise NoisylabError(f"{out} names a list. For a folder, give --out a name that does not end in .csv.")
+        return True
+    if suffix == ".tar":
+        raise NoisylabError(f"shards are written into a folder. Give --shards --out {out.with_suffix('')}.")
+    if out.resolve().is_relative_to(root.resolve()):
         raise NoisylabError(f"{out} lies among the photos, where it would pass for a class. Choose another --out.")
+    return False
 
 
-def _choose(
-    record: Record, decided: dict[str, Decision], keep_suspects: bool
-) -> tuple[list[Photo], list[tuple[str, str, str]]]:
-    """The photos that stay, and (path, kind of reason, reason) for the others."""
-    left_out = [(path, "dropped" if why == DROPPED else "not usable", why) for path, why in record.rejected]
-    sound = []
-    for photo in record.photos:
-        decision = decided.get(photo.path)
-        excused = keep_suspects or (decision is not None and (decision.keeps_image or photo.problem == "off topic"))
-        if decision and decision.action == "drop":
-            left_out.append((photo.path, "dropped", DROPPED))
-        elif photo.split in _HELD_OUT:
-            sound.append(photo)
-        elif photo.looks_like and not (decision or keep_suspects):
-            left_out.append((photo.path, "suspect labels", f"it looks like {photo.looks_like!r}, and is undecided"))
-        elif photo.problem and not excused:
-            left_out.append((photo.path, "suspect images", f"it is {photo.problem}, and is undecided"))
-        else:
-            sound.append(photo)
+def _inputs(audited: Audited, wishes: CleanOptions) -> list[Path | None]:
+    """The files that the audit read or wrote, and the decisions."""
+    own = [NAME, "issues.csv", "rejected.csv", *(one for places in audited.record.inputs.values() for one in places)]
+    return [wishes.decisions, audited.find("labels"), audited.find("decisions"), *map(audited.folder.joinpath, own)]
 
-    def rank(photo: Photo) -> tuple[int | bool, ...]:
-        held = RANKS[photo.split or "train"]  # A test set stays whole.
-        return (
-            held,
-            photo.path not in decided,
-            bool(photo.looks_like or photo.problem),
-            bool(photo.duplicate_of),
-            -photo.size,
+
+def _kept(photos: Sequence[Photo], results: Sequence[Outcome], decisions: Decisions) -> list[Photo]:
+    """Under their final labels, in the order of their paths."""
+    require_training_photos(photos, results)
+    kept = [
+        photo._replace(label=one.label, true_label=decisions.renamed(photo.true_label))
+        for photo, one in zip(photos, results, strict=True)
+        if one.kept
+    ]
+    if not kept:
+        raise NoisylabError("no photo is left, since the decisions drop them all.")
+    return sorted(kept)
+
+
+def _require_unchanged(audited: Audited, kept: list[Photo], decisions: Decisions, reporter: Reporter) -> None:
+    audited.require_same_photos({photo.path for photo in kept}, decisions.dropped)
+    audited.require_same_listing(reporter.warn)
+
+
+def _warn(audited: Audited, results: Sequence[Outcome], decisions: Decisions, reporter: Reporter) -> None:
+    record = audited.record
+    if record.format == 1:
+        reporter.warn(
+            "An earlier release made this audit, so every flagged photo that you have not decided on is left out. "
+            "After a new audit, only the nearly certain findings are."
         )
-
-    best: dict[str, Photo] = {}
-    kept: dict[str, Photo] = {}
-    for photo in sorted(sound, key=rank):
-        first = best.setdefault(photo.duplicate_of or photo.path, photo)
-        if first is photo or (photo.split in _HELD_OUT and photo.split == first.split):
-            kept[photo.path] = photo
-        else:
-            left_out.append((photo.path, "copies", f"it is a copy of {first.path!r}"))
-    roles = {path: role for path, photo in kept.items() for role in RANKS if role == photo.split}
-    groups = {path: photo.group for path, photo in kept.items() if photo.group}
-    for leak in find_leaks(roles, applied({path: kept[path].label for path in roles}, decided)[0], (), groups):
-        left_out.append((kept.pop(leak.path).path, "groups across splits", leak.reason))
-    return sorted(kept.values()), left_out
+    reporter.warn(*surprises(record.photos, results, decisions.photos))
+    if gone := sorted(
+        {decisions.renamed(one.label) for one in record.photos} - {one.label for one in results if one.kept}
+    ):
+        reporter.warn(f"Classes with no photo left: {abbreviate(gone, 20)}.")
 
 
-def _require_unchanged(root: Path, photos: list[Photo]) -> None:
-    files = ((photo, root / photo.path) for photo in photos)
-    if changed := [photo.path for photo, file in files if not file.is_file() or digest_file(file) != photo.digest]:
-        raise NoisylabError(
-            f"photos in {root} have changed or gone since the audit ({len(changed):,}): {abbreviate(changed)}. "
-            "Run `noisylab audit` again."
-        )
-
-
-def _list_text(photos: list[Photo], labels: dict[str, str]) -> str:
-    photos = [photo._replace(label=labels[photo.path]) for photo in photos]
+def _list_text(photos: list[Photo]) -> str:
     columns = [name for name in ("label", "split", "group", "true_label") if any(getattr(one, name) for one in photos)]
     rows = ([path_cell(photo.path), *(text_cell(getattr(photo, name)) for name in columns)] for photo in photos)
     return csv_text(["path", *columns], rows)

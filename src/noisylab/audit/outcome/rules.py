@@ -7,30 +7,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from noisylab.audit.record import Photo
 from noisylab.datasets.user.decisions import Decision
 from noisylab.datasets.user.leakage import RANKS
 
 OFF_TOPIC = "off topic"
 Reason = Literal["", "dropped", "held_out_duplicate", "held_out_group", "label", "image", "duplicate"]
-
-
-class Photo(NamedTuple):
-    """A photo and the audit's findings on it, before any decision."""
-
-    path: str
-    label: str
-    size: int = 0
-    digest: str = ""
-    looks_like: str = ""
-    """Another class, if the label is flagged."""
-    problem: str = ""
-    """What is wrong with the image, if it is flagged."""
-    duplicate_of: str = ""
-    split: Literal["", "train", "validation", "test"] = ""
-    group: str = ""
-    true_label: str = ""
-    label_certain: bool = False
-    image_certain: bool = False
 
 
 class Outcome(NamedTuple):

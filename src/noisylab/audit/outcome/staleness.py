@@ -1,0 +1,125 @@
+"""Whether an audit still describes the user's data. What has changed since is named, and the audit is not used."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from noisylab.audit.inputs import Inputs
+from noisylab.audit.photos import NO_LABEL, list_labelled
+from noisylab.audit.record import Record
+from noisylab.datasets.source import Reading
+from noisylab.datasets.user.decisions import DROPPED, Decisions, Warn, decide
+from noisylab.datasets.user.listing import Listing
+from noisylab.errors import NoisylabError, abbreviate
+from noisylab.utils.files import digest_file
+from noisylab.utils.progress import Reporter
+
+_AGAIN = "Run `noisylab audit` again."
+
+
+@dataclass(frozen=True)
+class Audited:
+    """An audit's record, and where the audit and its photos are now."""
+
+    record: Record
+    folder: Path
+    root: Path
+
+    @property
+    def reading(self) -> Reading:
+        return self.record.reading or Reading()
+
+    def find(self, role: Literal["labels", "decisions"]) -> Path | None:
+        """Where a file that the audit read is now. If the photos have moved, it has probably moved with them."""
+        record, places = self.record, [self.folder / place for place in self.record.inputs.get(role, [])]
+        if places and self.root.resolve() != record.images.resolve():
+            inside = [self.root / places[0].relative_to(record.images)] if record.images in places[0].parents else []
+            places = [*inside, *reversed(places)]
+        return next((place for place in places if place.is_file()), None)
+
+    def decisions(self, file: Path | None, encoding: str | None, warn: Warn) -> Decisions:
+        """Those of `file` and no others. Without one they are the audit's, unless its file has changed since."""
+        record = self.record
+        given = {photo.path: photo.label for photo in record.photos}
+        known = dict.fromkeys([*record.unreadable, *record.decisions.photos], NO_LABEL) | given
+        encoding = encoding or self.reading.encoding
+        if file is not None:
+            decisions = decide(file, self.root, record.classes, known, encoding, warn)
+            # An audit of format 1 never looked at the photos that its decisions dropped.
+            unseen = {path for path, why in record.rejected if why == DROPPED} - decisions.dropped
+            if undone := sorted(path for path in unseen if (self.root / path).is_file()):
+                raise NoisylabError(
+                    f"{file} no longer drops {abbreviate(undone)}, which the audit did not look at. {_AGAIN}"
+                )
+            return decisions.on(given)
+        advice = "Give the decisions that count as --decisions, or run `noisylab audit` again."
+        if own := self.find("decisions"):
+            now = decide(own, self.root, record.classes, known, encoding, lambda warning: None)
+            if now.on(given) != record.decisions.on(given):
+                raise NoisylabError(f"{own} has changed since the audit was given it. {advice}")
+        elif (places := record.inputs.get("decisions")) and record.format > 1:
+            raise NoisylabError(f"the audit was given the decisions in {places[0]}, which is gone. {advice}")
+        return record.decisions.on(given)
+
+    def require_same_listing(self, warn: Warn) -> None:
+        """Raise if the user's folders or list now hold other photos, or say something else of them."""
+        labels = self.find("labels")
+        if "labels" in self.record.inputs and labels is None:
+            warn("The audit's label list is not at hand, so nothing shows whether it has changed since.")
+            return
+        source = labels or self.root
+        try:
+            inputs, unlabelled = Inputs(self.root, labels, reading=self.reading), self.record.classes == [NO_LABEL]
+            listing = list_labelled(inputs, self.folder, Reporter(quiet=True), unlabelled=unlabelled).listing
+        except NoisylabError as error:
+            if self.record.reading is not None:
+                raise NoisylabError(f"{source} has changed since the audit, and cannot be read: {error}") from error
+            warn(f"The audit does not say how it read {source}, so nothing shows whether that has changed since.")
+            return
+        if changes := [f"{what} ({len(paths):,}): {abbreviate(paths)}" for what, paths in self._changes(listing)]:
+            raise NoisylabError(f"{source} has changed since the audit. {'. '.join(changes)}. {_AGAIN}")
+
+    def require_same_photos(self, kept: Collection[str], dropped: Collection[str]) -> None:
+        """Raise if a photo has changed. One that is not `kept` may have gone, as a person may tidy up."""
+        changed = []
+        for photo in self.record.photos:
+            if not (file := self.root / photo.path).is_file():
+                changed += [photo.path] * (photo.path in kept)
+            elif photo.path not in dropped and _digest(file) != photo.digest:
+                changed.append(photo.path)
+        for path, size in self.record.unreadable.items():
+            if (file := self.root / path).is_file() and file.stat().st_size != size:
+                changed.append(path)
+        if changed:
+            raise NoisylabError(
+                f"photos in {self.root} have changed or gone since the audit ({len(changed):,}): "
+                f"{abbreviate(sorted(changed))}. {_AGAIN}"
+            )
+
+    def _changes(self, listing: Listing) -> Iterable[tuple[str, list[str]]]:
+        record, labels = self.record, listing.by_path
+        before = {photo.path: photo for photo in record.photos}
+        unaudited = record.unreadable if record.format > 1 else dict(record.rejected)
+        both = [before[path] for path in labels if path in before]
+        found = {
+            "New photos": [path for path in labels if path not in before and path not in unaudited],
+            "No longer listed": sorted(path for path in before.keys() - labels.keys() if (self.root / path).is_file()),
+            "With another label": [photo.path for photo in both if photo.label != labels[photo.path]],
+        }
+        if record.reading is not None:
+            columns = listing.splits, listing.groups, listing.true_labels
+            found["With another split, group or true label"] = [
+                photo.path
+                for photo in both
+                if [photo.split or "train", photo.group, photo.true_label]
+                != [column.get(photo.path, usual) for column, usual in zip(columns, ("train", "", ""), strict=True)]
+            ]
+        return ((what, paths) for what, paths in found.items() if paths)
+
+
+def _digest(file: Path) -> str:
+    try:
+        return digest_file(file)
+    except OSError as error:
+        raise NoisylabError(f"cannot read {file}: {error.strerror}") from error
