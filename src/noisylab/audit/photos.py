@@ -2,11 +2,11 @@
 
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from noisylab.audit.inputs import Inputs
-from noisylab.datasets.user.decisions import Decision, applied, decide
+from noisylab.datasets.user.decisions import Decision, Decisions, decide
 from noisylab.datasets.user.listing import Listing, list_images, require_folder, unread_lists
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.errors import NoisylabError
@@ -27,6 +27,10 @@ class Labelled:
     rejected: list[tuple[str, str]]
     listing: Listing
     """As the user's folders or list have them, before any decision."""
+    given_classes: list[str] = field(default_factory=list)
+    """`classes` before the decisions' `renames` and the classes that they `added`."""
+    renames: dict[str, str] = field(default_factory=dict)
+    added: list[str] = field(default_factory=list)
 
     @property
     def has_labels(self) -> bool:
@@ -68,6 +72,7 @@ def list_labelled(
     empty = {unicodedata.normalize("NFC", name) for name in folders}
     classes = [*listing.classes, *sorted(name for name in empty - set(listing.classes) if name.isprintable())]
     given, file = listing.by_path, inputs.decisions
-    decided = decide(file, root, classes, given, reading.encoding, reporter.warn) if file else {}
-    labels, dropped = applied(given, decided)
-    return Labelled(labels, classes, decided, rejected + dropped, listing)
+    decided = decide(file, root, classes, given, reading.encoding, reporter.warn) if file else Decisions()
+    labels, dropped = decided.apply(given)
+    final = decided.classes(classes)
+    return Labelled(labels, final, decided.photos, rejected + dropped, listing, classes, decided.renames, decided.added)

@@ -12,7 +12,7 @@ from noisylab.datasets.images.folder_decoding import find_decoding
 from noisylab.datasets.images.image_files import ImageFiles, files_content, files_dataset
 from noisylab.datasets.source import Content, Dataset, Download, Location, Role
 from noisylab.datasets.user import class_names
-from noisylab.datasets.user.decisions import applied, decide
+from noisylab.datasets.user.decisions import Decisions, decide
 from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
 from noisylab.datasets.user.leakage import RANKS, Leak, describe_leaks, find_leaks, number_groups, pair_up
 from noisylab.datasets.user.listing import Listing, Rejected, list_images, list_test_images
@@ -73,11 +73,12 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
     if expect_all and empty:
         warnings.append(f"Class folders that hold no images: {abbreviate(empty)}.")
     given, known = listing.by_path, [*listing.classes, *empty]
-    given, dropped = applied(
-        given, decide(decisions, root, known, given, reading.encoding, warnings.append) if decisions else {}
-    )
+    decided = decide(decisions, root, known, given, reading.encoding, warnings.append) if decisions else Decisions()
+    given, dropped = decided.apply(given)
+    listing = replace(listing, true_labels={path: decided.renamed(name) for path, name in listing.true_labels.items()})
+    tested = {path: decided.renamed(name) for path, name in test.by_path.items()}
 
-    parts: dict[Role, dict[str, str]] = {"train": {}, "validation": {}, "test": test.by_path}
+    parts: dict[Role, dict[str, str]] = {"train": {}, "validation": {}, "test": tested}
     for path, label in given.items():
         parts[listing.splits.get(path, "train")][path] = label
     if not parts["test"]:
