@@ -85,7 +85,7 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         rows, rate = judgement.findings, judgement.noise_rate
         crossing = find_copies_across_splits(rows, splits, reporter)
         summary, classes = summarise(judgement, len(rejected), crossing), class_cells(labelled.classes)
-        unaudited = [one for one in rejected if one[0] not in digests]
+        unaudited = sorted([*(one for one in labelled.rejected if one[0] not in given), *unreadable])
         stored = record.record_text(inputs, out, labelled, found.findings, unaudited, scanner.file_sizes, digests)
         files = {
             REJECTED: rejected_csv(rejected),

@@ -10,30 +10,35 @@ from noisylab.audit.photos import Labelled
 
 def after_decisions(found: Judgement, labelled: Labelled) -> Judgement:
     """Leave out the dropped photos, give the others their decided labels, and clear the flags that are settled."""
-    if not labelled.decisions:
+    if not labelled.decisions and not labelled.renames:
         return found
     rows = {row.path: _settled(row, labelled) for row in found.findings if row.path in labelled.labels}
     counted = np.array([path in rows and rows[path].image_problem != OFF_TOPIC for path in found.paths])
     confirmed = np.array([path in labelled.decisions for path in found.paths])
-    findings = worst_first(_with_present_originals(rows))
+    distinct = {path for path, decision in labelled.decisions.items() if decision.is_distinct}
+    findings = worst_first(_with_present_originals(rows, distinct))
     return replace(found, findings=findings, noise_rate=found.scores.noise_rate(counted, confirmed))
 
 
 def _settled(row: Finding, labelled: Labelled) -> Finding:
     """Any decision says that the photo belongs to its class. Only a decision on the image excuses its damage."""
-    if (decision := labelled.decisions.get(row.path)) is None:
+    decision, label = labelled.decisions.get(row.path), labelled.labels[row.path]
+    row = row._replace(label=label, suggested_label=labelled.renames.get(row.suggested_label, row.suggested_label))
+    if decision or (row.label_issue and row.suggested_label == label):  # Merging the two classes settles it too.
+        row = row._replace(suggested_label=label, label_score=1.0, label_issue=False, label_certain=False)
+    if decision is None:
         return row
-    label = labelled.labels[row.path]
-    row = row._replace(label=label, suggested_label=label, label_score=1.0, label_issue=False, label_certain=False)
+    row = row._replace(duplicate_of="") if decision.is_distinct else row
     if decision.keeps_image or row.image_problem == OFF_TOPIC:
         return row._replace(image_score=1.0, image_issue=False, image_problem="", image_certain=False)
     return row
 
 
-def _with_present_originals(rows: dict[str, Finding]) -> list[Finding]:
-    """Where an original was dropped, the soundest of its duplicates takes its place."""
+def _with_present_originals(rows: dict[str, Finding], distinct: set[str]) -> list[Finding]:
+    """Where an original was dropped or is another picture, the soundest of its duplicates takes its place."""
     heirs: dict[str, str] = {}
-    orphans = [row for row in rows.values() if row.duplicate_of and row.duplicate_of not in rows]
+    originals = rows.keys() - distinct
+    orphans = [row for row in rows.values() if row.duplicate_of and row.duplicate_of not in originals]
     for row in sorted(orphans, key=lambda row: (-row.image_score, row.path)):
         heir = heirs.setdefault(row.duplicate_of, row.path)
         rows[row.path] = row._replace(duplicate_of="" if heir == row.path else heir)

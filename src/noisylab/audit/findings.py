@@ -57,7 +57,7 @@ def judge(labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanne
     No decision has any part in this, so a decision can be taken back without another audit.
     """
     paths, by_path = list(digests), labelled.listing.by_path
-    classes = list(dict.fromkeys([*labelled.classes, *(by_path[path] for path in paths)]))
+    classes = list(dict.fromkeys([*labelled.given_classes, *(by_path[path] for path in paths)]))
     numbers = {name: number for number, name in enumerate(classes)}
     given = np.array([numbers[by_path[path]] for path in paths])
     distinct, first, exact = np.unique(np.array(list(digests.values()), object), True, True)

@@ -12,7 +12,7 @@ def _known(
     paths: Sequence[str], marked: Sequence[bool] | np.ndarray, labelled: Labelled
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each of the images with a true label, whether its label is wrong and whether it is marked."""
-    truth = labelled.listing.true_labels
+    truth = {path: labelled.renames.get(name, name) for path, name in labelled.listing.true_labels.items()}
     rows = [row for row, path in enumerate(paths) if path in truth]
     return np.array([truth[paths[row]] != labelled.labels[paths[row]] for row in rows], bool), np.array(marked)[rows]
 
