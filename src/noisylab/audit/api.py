@@ -124,15 +124,21 @@ def clean(
     decisions: Place | None = None,
     keep_suspects: bool = False,
     copy: bool = False,
+    shards: bool = False,
+    keep_columns: bool = False,
     images: Place | None = None,
     encoding: str | None = None,
     quiet: bool = False,
 ) -> "Cleaned":
-    """Write what is left after an audit and its decisions: a list if `out` ends in .csv, else a folder of links."""
+    """Write what is left after an audit and its decisions: a list if `out` ends in .csv, else a folder of links.
+
+    `decisions` replaces those that the audit was given. With `shards`, the folder gets WebDataset shards. With
+    `keep_columns`, the list is a corrected copy of the one that was audited.
+    """
     from noisylab.audit.outcome.cleaning import CleanOptions, run_cleaning
     from noisylab.utils.progress import Reporter
 
-    options = CleanOptions(_path(decisions), keep_suspects, copy, _path(images), encoding)
+    options = CleanOptions(_path(decisions), keep_suspects, copy, _path(images), encoding, shards, keep_columns)
     return run_cleaning(Path(audited), Path(out), options, Reporter(quiet))
 
 

@@ -201,9 +201,13 @@ def clean(
     ],
     decisions: Decisions = None,
     keep_suspects: Annotated[
-        bool, typer.Option("--keep-suspects", help="Keep flagged photos that nobody decided on.")
+        bool, typer.Option("--keep-suspects", help="Keep even the nearly certain suspects that nobody decided on.")
     ] = False,
     copy: Annotated[bool, typer.Option("--copy", help="Fill the folder with copies, in place of links.")] = False,
+    shards: Annotated[bool, typer.Option("--shards", help="Fill the folder with WebDataset shards.")] = False,
+    keep_columns: Annotated[
+        bool, typer.Option("--keep-columns", help="Write a corrected copy of your own list, with all its columns.")
+    ] = False,
     images: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where the photos are, if they have moved.")
     ] = None,
