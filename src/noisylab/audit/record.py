@@ -50,6 +50,8 @@ class Record(BaseModel):
     format: int
     """As it was stored. In format 1, the findings are those that were left after the audit's decisions."""
     images: Path
+    cache: Path | None = None
+    """Where packed images were unpacked, if not in the default cache."""
     inputs: dict[Literal["labels", "decisions", "weights"], list[Path]]
     """Where each file that the audit read lay: first as an absolute path, and then relative to the audit, since the two
     may move together. A file that came through a pipe has no place."""
@@ -106,7 +108,8 @@ def record_text(
     stored = {
         "format": FORMAT,
         "images": str(inputs.images.absolute()),
-        "inputs": {role: _places(file, out) for role, file in files.items() if file},
+        "cache": str(inputs.cache.absolute()) if inputs.cache and inputs.photos.files else None,
+        "inputs": {role: _places(file, inputs, out) for role, file in files.items() if file},
         "reading": asdict(inputs.reading),
         "classes": labelled.given_classes,
         "photos": photos_of(labelled, rows, sizes, digests),
@@ -117,8 +120,8 @@ def record_text(
     return json.dumps(stored, default=float)  # A value range may hold NumPy's numbers.
 
 
-def _places(file: Path, out: Path) -> list[str]:
-    if not file.is_file():
+def _places(file: Path, inputs: Inputs, out: Path) -> list[str]:
+    if not (inputs.photos.inside(file) or file).is_file():
         return []
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
         return [str(file.absolute()), os.path.relpath(file.resolve(), out.resolve())]

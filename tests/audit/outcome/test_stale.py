@@ -90,6 +90,21 @@ def test_the_audits_decisions_are_not_used_once_their_file_is_gone(tiny):
         run("plain")
 
 
+def test_an_archive_gives_copies_and_goes_stale_too(tiny):
+    def pack():
+        shutil.make_archive("set", "zip", "photos")
+
+    Path("photos/l.csv").write_text(Path("l.csv").read_text().replace("shot,kind", "path,label"))
+    pack()
+    audit("set.zip", "packed", labels="set.zip/l.csv", **tiny)
+    assert len(clean("packed", "folder", keep_suspects=True, quiet=True).labels) == 8
+    assert [file.is_symlink() for file in Path("folder").glob("*/*")] == [False] * 8
+    edit("photos/l.csv", "02.png,red", "02.png,blue")()
+    pack()
+    with pytest.raises(NoisylabError, match=r"set\.zip.l\.csv has changed.*red/02"):
+        clean("packed", "out.csv", quiet=True)
+
+
 @pytest.fixture
 def first_format():
     """An audit.json as 0.2.0 wrote it with the decisions above. It lacks the dropped photo."""

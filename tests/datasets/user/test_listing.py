@@ -260,6 +260,8 @@ def test_a_table_gets_the_splits_decisions_groups_and_true_labels(tmp_path, read
     }
     decided = mine.at(decisions=write(tmp_path / "d.csv", "path,decision,label\n1,relabel,b\n3.jpg,drop,\n"))
     assert decided.read().splits["train"].labels.tolist() == [0, 1, 1]
+    renamed = mine.at(decisions=write(tmp_path / "r.csv", "path,decision,label\nb,rename,A\n")).read().splits
+    assert [renamed["test"].labels.tolist(), renamed["train"].facts["true_labels"].tolist()] == [[0], [1, 0, 0, 0]]
     digests = {mine.content().digest, decided.content().digest}
     for old, new in (("g,b", "g,a"), ("train,h", "train,g"), ("a,val", "a,test")):
         write(labels, labels.read_text().replace(old, new))

@@ -11,7 +11,7 @@ from noisylab.audit.outcome.cleaned_shards import write_shards
 from noisylab.audit.outcome.rules import Outcome, outcomes
 from noisylab.audit.outcome.staleness import Audited
 from noisylab.audit.outcome.wording import explain, require_training_photos, surprises
-from noisylab.audit.record import NAME, Photo, read_record
+from noisylab.audit.record import NAME, Photo
 from noisylab.datasets.user.decisions import DROPPED, Decisions
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.outputs import Output, refuse_class_folder
@@ -56,8 +56,13 @@ class Cleaned:
 
 
 def run_cleaning(folder: Path, out: Path, wishes: CleanOptions, reporter: Reporter) -> Cleaned:
-    record = read_record(folder)
-    audited = Audited(record, folder, wishes.images or record.images)
+    audited = Audited(folder, wishes.images)
+    with audited.inputs.photos.in_messages():
+        return _clean(audited, out, wishes, reporter)
+
+
+def _clean(audited: Audited, out: Path, wishes: CleanOptions, reporter: Reporter) -> Cleaned:
+    record, copy = audited.record, wishes.copy or audited.is_packed  # A link into the cache would not last.
     out = Path(os.path.normpath(out.absolute())) if out.name in ("", "..") else out
     as_list = _is_list(out, audited.root, wishes)
     stem, given = out.stem if as_list else out.name, {photo.path: photo.label for photo in record.photos}
@@ -70,7 +75,7 @@ def run_cleaning(folder: Path, out: Path, wishes: CleanOptions, reporter: Report
     kept = _kept(record.photos, results, decisions)
     labels = {photo.path: photo.label for photo in kept}
     places = {} if as_list or wishes.shards else places_in_folder(kept)
-    is_there = bool(places) and is_filled(out, audited.root, places, wishes.copy)
+    is_there = bool(places) and is_filled(out, audited.root, places, copy)
     output.require_writable()
     _require_unchanged(audited, kept, decisions, reporter)
     _warn(audited, results, decisions, reporter)
@@ -82,7 +87,7 @@ def run_cleaning(folder: Path, out: Path, wishes: CleanOptions, reporter: Report
     elif wishes.shards:
         write_shards(out, audited.root, kept)
     elif not is_there:
-        fill_folder(out, audited.root, places, wishes.copy)
+        fill_folder(out, audited.root, places, copy)
         if any(photo.group or photo.true_label for photo in kept):
             reporter.warn("A folder cannot hold your groups and true labels. A list keeps them.")
     output.write(files)
@@ -95,8 +100,6 @@ def run_cleaning(folder: Path, out: Path, wishes: CleanOptions, reporter: Report
 def _is_list(out: Path, root: Path, wishes: CleanOptions) -> bool:
     """Whether `out` names a list, and not a folder. It raises if that does not fit the options."""
     suffix = out.suffix.lower()
-    if not root.is_dir():
-        raise NoisylabError(f"the audited photos are no longer in {root}. Give their folder as --images.")
     if sum(map(bool, (wishes.copy, wishes.shards, wishes.keep_columns))) > 1:
         raise NoisylabError("give only one of --copy, --shards and --keep-columns.")
     if wishes.keep_columns or suffix in _LIST_SUFFIXES:
@@ -115,7 +118,8 @@ def _is_list(out: Path, root: Path, wishes: CleanOptions) -> bool:
 def _inputs(audited: Audited, wishes: CleanOptions) -> list[Path | None]:
     """The files that the audit read or wrote, and the decisions."""
     own = [NAME, "issues.csv", "rejected.csv", *(one for places in audited.record.inputs.values() for one in places)]
-    return [wishes.decisions, audited.find("labels"), audited.find("decisions"), *map(audited.folder.joinpath, own)]
+    found = audited.find("labels"), audited.find("decisions"), *audited.inputs.photos.files
+    return [wishes.decisions, *found, *map(audited.folder.joinpath, own)]
 
 
 def _kept(photos: Sequence[Photo], results: Sequence[Outcome], decisions: Decisions) -> list[Photo]:

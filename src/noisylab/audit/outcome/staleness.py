@@ -1,13 +1,13 @@
 """Whether an audit still describes the user's data. What has changed since is named, and the audit is not used."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import NO_LABEL, list_labelled
-from noisylab.audit.record import Record
+from noisylab.audit.record import read_record
 from noisylab.datasets.source import Reading
 from noisylab.datasets.user.decisions import DROPPED, Decisions, Warn, decide
 from noisylab.datasets.user.listing import Listing
@@ -18,25 +18,29 @@ from noisylab.utils.progress import Reporter
 _AGAIN = "Run `noisylab audit` again."
 
 
-@dataclass(frozen=True)
 class Audited:
-    """An audit's record, and where the audit and its photos are now."""
+    """The audit in `folder`, and its photos as they are now. `images` says where they are if they have moved."""
 
-    record: Record
-    folder: Path
-    root: Path
-
-    @property
-    def reading(self) -> Reading:
-        return self.record.reading or Reading()
+    def __init__(self, folder: Path, images: Path | None) -> None:
+        self.folder, self.record = folder, read_record(folder)
+        images, cache = images or self.record.images, self.record.cache
+        self.reading = self.record.reading or Reading()
+        self.inputs = Inputs(images, cache=cache if cache and cache.is_dir() else None, reading=self.reading)
+        if not self.inputs.root.is_dir():
+            raise NoisylabError(f"the audited photos are no longer in {images}. Give their place as --images.")
+        self.root, self.is_packed = self.inputs.root, bool(self.inputs.photos.files)
 
     def find(self, role: Literal["labels", "decisions"]) -> Path | None:
         """Where a file that the audit read is now. If the photos have moved, it has probably moved with them."""
         record, places = self.record, [self.folder / place for place in self.record.inputs.get(role, [])]
-        if places and self.root.resolve() != record.images.resolve():
-            inside = [self.root / places[0].relative_to(record.images)] if record.images in places[0].parents else []
+        if places and self.inputs.images.resolve() != record.images.resolve():
+            inside = (
+                [self.inputs.images / places[0].relative_to(record.images)]
+                if record.images in places[0].parents
+                else []
+            )
             places = [*inside, *reversed(places)]
-        return next((place for place in places if place.is_file()), None)
+        return next((file for file in map(self.inputs.photos.inside, places) if file and file.is_file()), None)
 
     def decisions(self, file: Path | None, encoding: str | None, warn: Warn) -> Decisions:
         """Those of `file` and no others. Without one they are the audit's, unless its file has changed since."""
@@ -70,7 +74,7 @@ class Audited:
             return
         source = labels or self.root
         try:
-            inputs, unlabelled = Inputs(self.root, labels, reading=self.reading), self.record.classes == [NO_LABEL]
+            inputs, unlabelled = replace(self.inputs, labels=labels), self.record.classes == [NO_LABEL]
             listing = list_labelled(inputs, self.folder, Reporter(quiet=True), unlabelled=unlabelled).listing
         except NoisylabError as error:
             if self.record.reading is not None:
