@@ -7,7 +7,8 @@ from pathlib import Path
 
 from noisylab.audit.inputs import Inputs
 from noisylab.datasets.user.decisions import Decision, applied, decide
-from noisylab.datasets.user.listing import Listing, list_images, list_test_images, require_folder, unread_lists
+from noisylab.datasets.user.listing import Listing, list_images, list_test_images, require_folder
+from noisylab.datasets.user.lists import sidecars
 from noisylab.datasets.user.packed.samples import packed_labels
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.errors import NoisylabError
@@ -43,7 +44,9 @@ def has_no_labels(inputs: Inputs) -> bool:
     first = next(folders, None)
     # An archive of a flat folder usually holds that folder, and not only its files.
     is_top = first == "" or (first is not None and bool(inputs.photos.files))
-    return is_top and all(folder == first for folder in folders)
+    if not is_top or any(folder != first for folder in folders):
+        return False
+    return not sidecars.give_labels(root, sidecars.among(root, dict(walk(root))), inputs.reading)
 
 
 def _without_labels(root: Path) -> Listing:
@@ -54,7 +57,10 @@ def _without_labels(root: Path) -> Listing:
     if not (paths := sorted(path for path, problem in entries if not problem)):
         raise NoisylabError(f"{root} holds no images.")
     warning = "The images have no labels, so they are checked only for damage, copies and outliers."
-    warnings, rejected = [warning, *unread_lists(root)], [one for one in entries if one[1]]
+    warnings, rejected = (
+        [warning, *sidecars.unread(sidecars.among(root, dict(entries)))],
+        [one for one in entries if one[1]],
+    )
     return Listing(paths, [NO_LABEL] * len(paths), [NO_LABEL], rejected, warnings)
 
 

@@ -105,7 +105,7 @@ def test_labels_stay_text(root, labels, classes, alike):
 
 @pytest.mark.parametrize(
     ("rows", "message"),
-    [(None, "no images in class folders"), ([], "a header but no rows"), (["photos/1.jpg,a"], "must be relative to")],
+    [(None, "no images in class folders"), ([], "a header but no rows"), (["photos/2.jpg,a"], "must be relative to")],
 )
 def test_nothing_usable_is_an_error(root, rows, message):
     photos(root, "1.jpg")

@@ -98,11 +98,10 @@ def test_what_could_mean_two_things_names_the_flag(text, reading, message, tmp_p
         listed(tmp_path, text, **reading)
 
 
-def test_an_id_needs_one_file_and_says_where_its_like_is(tmp_path):
+def test_an_id_needs_one_file(tmp_path):
     listing = listed(tmp_path, "id,label\n1,a\n2,b\n", ["1.jpg", "1.png", "2.jpg", "2.txt"])
     assert listing.paths == ["2.jpg"] and "'1.jpg' or '1.png'" in listing.rejected[0][1]
-    with pytest.raises(NoisylabError, match=r"There is .*images/9\.jpg"):
-        listed(tmp_path, "id,label\n9,a\n", ["images/9.jpg"])
+    assert listed(tmp_path, "id,label\n9,a\n", ["images/9.jpg"]).paths == ["images/9.jpg"]
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,15 @@
-"""Text with commas, semicolons, tabs or bars, and Caffe's lists, which have a space before the label."""
+"""Text with commas, semicolons, tabs or bars between its columns."""
 
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from noisylab.datasets.label_formats.grid import HEADER_WITHIN, INVISIBLE, Grid, Record, grid_of, sparse, trim
+from noisylab.datasets.label_formats.grid import HEADER_WITHIN, INVISIBLE, Grid, Record, sparse, trim
 from noisylab.errors import NoisylabError
 
 _DELIMITERS = ",;\t|"
-_SPACED = re.compile(r"(.+?\.[A-Za-z]{3,4}|\S+) +(\S.*)")
 
 
 def grids(path: Path, lines: list[str]) -> list[Grid]:
@@ -20,14 +18,9 @@ def grids(path: Path, lines: list[str]) -> list[Grid]:
         start = (line.lstrip(INVISIBLE)[:100_000] for line in lines[:HEADER_WITHIN])
         head = [sparse(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])) for line in start]
         advice = f"Put double quotes around a value that contains {delimiter!r}, or name the extra column."
-        found.append(Grid(list(enumerate(head, 1)), partial(_records, path, lines, delimiter), advice=advice))
-    return [*found, replace(grid_of(partial(_spaced, lines)), last_resort=True)]
-
-
-def _spaced(lines: list[str]) -> Iterator[Record]:
-    for number, line in enumerate(map(trim, lines), 1):
-        parts = None if line.startswith("# ") else _SPACED.fullmatch(line)
-        yield number, sparse(parts.groups() if parts else [line])
+        body = partial(_records, path, lines, delimiter)
+        found.append(Grid(list(enumerate(head, 1)), body, advice=advice, delimiter=delimiter))
+    return found
 
 
 def _records(path: Path, lines: list[str], delimiter: str, header: int, path_at: int) -> Iterator[Record]:

@@ -1,11 +1,13 @@
 """What every format gives, and the limits that they share."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from noisylab.errors import NoisylabError
 
@@ -17,6 +19,9 @@ MAX_VALUE_LENGTH = 4096
 HEADER_WITHIN = 50
 INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
 _BLANK = "".join(filter(str.isspace, map(chr, range(0x3001)))) + INVISIBLE
+_MARKUP = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*(?:\{|\[[\s\0]*[{\[]|<\0*[?a])")
+"""How JSON and XML start, after any byte-order mark and in any encoding."""
+_IMAGE_SUFFIX = re.compile(r"\.(?:jpe?g|jfif|png|webp|avif|gif|bmp|tiff?|p[pg]m|hei[cf])(?:$|\?)", re.IGNORECASE)
 UNCOMPUTED = "\0formula"
 """Stands for a workbook's formula that was saved without its result. No workbook or text file holds a zero byte."""
 Cells = dict[int, str]
@@ -60,11 +65,33 @@ class Grid:
     """Whether any title of two words would pass for its header."""
     escaped: bool = True
     """Whether spreadsheets open this format, so that an apostrophe may protect a value that looks like a formula."""
+    delimiter: str = ""
+    """Empty unless the file is delimited text."""
+    open_ended: bool = False
+    """Whether the second cell is all the rest of a line, and so may hold several columns."""
+    converted_from: str = ""
+    """What the rows were made from, such as `the COCO annotations`, if the file is no table."""
 
 
 def grid_of(records: Callable[[], Iterator[Record]], sheet: str = "") -> Grid:
     head = list(islice(records(), HEADER_WITHIN))
     return Grid(head, lambda line, _: (record for record in records() if record[0] > line), sheet)
+
+
+def grid_of_objects(path: Path, objects: Sequence[tuple[int, dict[str, Any]]], converted_from: str = "") -> Grid:
+    """From rows that name their own cells, each with its line or number."""
+    if len(objects) > MAX_LINES:
+        raise past_the_limit(path)
+    places = {name: at for at, name in enumerate(dict.fromkeys(chain.from_iterable(one for _, one in objects)))}
+
+    def records(*_: int) -> Iterator[Record]:
+        for number, one in objects:
+            try:
+                yield number, {places[name]: text for name, value in one.items() if (text := as_text(value))}
+            except RecursionError:
+                raise NoisylabError(f"{path}, line {number}, has lists that are nested too deeply.") from None
+
+    return Grid([(0, sparse(places))], records, escaped=False, converted_from=converted_from)
 
 
 def sparse(cells: Iterable[str]) -> Cells:
@@ -88,11 +115,27 @@ def as_text(value: object) -> str:
     """A typed cell as its program shows it. Several values are joined as people would write them."""
     if isinstance(value, list):
         return ", ".join(map(as_text, value))
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return "" if value is None or value != value else str(value)
+
+
+def named(value: Any, classes: Sequence[Any] | None) -> Any:
+    """A class number as its name. Hugging Face writes -1 where a test set's labels are withheld."""
+    if classes and isinstance(value, list):
+        return [named(one, classes) for one in value]
+    if classes and isinstance(value, int) and value < len(classes):
+        return classes[value] if value >= 0 else None
+    return value
+
+
+def is_file_name(value: object) -> bool:
+    """Whether a value looks like the path or the URL of an image, by its suffix."""
+    return isinstance(value, str) and bool(_IMAGE_SUFFIX.search(trim(value[:MAX_VALUE_LENGTH])))
 
 
 def past_the_limit(path: Path) -> NoisylabError:
@@ -117,14 +160,17 @@ def too_long(path: Path, line: int, cell: str) -> NoisylabError:
 def read_list(path: Path, *, binary: tuple[bytes, ...] = ()) -> bytes:
     """The bytes of a list within the limits. It may come through a pipe, whose size is not known.
 
-    A file that starts as one of `binary` does has no lines to count.
+    A file that starts as one of `binary` does has no lines to count. Neither has JSON or XML, in which one line may
+    hold the whole file or a single number.
     """
-    blocks, lines = [], 0
+    blocks, lines, has_lines = [], 0, True
     try:
         with path.open("rb") as file:
             while block := file.read(MAX_LINE_BYTES):
                 blocks.append(block)
-                breaks = 1 if blocks[0].startswith(binary) else max(block.count(b"\n"), block.count(b"\r"))
+                if len(blocks) == 1:
+                    has_lines = not (block.startswith(binary) or _MARKUP.match(block))
+                breaks = max(block.count(b"\n"), block.count(b"\r")) if has_lines else 1
                 lines += breaks
                 if max(path.stat().st_size, len(blocks) * MAX_LINE_BYTES) > MAX_BYTES or lines > MAX_LINES:
                     raise past_the_limit(path)

@@ -1,47 +1,67 @@
-"""A JSON object for each image: one on each line, as Hugging Face has them, or all in one array."""
+"""JSON: an object for each image, on lines or in an array; or one document for the whole set."""
 
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from noisylab.datasets.label_formats.grid import Grid, Record, as_text, sparse, trim
+from noisylab.datasets.label_formats import coco, json_maps, label_studio
+from noisylab.datasets.label_formats.grid import (
+    INVISIBLE,
+    Grid,
+    as_text,
+    grid_of,
+    grid_of_objects,
+    is_file_name,
+    sparse,
+)
 from noisylab.errors import NoisylabError
 
-_COMMENTS = ("#", "//", "```")
-START = re.compile(r'(?:\s*+(?:#|//|```).*\n)*+\s*(\[\s*)?\{\s*"')
+START = re.compile(r'(?:\s*+(?:#|//|```).*\n)*+\s*(?:(\[\s*)?\{\s*"|\[\s*\[)')
+_COMMENT = re.compile(r"^[ \t]*(?:#|//|```).*", re.MULTILINE)
+_BLANK = re.compile(rf"[\s{INVISIBLE}]*")
 
 
-def grids(path: Path, lines: list[str]) -> list[Grid]:
-    """The objects of an array are numbered in place of lines."""
-    lines = ["\n" if line.lstrip().startswith(_COMMENTS) else line for line in lines]
-    filled = [(number, text) for number, line in enumerate(lines, 1) if (text := trim(line))]
-    if filled[0][1].startswith("["):
-        objects = list(enumerate(_parse(path, 1, "".join(lines)), 1))
-    else:
-        objects = [(number, _parse(path, number, text)) for number, text in filled]
-    for number, value in objects:
+def grids(path: Path, text: str) -> list[Grid]:
+    """The images of an array or a document are numbered in place of lines."""
+    try:
+        return _grids(path, list(_values(path, _COMMENT.sub("", text if "\n" in text else text.replace("\r", "\n")))))
+    except RecursionError:
+        raise NoisylabError(f"{path} has lists that are nested too deeply.") from None
+
+
+def _grids(path: Path, values: list[tuple[int, Any]]) -> list[Grid]:
+    document = values[0][1] if len(values) == 1 else None
+    if isinstance(document, list):
+        values = list(enumerate(document, 1))
+    objects = [value for _, value in values]
+    if found := coco.grids(path, document) or label_studio.grids(path, objects):
+        return found
+    if isinstance(document, dict) and not any(map(is_file_name, document.values())):
+        is_flat = not any(isinstance(value, dict | list) for value in document.values())
+        return [grid_of_objects(path, values)] * is_flat + json_maps.grids(path, document) or [
+            grid_of_objects(path, values)
+        ]
+    if all(isinstance(value, list) for value in objects):
+        rows = [(number, sparse(map(as_text, value))) for number, value in values]
+        return [replace(grid_of(partial(iter, rows)), escaped=False, converted_from="the JSON arrays")]
+    for number, value in values:
         if not isinstance(value, dict):
             raise NoisylabError(f'{path}, line {number}, is not an object such as {{"path": "a.jpg", "label": "cat"}}.')
-    places = {name: at for at, name in enumerate(dict.fromkeys(chain.from_iterable(one for _, one in objects)))}
-
-    def records(*_: int) -> Iterator[Record]:
-        for number, one in objects:
-            try:
-                yield number, {places[name]: text for name, value in one.items() if (text := as_text(value))}
-            except RecursionError:
-                raise NoisylabError(f"{path}, line {number}, has lists that are nested too deeply.") from None
-
-    return [Grid([(0, sparse(places))], records, escaped=False)]
+    return [grid_of_objects(path, values)]
 
 
-def _parse(path: Path, line: int, text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        line, reason = line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", error)
-        raise NoisylabError(
-            f"{path}, line {line}, is not valid JSON ({reason}). Give an object on each line, or an array of objects."
-        ) from error
+def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+    """Each of the values that follow one another in the text, with the line on which it starts."""
+    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
+        line, start = line + text.count("\n", start, blank.end()), blank.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except ValueError as error:
+            line, reason = getattr(error, "lineno", line), getattr(error, "msg", error)
+            raise NoisylabError(f"{path}, line {line}, is not valid JSON ({reason}).") from error
+        yield line, value

@@ -3,8 +3,8 @@
 import io
 from pathlib import Path
 
-from noisylab.datasets.label_formats import delimited, json_lines, parquet, workbook
-from noisylab.datasets.label_formats.grid import Grid, read_list, trim
+from noisylab.datasets.label_formats import cvat, delimited, json_lines, parquet, spaced, workbook
+from noisylab.datasets.label_formats.grid import MAX_LINE_BYTES, Grid, read_list, trim
 from noisylab.datasets.label_formats.text import FLAG, contradicts, decode
 from noisylab.errors import NoisylabError
 
@@ -38,5 +38,10 @@ def open_grids(path: Path, encoding: str | None, *, may_be_ours: bool = False) -
         )
     if not trim(text):
         raise NoisylabError(f"{path} is empty.")
-    reader = json_lines.grids if json_lines.START.match(text) else delimited.grids
-    return reader(path, io.StringIO(text, newline="").readlines())
+    for markup in (json_lines, cvat):
+        if markup.START.match(text):
+            return markup.grids(path, text)
+    lines = io.StringIO(text, newline="").readlines()
+    if len(longest := max(lines, key=len)) > 2 * MAX_LINE_BYTES:  # The file only started as JSON or XML does.
+        raise NoisylabError(f"{path}, line {lines.index(longest) + 1}, is past the limit of {MAX_LINE_BYTES:,} bytes.")
+    return delimited.grids(path, lines) + spaced.grids(lines)

@@ -17,6 +17,7 @@ from noisylab.datasets.label_formats.grid import (
     as_text,
     check_unpacked,
     count_trimmed,
+    named,
     past_the_limit,
     sparse,
     too_long,
@@ -137,15 +138,6 @@ def class_names_of(schema: Any) -> dict[str, list[str]]:
             if isinstance(inner, dict) and isinstance(names := inner.get("names"), list):
                 found[column] = list(map(str, names))
     return found
-
-
-def named(value: Any, classes: list[str] | None) -> Any:
-    """A class number as its name. Hugging Face writes -1 where a test set's labels are withheld."""
-    if classes and isinstance(value, list):
-        return [named(one, classes) for one in value]
-    if classes and isinstance(value, int) and value < len(classes):
-        return classes[value] if value >= 0 else None
-    return value
 
 
 @contextmanager

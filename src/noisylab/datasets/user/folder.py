@@ -114,7 +114,7 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
     # With the user's own validation set nothing more is held out, so copies among the training images do no harm.
     together = pair_up(groups, dict.fromkeys(parts["train"], "train")) + ([] if parts["validation"] else copies)
     facts = _facts(listing, list(parts["train"]), together, numbers, warnings)
-    return _Folder(classes, splits, facts, rejected + dropped, warnings, listing.notes)
+    return _Folder(classes, splits, facts, rejected + dropped, warnings, [" ".join(listing.summary)])
 
 
 def _find_leaks(

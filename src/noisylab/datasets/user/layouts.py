@@ -32,6 +32,8 @@ class FoundLabels:
     votes: dict[str, list[Vote]] = field(default_factory=dict)
     tied: set[str] = field(default_factory=set)
     """The images whose label won a tied vote."""
+    lists: list[Path] = field(default_factory=list)
+    """The files that give the labels. There are none if the folders do."""
     label_source: str = "the folders"
     split_source: str = ""
     class_folders: list[str] = field(default_factory=list)

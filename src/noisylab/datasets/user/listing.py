@@ -2,28 +2,27 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence, Sized
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from noisylab.datasets.source import Reading, Role
-from noisylab.datasets.user import class_names, group_names
+from noisylab.datasets.user import class_checks, class_names, group_names
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.layouts import FoundLabels, by_folder
-from noisylab.datasets.user.lists import split_column
+from noisylab.datasets.user.lists import sidecars, split_column
 from noisylab.datasets.user.lists.listed_files import by_lists
 from noisylab.datasets.user.packed.samples import packed_labels
 from noisylab.datasets.user.votes import Agreement, Vote, agreements
 from noisylab.datasets.user.votes import describe as describe_votes
-from noisylab.datasets.user.walk import is_image, is_litter, walk
+from noisylab.datasets.user.walk import folders_in, is_image, walk
 from noisylab.errors import NoisylabError, abbreviate
 
 Rejected = list[tuple[str, str]]
 """(path, reason)."""
 AS_IT_IS = Reading()
 _CLASSES_SHOWN = 20
-SIDECARS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv")
-"""The lists that Hugging Face and Roboflow lay beside the images."""
+_NO_LABEL = "it has no label"
+_OTHER_COLUMN = "Put only the class in that column, or name another by --label-column (`label_column` in params.yaml)."
 
 
 @dataclass(frozen=True)
@@ -115,24 +114,30 @@ def list_images(
     """The images under `root`, labelled by the list `labels` or else by their folders.
 
     `leave_out` holds relative paths to pass over, such as those of a test set. With `expect_all`, images that the list
-    lacks get a warning.
+    lacks get a warning. `is_test` says that the images are only scored, so one image of each class is enough.
     """
     require_folder(root)
     leave_out = set(leave_out)
     labels = labels or packed_labels(root)
-    lists = [labels] if labels else _lists_of_splits(root) if reading.splits else []
-    if lists:
-        scope: split_column.Scope = "test" if is_test else "training" if leave_out else "whole"
-        found = by_lists(root, lists, reading, scope, local=not labels)
-    else:
-        found = _by_folders(root, reading, leave_out)
+    scope: split_column.Scope = "test" if is_test else "training" if leave_out else "whole"
+    lists = [labels] if labels else sidecars.of_splits(root) if reading.splits else []
+    found = (
+        by_lists(root, lists, reading, scope, local=not labels)
+        if lists
+        else _by_folders(root, reading, leave_out, scope)
+    )
+    lists = found.lists
+    _set_unlabelled_apart(found)
     rejected = sorted((path, reason) for path, reason in found.rejected if path not in leave_out)
     paths = sorted(found.labels.keys() - leave_out)
     if not paths:
         none_left = bool(found.labels) or (not lists and bool(leave_out) and not rejected)
-        raise NoisylabError(_explain_nothing(root, next(iter(lists), None), none_left, rejected))
+        raise NoisylabError(_explain_nothing(root, next(iter(lists), None), none_left, rejected, found.warnings))
     spellings = {label: class_names.spell(label) or label for label in {found.labels[path] for path in paths}}
     classes = class_names.in_order(spellings.values())
+    given = [spellings[found.labels[path]] for path in paths]
+    advice = _OTHER_COLUMN if lists else "Give each class one folder, or give a list of labels."
+    class_checks.require_classes(given, found.label_source, advice, is_whole=scope == "whole")
     warnings, notes = found.warnings + class_names.doubts(classes), found.notes
     roles = sides = {path: found.splits.get(path, "train") for path in paths}
     if set(roles.values()) != {"train"}:
@@ -150,7 +155,8 @@ def list_images(
     # The images of a test list keep the groups that they have here, since that list may lack the column.
     tested = {path: found.groups[path] for path in sorted(leave_out) if found.groups.get(path)}
     empty = [one for folder in found.class_folders for one in unused_folders(root, [*paths, *leave_out], folder)]
-    given = [spellings[found.labels[path]] for path in paths]
+    no_classes = class_checks.meaning_no_label({*classes, *(one.rpartition("/")[2] for one in empty)})
+    empty = [one for one in empty if one.rpartition("/")[2] not in no_classes]
     votes = {path: found.votes[path] for path in paths if path in found.votes}
     listing = Listing(
         paths,
@@ -192,13 +198,7 @@ def list_test_images(root: Path, labels: Path, reading: Reading) -> Listing:
 def unused_folders(root: Path, paths: Iterable[str], within: str = "") -> list[str]:
     """The folders in `root / within` in which none of `paths` lies."""
     used = {path.removeprefix(within).partition("/")[0] for path in paths if path.startswith(within)}
-    return [within + path.name for path in _folders_in(root / within) if path.name not in used]
-
-
-def unread_lists(root: Path) -> list[str]:
-    """A sentence for a list that lies in the folder, where none was given."""
-    files = _sidecars(root)
-    return [f"{file} is not read. To take the labels from it, give it as --labels (`labels`)." for file in files[:1]]
+    return [within + path.name for path in folders_in(root / within) if path.name not in used]
 
 
 def require_some(root: Path | str, usable: Sized, rejected: Sequence[tuple[str, str]]) -> None:
@@ -212,60 +212,68 @@ def _divided(groups: dict[str, str], roles: dict[str, Role]) -> list[str]:
     return sorted(group for group, count in sides.items() if count > 1)
 
 
-def _sidecars(root: Path) -> list[Path]:
-    return [file for name in SIDECARS for file in (root / name, *sorted(root.glob(f"*/{name}"))) if file.is_file()]
-
-
-def _lists_of_splits(root: Path) -> list[Path]:
-    """Those that lie in split folders, if the training folder has one and no class folders."""
-    while len(inner := _folders_in(root)) == 1 and not splits.role_of(inner[0].name) and not inner[0].is_symlink():
-        root = inner[0]
-    roles = splits.roles_of(path.name for path in inner)
-    lists = {
-        one: next((root / one / name for name in SIDECARS if (root / one / name).is_file()), None) for one in roles
-    }
-    training = [name for name, role in roles.items() if role == "train" and lists[name]]
-    if not training or len(_folders_in(root / training[0])) > 1 or len(roles) < min(2, len(inner)):
-        return []
-    return [file for file in lists.values() if file]
-
-
-def _folders_in(root: Path) -> list[Path]:
-    with suppress(OSError):
-        return sorted(path for path in root.iterdir() if path.is_dir() and not is_litter(path.name))
-    return []
-
-
-def _by_folders(root: Path, reading: Reading, leave_out: set[str]) -> FoundLabels:
-    paths, rejected = [], []
+def _by_folders(root: Path, reading: Reading, leave_out: set[str], scope: split_column.Scope) -> FoundLabels:
+    """The labels by the class folders, or by the lists that lie among the images where the folders are no classes."""
+    paths, others, rejected = [], [], []
     for path, problem in walk(root):
         if not problem and is_image(root, path):
             paths.append(path)
-        elif problem or "/" in path:
-            rejected.append((path, problem or "it is not an image"))
-    found = by_folder(root, paths, reading.splits, leave_out)
-    found.rejected += rejected
-    found.warnings += unread_lists(root)
+            continue
+        others += [] if problem else [path]
+        rejected += [(path, problem or "it is not an image")] if problem or "/" in path else []
+    lists, apart = sidecars.among(root, others), _beside_labelled(paths)
+    try:
+        found = by_folder(root, paths, reading.splits, leave_out | apart)
+    except NoisylabError:
+        if lists and (listed := sidecars.in_place_of_folders(root, lists, {}, reading, scope)):
+            return listed
+        raise
+    if lists and (listed := sidecars.in_place_of_folders(root, lists, found.labels, reading, scope)):
+        return listed
+    found.rejected += rejected + [(path, _NO_LABEL) for path in apart]
+    found.warnings += sidecars.unread(lists)
     if reading.splits and not leave_out and not found.splits:
-        for file in _sidecars(root):
+        for file in lists:
             split_column.require_none(file, reading.encoding)
     return found
 
 
-def _explain_nothing(root: Path, labels: Path | None, all_left_out: bool, rejected: Rejected) -> str:
+def _beside_labelled(paths: list[str]) -> set[str]:
+    """The images in a folder such as `unlabeled/`, where one other folder holds all the class folders."""
+    tops = {path.partition("/")[0] for path in paths if "/" in path}
+    apart = {top for top in tops if class_checks.meaning_no_label([top])}
+    if not apart or len(tops - apart) != 1:
+        return set()
+    inner = {path.split("/")[1] for path in paths if path.count("/") > 1 and path.partition("/")[0] not in apart}
+    return {path for path in paths if path.partition("/")[0] in apart} if len(inner) > 1 else set()
+
+
+def _set_unlabelled_apart(found: FoundLabels) -> None:
+    """Rejects the images whose label says that they have none."""
+    names = class_checks.meaning_no_label(set(found.labels.values()))
+    if paths := [path for path, label in found.labels.items() if label in names]:
+        shown = abbreviate(sorted({found.labels.pop(path) for path in paths}))
+        found.unlabelled |= {path: found.splits.get(path, "train") for path in paths}
+        found.rejected += [(path, _NO_LABEL) for path in paths]
+        found.notes.append(f"The {len(paths):,} images under {shown} have no label, and are left out.")
+
+
+def _explain_nothing(
+    root: Path, labels: Path | None, all_left_out: bool, rejected: Rejected, warnings: list[str]
+) -> str:
     if all_left_out:
         return f"No image in {labels or root} is left for training: all are in the test list."
     example = f" For example, {rejected[0][0]!r}: {rejected[0][1]}." if rejected else ""
     if labels is None:
-        advice = " ".join(["Give each class a folder, or give a list of labels.", *unread_lists(root)])
+        advice = " ".join(["Give each class a folder, or give a list of labels.", *warnings])
         return f"{root} has no images in class folders.{example} {advice}"
     if not rejected:
         return f"{labels} has a header but no rows."
-    if "label" in rejected[0][1].rpartition("(")[0]:
+    if "label" in rejected[0][1].partition(" (")[0]:
         return f"{labels} lists no usable image.{example}"
-    wanted = PurePosixPath(rejected[0][0]).name
-    like = next(
-        (path for path, _ in walk(root) if wanted in (PurePosixPath(path).name, PurePosixPath(path).stem)), None
+    if "could" in rejected[0][1].partition(" (")[0]:
+        return f"{labels} lists no usable image.{example} Give the one folder that the list is about."
+    return (
+        f"{labels} lists no usable image.{example} Its paths must be relative to {root}, or end as the paths of the "
+        "files there do. If another column holds them, name it by --path-column."
     )
-    advice = f"There is {root / like}" if like else "If another column holds them, name it by --path-column"
-    return f"{labels} lists no usable image.{example} Its paths must be relative to {root}. {advice}."

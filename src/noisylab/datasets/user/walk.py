@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import groupby
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -14,6 +15,7 @@ from noisylab.datasets.label_formats.grid import trim
 from noisylab.errors import NoisylabError
 
 ABSENT = "the file does not exist"
+OUTSIDE = "it is outside the image folder; give paths relative to that folder"
 MAX_PATHS = 20
 MAX_REPEATS = 20_000
 """Entries that may be listed again from folders that more than `MAX_PATHS` paths lead to."""
@@ -57,6 +59,12 @@ def walk(root: Path) -> Iterator[tuple[str, str | None]]:
                 pending.append((f"{prefix}{name}/", [*trail, real]))
 
 
+def folders_in(root: Path) -> list[Path]:
+    with suppress(OSError):
+        return sorted(path for path in root.iterdir() if path.is_dir() and not is_litter(path.name))
+    return []
+
+
 def is_image(root: Path, path: str, *, by_name: bool = False) -> bool:
     return path[path.rfind(".") :].lower() in SUFFIXES or (not by_name and looks_like_image(root / path))
 
@@ -79,7 +87,7 @@ class Finder:
             if str(path).startswith(base) and path.is_relative_to(base):
                 path = path.relative_to(base)
         if path.is_absolute() or ".." in path.parts or PureWindowsPath(text).is_absolute():
-            return text, "it is outside the image folder; give paths relative to that folder"
+            return text, OUTSIDE
         found = self._follow(list(path.parts), exact=False)
         if not found and _ENCODING == "ascii" and not text.isascii():
             return text, "its name cannot be read in this ASCII locale; set PYTHONUTF8=1"
@@ -87,7 +95,7 @@ class Finder:
 
     def _by_stem(self, path: PurePosixPath) -> tuple[str, str | None]:
         folder = self._follow(list(path.parts[:-1]), exact=False)
-        names = self._stems(folder).get(_fold(path.name), []) if folder or len(path.parts) == 1 else []
+        names = self._stems(folder).get(fold(path.name), []) if folder or len(path.parts) == 1 else []
         if len(names) == 1:
             return str(PurePosixPath(folder, names[0])), None
         return str(path), f"it could be {' or '.join(map(repr, names))}; give the suffix" if names else ABSENT
@@ -97,7 +105,7 @@ class Finder:
         path = ""
         for part in parts:
             if part not in self._names(path):
-                if exact or len(fitting := self._folded(path).get(_fold(part), [])) != 1:
+                if exact or len(fitting := self._folded(path).get(fold(part), [])) != 1:
                     return ""
                 part = fitting[0]
             path = f"{path}/{part}" if path else part
@@ -110,15 +118,16 @@ class Finder:
             return set()
 
     def _list_folded(self, folder: str) -> dict[str, list[str]]:
-        return {key: list(names) for key, names in groupby(sorted(self._names(folder), key=_fold), _fold)}
+        return {key: list(names) for key, names in groupby(sorted(self._names(folder), key=fold), fold)}
 
     def _list_stems(self, folder: str) -> dict[str, list[str]]:
         stems: dict[str, list[str]] = {}
         for name in sorted(self._names(folder)):
             if is_image(self._root, name, by_name=True):
-                stems.setdefault(_fold(name.rpartition(".")[0]), []).append(name)
+                stems.setdefault(fold(name.rpartition(".")[0]), []).append(name)
         return stems
 
 
-def _fold(name: str) -> str:
+def fold(name: str) -> str:
+    """A name without what differs between systems: letter case and the encoding of accents."""
     return unicodedata.normalize("NFC", trim(name)).casefold()

@@ -1,21 +1,22 @@
 """What the columns of a label list mean: the path, the label in one column or one-hot, the split, group and truth."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from noisylab.datasets.label_formats.grid import Cells, Columns, trim
+from noisylab.datasets.label_formats import label_studio
+from noisylab.datasets.label_formats.grid import Columns, trim
 from noisylab.datasets.label_formats.opening import open_grids
 from noisylab.datasets.source import Reading, Role
-from noisylab.datasets.user import split_names as splits
-from noisylab.datasets.user.label_lists import LabelList, find_header, first_lines, matches, no_header, plain, show
+from noisylab.datasets.user.label_lists import LabelList, first_lines, no_header
 from noisylab.datasets.user.lists import one_hot, split_column, vote_columns
+from noisylab.datasets.user.lists.header import FLAGS, IsFile, find_columns
 from noisylab.datasets.user.votes import Vote
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.utils.spreadsheets import cell_text
 
-_FLAGS = "Name the columns by --path-column and --label-column (`path_column` and `label_column` in params.yaml)."
+SEVERAL = "it has several labels"
 
 
 @dataclass(slots=True)
@@ -38,35 +39,43 @@ class Entry:
 
 @dataclass
 class Entries:
+    """A label list as it was understood."""
+
+    table: LabelList
+    columns: Columns
+    label_at: int | None
+    one_hot: dict[str, int] = field(default_factory=dict)
+    """The place of each class's column, if the labels are one-hot."""
     rows: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """How the list was understood."""
     warnings: list[str] = field(default_factory=list)
     label_source: str = ""
-    has_boxes: bool = False
+    """Names the columns or annotations that give the labels and the paths."""
 
 
-def read_entries(file: Path, reading: Reading, is_file: Callable[[str], bool], scope: split_column.Scope) -> Entries:
-    """`is_file` tells a list with no header by its first path."""
+def read_entries(file: Path, reading: Reading, exists: Sequence[IsFile], scope: split_column.Scope) -> Entries:
+    """`exists` is as in `find_columns`."""
     candidates = first_lines(file, open_grids(file, reading.encoding))
-    table, path_at, label_at = _columns(file, candidates, reading, is_file)
-    columns, found = table.columns(path_at), Entries()
-    paths = table.cells(columns, path_at, verbatim=True)
+    table, path_at, label_at = find_columns(file, candidates, reading, exists)
+    columns = table.columns(path_at)
+    paths, found = table.cells(columns, path_at, verbatim=True), Entries(table, columns, label_at)
     found.rows = [Entry(line, path, "") for line, path in zip(columns.lines, paths, strict=True)]
-    taken = {path_at} if label_at is None else {path_at, label_at}
-    known = set() if label_at is None else set(columns.counts(label_at))
-    voters = vote_columns.of_each_annotator(table, columns, taken, known)
-    if bits := {} if reading.label_column or voters else one_hot.find(table, columns, path_at, label_at):
+    taken, voters = {path_at} if label_at is None else {path_at, label_at}, []
+    if bits := {} if reading.label_column else one_hot.find(table, columns, path_at, label_at):
         _add_one_hot(file, {table.names[at]: rows for at, rows in bits.items()}, found)
-        taken, source = {path_at, *bits}, f"the one-hot columns {abbreviate(map(table.name, bits))}"
+        found.label_at, found.one_hot = None, {table.names[at]: at for at in bits}
+        taken, source = {path_at, *bits}, f"the one-hot columns {abbreviate(found.one_hot)}"
     elif label_at is not None:
         _add_labels(file, _names(table, columns, label_at), found)
+        voters = vote_columns.of_each_annotator(table, columns, taken, {row.label for row in found.rows})
         source = _called(table, label_at)
-    elif voters:
+    elif voters := vote_columns.of_each_annotator(table, columns, taken, set()):
         source = f"the votes in the columns {abbreviate(map(table.name, voters))}"
     else:
-        raise no_header(file, [table], ["label"], f"{_FLAGS} One-hot columns must mark one class in most rows.")
-    found.label_source = f"{source} of {file.name}, and the paths from {_called(table, path_at)}"
+        raise no_header(file, [table], ["label"], f"{FLAGS} One-hot columns must mark one class in most rows.")
+    found.label_source = f"{source} of {file.name} (with the paths in {_called(table, path_at)})"
+    if table.grid.converted_from and label_at is not None and table.name(label_at) in ("label", "annotations"):
+        found.label_source = f"{table.grid.converted_from} in {file.name}"
     taken |= _add_votes(table, columns, voters, taken, found)
     if reading.splits:
         taken |= _follow_splits(table, columns, taken, scope, found)
@@ -88,11 +97,11 @@ def _called(table: LabelList, at: int) -> str:
 
 def _add_votes(table: LabelList, columns: Columns, voters: list[int], taken: set[int], found: Entries) -> set[int]:
     """Gives each row its annotator or its votes, and returns the places of the columns that hold them."""
-    found.has_boxes = vote_columns.has_boxes(table)
     if voters:
         names = [table.name(at) for at in voters]
         for row, *cells in zip(found.rows, *(_names(table, columns, at) for at in voters), strict=True):
             row.votes = [Vote(name, cell) for name, cell in zip(names, cells, strict=True) if cell]
+        found.notes.append(f"The columns {abbreviate(names)} of {table.path.name} hold the annotators' votes.")
         return set(voters)
     if listed := vote_columns.within_cells([row.label for row in found.rows]):
         for row in found.rows:
@@ -119,54 +128,6 @@ def _names(table: LabelList, columns: Columns, at: int) -> list[str]:
     return [names[cell] for cell in cells]
 
 
-def _columns(
-    file: Path, candidates: list[LabelList], reading: Reading, is_file: Callable[[str], bool]
-) -> tuple[LabelList, int, int | None]:
-    """The table, and the places of its path and its label. One-hot columns have no place."""
-    given = {"path": reading.path_column, "label": reading.label_column}
-
-    def places(names: Cells, column: str) -> list[int]:
-        if (name := given[column]) is None:
-            return matches(names, column)
-        exact = [at for at, own in names.items() if own == name]
-        return exact or [at for at, own in names.items() if plain(own) == plain(name)]
-
-    def place(table: LabelList, column: str) -> int | None:
-        taken = [at for other, name in given.items() if name for at in places(table.names, other)]
-        return table.place(column, taken) if given[column] is None else places(table.names, column)[0]
-
-    table = find_header(candidates, lambda names: places(names, "path") and places(names, "label"))
-    if table is None and not given["label"]:
-        table = find_header(candidates, lambda names: places(names, "path") and len(names) > 2)
-    if table is not None:
-        return table, place(table, "path") or 0, place(table, "label")
-    rows = (one for one in candidates if len(one.names) > 1)
-    first = next((one for one in rows if one.line and any(map(is_file, one.names.values()))), None)
-    titled = first and any(
-        one.grid is first.grid and one.line < first.line and len(one.names) > 1 for one in candidates
-    )
-    numbered = all(name is None or name.isdecimal() for name in given.values())
-    if first is None or not numbered or (titled and not any(given.values())):
-        raise no_header(file, candidates, [name or column for column, name in given.items()], _FLAGS)
-    return _without_header(first, reading, is_file)
-
-
-def _without_header(first: LabelList, reading: Reading, is_file: Callable[[str], bool]) -> tuple[LabelList, int, int]:
-    """Columns then go by their numbers, from 1."""
-    filled = list(first.names)
-    paths = [int(reading.path_column) - 1] if reading.path_column else [at for at in filled if is_file(first.names[at])]
-    labels = [int(reading.label_column) - 1] if reading.label_column else [at for at in filled if at != paths[0]]
-    if len(labels) > 1:
-        labels = [at for at in labels if not splits.role_of(first.names[at])]
-    if len(labels) != 1 or not {paths[0], labels[0]} <= set(filled):
-        raise NoisylabError(
-            f"{first.path} has no header, and line {first.line} holds {show(first.names)}. "
-            f"{_FLAGS} Without a header they go by their numbers, from 1."
-        )
-    names = {at: f"column {at + 1}" for at in range(filled[-1] + 1)}
-    return replace(first, line=first.line - 1, names=names), paths[0], labels[0]
-
-
 def _follow_splits(
     table: LabelList, columns: Columns, taken: set[int], scope: split_column.Scope, found: Entries
 ) -> set[int]:
@@ -178,11 +139,6 @@ def _follow_splits(
     if at is not None:
         _add_splits(table.path, table.name(at), table.cells(columns, at), found)
         return {at}
-    if table.grid.last_resort and split_column.ends_with_splits(labels):  # Lines such as `1.jpg cat test`.
-        cells = [row.label.rpartition(" ")[2] for row in found.rows]
-        for row in found.rows:
-            row.label = row.label.rpartition(" ")[0]
-        _add_splits(table.path, "last word", cells, found)
     return set()
 
 
@@ -199,7 +155,12 @@ def _add_splits(file: Path, name: str, cells: list[str], found: Entries) -> None
 
 def _add_labels(file: Path, cells: list[str], found: Entries) -> None:
     joined = {cell for cell in set(cells) if re.search(r"[\r\n][^\r\n]*[,;\t]", cell)}
+    answers = {cell: labels for cell in set(cells) if (labels := label_studio.labels_in(cell))}
     for row, cell in zip(found.rows, cells, strict=True):
+        if cell in answers:
+            row.label, *others = answers[cell]
+            row.problem = f"{SEVERAL}: {abbreviate(answers[cell])}" if others else ""
+            continue
         if cell in joined:
             raise NoisylabError(
                 f"{file}, line {row.line}, has a double quote that makes one label of several rows: {cell[:100]!r}. "
@@ -216,7 +177,7 @@ def _add_one_hot(file: Path, columns: dict[str, list[int]], found: Entries) -> N
             marked[number].append(name)
     for row, names in zip(found.rows, marked, strict=True):
         if len(names) > 1:
-            row.problem = f"it has several labels: {abbreviate(names)}"
+            row.problem = f"{SEVERAL}: {abbreviate(names)}"
         elif names and names != ["Unlabeled"]:  # Roboflow's column for no class.
             row.label = names[0]
     if lines := [row.line for row, names in zip(found.rows, marked, strict=True) if len(names) > 1]:

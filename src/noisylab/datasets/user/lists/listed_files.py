@@ -4,44 +4,91 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
+from noisylab.datasets.label_formats.grid import Columns
 from noisylab.datasets.source import Reading, Role
 from noisylab.datasets.user import class_names, group_names, votes
 from noisylab.datasets.user import split_names as splits
-from noisylab.datasets.user.label_lists import NoLabels
+from noisylab.datasets.user.class_checks import FEWEST_IMAGES
+from noisylab.datasets.user.label_lists import LabelList, NoLabels
 from noisylab.datasets.user.layouts import FoundLabels
-from noisylab.datasets.user.lists.list_columns import Entry, read_entries
+from noisylab.datasets.user.lists import vote_columns
+from noisylab.datasets.user.lists.list_columns import SEVERAL, Entries, Entry, read_entries
+from noisylab.datasets.user.lists.path_ends import Found, PathEnds, parts_of
 from noisylab.datasets.user.lists.split_column import Scope
 from noisylab.datasets.user.votes import Vote
-from noisylab.datasets.user.walk import ABSENT, Finder, is_image
+from noisylab.datasets.user.walk import ABSENT, Finder
 from noisylab.errors import NoisylabError, abbreviate
 
 
+class ListedRows(NamedTuple):
+    """A label list as a table, for writing it back with corrections."""
+
+    table: LabelList
+    columns: Columns
+    paths: list[str]
+    """For each of the table's rows, the path that the listing has for it, or "" if it leads to no file."""
+    label_at: int | None
+    one_hot: dict[str, int]
+    """The place of each class's column, if the labels are one-hot."""
+    is_plain: bool
+    """Whether the file is a table with one label for each image, and so neither votes nor a tool's annotations."""
+
+
+def listed_rows(root: Path, file: Path, reading: Reading) -> ListedRows:
+    entries, files, _ = _read(root, Finder(root), file, reading, "test", local=False)
+    _add_entries(file, entries, files, found := FoundLabels())
+    paths = ["" if files[row.path][1] else files[row.path][0] for row in entries.rows]
+    is_plain = not (found.votes or entries.table.grid.converted_from)
+    return ListedRows(entries.table, entries.columns, paths, entries.label_at, entries.one_hot, is_plain)
+
+
+def _read(
+    root: Path, finder: Finder, file: Path, reading: Reading, scope: Scope, *, local: bool
+) -> tuple[Entries, dict[str, Found], dict[str, str]]:
+    """The rows; what each written path means; and, by their files, the written paths that were found by their ends."""
+    beside = _place_of(file, root)
+    prefixes = [f"{beside}/", ""][:: 1 if local else -1] if beside else [""]
+    find, ends = cache(partial(_find, finder, prefixes)), PathEnds(root, prefixes[0])
+    entries = read_entries(file, reading, [partial(_exists, root, find), ends.fits], scope)
+    direct = {row.path: find(row.path) for row in entries.rows}
+    settled = ends.settle(direct, is_joined=len({row.annotator for row in entries.rows}) > 1)
+    return entries, direct | settled, {path: one for one, (path, problem) in settled.items() if not problem}
+
+
 def by_lists(root: Path, files: list[Path], reading: Reading, scope: Scope, *, local: bool) -> FoundLabels:
-    """`local` lists were found beside their images, in split folders."""
-    finder, found = Finder(root), FoundLabels(split_source=f"a column of {files[0].name}")
+    """`local` lists were found beside their images, and not named by the user."""
+    finder, found, foreign = (
+        Finder(root),
+        FoundLabels(lists=files, split_source=f"a column of {files[0].name}"),
+        dict[str, str](),
+    )
     for file in files:
-        beside = _place_of(file, root)
-        find = cache(partial(_find, finder, [f"{beside}/", ""][:: 1 if local else -1] if beside else [""]))
         try:
-            own = scope if len(files) == 1 else "training"
-            entries = read_entries(file, reading, partial(_is_file, root, find), own)
+            entries, meant, by_end = _read(
+                root, finder, file, reading, scope if len(files) == 1 else "training", local=local
+            )
         except NoLabels:
-            if not local or splits.role_of(file.parent.name) == "train":
+            if not local or not splits.may_be_held_out(file.parent.name) or file.parent == root:
                 raise
-            found.warnings.append(f"The folder {beside!r} is left out, since its {file.name} has no labels.")
+            folder = _place_of(file, root)
+            found.warnings.append(f"The folder {folder!r} is left out, since its {file.name} has no labels.")
             continue
-        _add_entries(file, [(entry, *find(entry.path)) for entry in entries.rows], entries.has_boxes, found)
-        found.label_source = entries.label_source
+        _add_entries(file, entries, meant, found)
+        found.label_source, foreign = entries.label_source, foreign | by_end
         found.notes += [note for note in entries.notes if note not in found.notes]
         found.warnings += entries.warnings
+    if foreign:
+        path, written = next(iter(foreign.items()))
+        found.notes.append(f"{len(foreign):,} paths were matched by their ends, such as {written!r} to {path!r}.")
     found.groups = group_names.unified(found.groups)
     if local:
         found.notes.append(f"The labels are in {abbreviate(file.relative_to(root).as_posix() for file in files)}.")
     # Two lists are the user's own division, and so is a split column, whatever the folders are called.
     # A list that was found in a test folder, though, cannot make its images training images.
     by_folders = reading.splits and (local or (scope == "whole" and not found.splits))
-    if by_folders and (roles := splits.by_paths(found.labels)):
+    if by_folders and (roles := splits.by_paths(found.labels) or _splits_as_written(found.labels, foreign)):
         found.splits |= {path: splits.most_held((role, found.splits.get(path, role))) for path, role in roles.items()}
         found.split_source = "the folders"
     if by_folders and found.unlabelled:
@@ -53,25 +100,32 @@ def by_lists(root: Path, files: list[Path], reading: Reading, scope: Scope, *, l
     return found
 
 
+def _splits_as_written(labels: dict[str, str], foreign: dict[str, str]) -> dict[str, Role]:
+    """The splits by the folders that the list's paths have, and that the files on this machine lack."""
+    written = {"/".join(parts_of(one)): path for path, one in foreign.items() if path in labels}
+    roles = splits.by_paths({one: labels[path] for one, path in written.items()})
+    return {written[one]: role for one, role in roles.items()} if "train" in roles.values() else {}
+
+
 def _place_of(file: Path, root: Path) -> str:
     """The folder under `root` in which a list lies, if any."""
     own, root = file.absolute().parent.resolve(), root.resolve()
     return own.relative_to(root).as_posix() if root in own.parents else ""
 
 
-def _find(finder: Finder, prefixes: list[str], written: str) -> tuple[str, str | None]:
+def _find(finder: Finder, prefixes: list[str], written: str) -> Found:
     path, problem = finder.find(prefixes[0] + written)
     other = finder.find(prefixes[-1] + written) if problem == ABSENT else (path, problem)
     return (path, problem) if other[1] else other
 
 
-def _is_file(root: Path, find: Callable[[str], tuple[str, str | None]], cell: str) -> bool:
+def _exists(root: Path, find: Callable[[str], Found], cell: str) -> bool:
     path, problem = find(cell)
-    return is_image(root, path, by_name=True) or (not problem and (root / path).is_file())
+    return not problem and (root / path).is_file()
 
 
-def _add_entries(file: Path, entries: list[tuple[Entry, str, str | None]], boxes: bool, found: FoundLabels) -> None:
-    """With `boxes`, each row is an object in an image."""
+def _add_entries(file: Path, listed: Entries, meant: dict[str, Found], found: FoundLabels) -> None:
+    entries = [(entry, *meant[entry.path]) for entry in listed.rows]
     rows: dict[str, list[Entry]] = {}
     problems: dict[str, str] = {}
     disputes: dict[str, str] = {}
@@ -94,12 +148,20 @@ def _add_entries(file: Path, entries: list[tuple[Entry, str, str | None]], boxes
         if len(own) > 1 and (conflict := _conflict(file, own, "group")):
             disputes[path] = conflict
     rows = {path: own for path, own in rows.items() if path not in disputes}
-    labels = _settle_labels(file, rows, boxes, found)
+    labels = _settle_labels(file, rows, vote_columns.has_boxes(listed.table), found)
     disputes |= {
         path: _conflict(file, own, "label") or "its votes contradict each other"
         for path, own in rows.items()
         if path not in labels
     }
+    several = {path: why for path, why in problems.items() if why.startswith(SEVERAL) and path not in labels}
+    several |= {path: disputes[path] for path in rows if path not in labels}
+    if len(several) > max(len(labels), FEWEST_IMAGES):
+        path, why = next(iter(several.items()))
+        raise NoisylabError(
+            f"{file} gives several labels to most of its images, and an image can have only one class. For example, "
+            f"{path!r}: {why}. If the rows are votes, add a column 'annotator'."
+        )
     found.labels |= labels
     found.splits |= {path: role for path, role in roles.items() if path in labels}
     found.groups |= {path: next((row.group for row in rows[path] if row.group), "") for path in labels}
@@ -125,7 +187,7 @@ def _conflict(file: Path, rows: list[Entry], column: str) -> str:
 
 
 def _settle_labels(file: Path, rows: dict[str, list[Entry]], boxes: bool, found: FoundLabels) -> dict[str, str]:
-    """The label of each image whose rows agree or whose votes decide."""
+    """The label of each image whose rows agree or whose votes decide. With `boxes`, a row is an object, and no vote."""
     repeated = {path: own for path, own in rows.items() if len(own) > 1}
     agreed = {
         path: own[0].label

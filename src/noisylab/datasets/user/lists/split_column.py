@@ -73,12 +73,6 @@ def roles(file: Path, name: str, cells: list[str]) -> dict[str, Role | None]:
     return found
 
 
-def ends_with_splits(labels: Collection[str]) -> bool:
-    """Whether every label has several words, of which the last is a split, and not the same one for all."""
-    found = {splits.role_of(label.rpartition(" ")[2]) if " " in label else None for label in labels if label}
-    return len(found) > 1 and None not in found
-
-
 def require_none(file: Path, encoding: str | None) -> None:
     """Stops if a list that lies beside class folders, and is not read for its labels, holds images out."""
     try:

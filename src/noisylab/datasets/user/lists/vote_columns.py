@@ -1,6 +1,7 @@
 """Finding the votes in a list: a column that names the annotator, a column for each annotator, or a cell of votes."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from noisylab.datasets.label_formats.grid import Cells, Columns, trim
@@ -8,7 +9,11 @@ from noisylab.datasets.user.label_lists import LabelList, plain
 
 _PERSON = "annotator|worker|rater|labell?er|reviewer|reader|grader|coder|judge|voter|expert|participant|observer"
 _ANNOTATOR = re.compile(rf"(?:{_PERSON}|user|performer)(?:id|name|email)?|(?:completed|annotated|labell?ed)by")
-_ONE_OF_MANY = re.compile(rf"(?:{_PERSON})(?!id$|name$|email$).+|.*(?:label|vote|annotation|answer)(?:[0-9]+|[a-e])")
+_ONE_OF_MANY = re.compile(
+    rf"(?:{_PERSON})(?!id$|name$|email$).+|(?!pred).*(?:label|vote|annotation|answer)(?:[0-9]+|[a-e])"
+)
+_LEAST_AGREEMENT = 0.2
+"""The share of the rows in which at least two annotators must agree."""
 _BOX = re.compile("b?box(?:es)?|xmin|xtl|x1|xcenter|segmentation")
 
 
@@ -40,21 +45,19 @@ def of_each_annotator(table: LabelList, columns: Columns, taken: Collection[int]
         for at, own in counts.items()
         if own and (not labels or 2 * sum(own[label] for label in own.keys() & labels) > own.total())
     ]
-    rows = zip(*(table.cells(columns, at) for at in places), strict=True)
-    return places if _often_agree([[cell for cell in row if cell] for row in rows], 0.2) else []
+    rows = ([cell for cell in row if cell] for row in zip(*(table.cells(columns, at) for at in places), strict=True))
+    agreeing = [len(set(row)) < len(row) for row in rows if len(row) > 1]
+    return places if sum(agreeing) > _LEAST_AGREEMENT * len(agreeing) else []
 
 
 def within_cells(cells: Sequence[str]) -> dict[str, list[str]]:
-    """The votes in each cell, if most cells repeat a label as `cat, cat, dog` does. Otherwise it is empty."""
+    """The votes in each cell, if most cells have a majority as `cat, cat, dog` does. Otherwise it is empty."""
+    counts = Counter(cells)
     parts = {
-        cell: [name for part in re.split("[,;|]", cell) if (name := trim(part).strip("[]'\" "))] for cell in set(cells)
+        cell: [name for part in re.split("[,;|]", cell) if (name := trim(part).strip("[]'\" "))] for cell in counts
     }
-    names = {name for own in parts.values() for name in own}
-    listed = [parts[cell] for cell in cells]
-    is_one_hot = names <= {"0", "1"} and not any(len(set(own)) == 1 for own in parts.values())
-    return parts if not is_one_hot and _often_agree(listed, 0.5) else {}
-
-
-def _often_agree(rows: list[list[str]], share: float) -> bool:
-    several = [row for row in rows if len(row) > 1]
-    return sum(len(set(row)) < len(row) for row in several) > share * len(several)
+    leading = {cell: Counter(own).most_common(1)[0] for cell, own in parts.items() if len(own) > 1}
+    winners = {cell: name for cell, (name, count) in leading.items() if 2 * count > len(parts[cell])}
+    # In a one-hot label such as `0, 0, 1`, the majority is always the same.
+    are_votes = len(set(winners.values())) > 1 and 2 * sum(counts[cell] for cell in winners) > len(cells) - counts[""]
+    return parts if are_votes else {}

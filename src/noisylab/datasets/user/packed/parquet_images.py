@@ -6,8 +6,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from noisylab.datasets.fetch.archives import Budget
-from noisylab.datasets.label_formats.grid import as_text
-from noisylab.datasets.label_formats.parquet import class_names_of, named, reading
+from noisylab.datasets.label_formats.grid import as_text, named
+from noisylab.datasets.label_formats.parquet import class_names_of, reading
 from noisylab.datasets.user.label_lists import matches
 from noisylab.datasets.user.packed.samples import Sample
 from noisylab.datasets.user.walk import is_image, is_litter

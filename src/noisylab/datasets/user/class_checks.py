@@ -1,0 +1,66 @@
+"""Labels that make no sense as classes. They stop a command before it computes any feature."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from noisylab.datasets.label_formats.grid import is_file_name
+from noisylab.errors import NoisylabError
+
+FEWEST_IMAGES = 12
+"""Fewer images say too little about how many classes there should be."""
+MAX_CLASSES_PER_IMAGE = 0.7
+"""A set with two images of each class has 0.5."""
+_MAX_MEASUREMENTS = 20
+_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
+_BOX = re.compile(rf"(?<![\w.]){_NUMBER}(?:[\s,;]+{_NUMBER}){{3}}(?![\w.])")
+_RECORD = re.compile(r"""\[?\s*\{\s*["'].*[:=]|<\w+ \w+=""")
+_TIME = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}")
+_NO_LABEL = re.compile(r"[\W_]*(?:no|un|not)[\W_]?(?:label(?:s|l?ed)?|tag(?:s|ged)?|annotat(?:ed|ions?))[\W_]*", re.I)
+
+
+def meaning_no_label(labels: Collection[str]) -> set[str]:
+    """Those such as CVAT's `no_label` and Roboflow's `Unlabeled`.
+
+    Beside `label` or `torn_label`, as in photos of bottles, `no_label` is a class like the others.
+    """
+    found = {label for label in labels if _NO_LABEL.fullmatch(label)}
+    others = [label for label in labels if label not in found] if found else []
+
+    def is_class(name: str) -> bool:
+        subject = "label" if "label" in name.lower() else "tag" if "tag" in name.lower() else "annotat"
+        return any(
+            re.search(rf"(?<![a-z]){subject}(?:s|[lg]?ed|ion)?(?![\W_]?[a-z]?[0-9]|[a-z])", other, re.I)
+            for other in others
+        )
+
+    return {name for name in found if not is_class(name)}
+
+
+def require_classes(labels: Sequence[str], source: str, advice: str, *, is_whole: bool) -> None:
+    """Stops if the labels are something else, such as boxes, file names, captions or measurements.
+
+    One side of a division that the user made, which is not `is_whole`, may well have one image of each class.
+    """
+    counts = Counter(labels)
+    decimals = [label for label in counts if re.fullmatch(r"-?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e-?[0-9]+)?", label)]
+    kinds = {
+        "holds a box or a list of numbers": ([label for label in counts if _has_box(label)], 0.1),
+        "is a record with fields": (list(filter(_RECORD.match, counts)), 0),
+        "is the name of a file": ([label for label in counts if is_file_name(label) or "://" in label], 0.5),
+        "is a time": (list(filter(_TIME.match, counts)), 0.5),
+        "is a measurement": (decimals if len(decimals) > _MAX_MEASUREMENTS else [], 0.5),
+    }
+    for what, (found, share) in kinds.items():
+        if sum(counts[label] for label in found) > share * len(labels):
+            raise NoisylabError(f"the labels from {source} are not classes: {found[0][:200]!r} {what}. {advice}")
+    if is_whole and len(labels) >= FEWEST_IMAGES and len(counts) > MAX_CLASSES_PER_IMAGE * len(labels):
+        raise NoisylabError(
+            f"the labels from {source} make {len(counts):,} classes of {len(labels):,} images, nearly one for each, "
+            f"such as {counts.most_common()[-1][0][:200]!r}. A class needs several images. {advice}"
+        )
+
+
+def _has_box(label: str) -> bool:
+    """A row of 0 and 1 is a one-hot label, which does name a class."""
+    return bool(_BOX.search(label)) and not re.fullmatch(r"(?:[\W_]*[01](?:\.0+)?\b)+[\W_]*", label)

@@ -1,0 +1,89 @@
+"""The lists that tools lay beside the images, and whether those or the folders give the classes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from noisylab.datasets.source import Reading
+from noisylab.datasets.user import split_names as splits
+from noisylab.datasets.user.class_names import outline, spell
+from noisylab.datasets.user.layouts import FoundLabels
+from noisylab.datasets.user.lists.listed_files import by_lists
+from noisylab.datasets.user.lists.split_column import Scope
+from noisylab.datasets.user.walk import folders_in
+from noisylab.errors import NoisylabError
+
+NAMES = (
+    "metadata.csv",
+    "metadata.jsonl",
+    "metadata.parquet",
+    "_classes.csv",
+    "_annotations.coco.json",
+    "annotations.xml",
+)
+"""Those of Hugging Face, Roboflow and CVAT. Where a folder has several, the first counts."""
+_BATCH = re.compile(r"(?:batch|part|shard|chunk|folder|dir|images?|imgs?|photos?|data|files)?[\W_]*[0-9]*", re.I)
+
+
+def among(root: Path, paths: Iterable[str]) -> list[Path]:
+    """The lists among the files that lie under `root`, one for each folder."""
+    found = sorted((NAMES.index(name), path) for path in paths if (name := path.rpartition("/")[2]) in NAMES)
+    return sorted({path.rpartition("/")[0]: root / path for _, path in reversed(found)}.values())
+
+
+def unread(lists: list[Path]) -> list[str]:
+    """A sentence for a list that lies in the folder and gave no labels."""
+    return [f"{file} is not read. To take the labels from it, give it as --labels (`labels`)." for file in lists[:1]]
+
+
+def of_splits(root: Path) -> list[Path]:
+    """Those that lie in split folders, if the training folder has one and no folders that could be classes."""
+    while len(inner := folders_in(root)) == 1 and not splits.role_of(inner[0].name) and not inner[0].is_symlink():
+        root = inner[0]
+    roles = splits.roles_of(path.name for path in inner)
+    lists = {one: next((root / one / name for name in NAMES if (root / one / name).is_file()), None) for one in roles}
+    training = [name for name, role in roles.items() if role == "train" and lists[name]]
+    if not training or len(folders_in(root / training[0])) > 1 or len(roles) < min(2, len(inner)):
+        return []
+    return [file for file in lists.values() if file]
+
+
+def in_place_of_folders(
+    root: Path, lists: list[Path], folders: Mapping[str, str], reading: Reading, scope: Scope
+) -> FoundLabels | None:
+    """What the `lists` say, unless the `folders`, which map each image to its would-be class, are the classes.
+
+    Nobody asked for these lists, so one that cannot be read is an error only where the folders cannot be classes.
+    """
+    names = set(folders.values())
+    are_batches = all(_BATCH.fullmatch(name) and not name.isdecimal() for name in names)
+    try:
+        found = by_lists(root, lists, reading, scope, local=True)
+    except NoisylabError:
+        if reading.label_column or (are_batches and len(names) > 1):
+            raise
+        return None
+    if reading.label_column or (are_batches and found.labels):
+        return found
+    covered = 2 * len(found.labels) > len(folders)
+    return found if covered and not _tell_the_same(folders, found.labels) else None
+
+
+def _tell_the_same(folders: Mapping[str, str], listed: Mapping[str, str]) -> bool:
+    """Whether most folders have the names of the list's classes, or stand for its class numbers one by one."""
+    pairs = Counter((folder, listed[path]) for path, folder in folders.items() if path in listed)
+    labels = {outline(label) for label in set(listed.values())}
+    if 2 * sum(count for (folder, _), count in pairs.items() if outline(spell(folder)) in labels) > pairs.total():
+        return True
+    usual = {folder: label for (folder, label), _ in reversed(pairs.most_common())}
+    is_numbered = all(label.isdecimal() for label in labels) and len(set(usual.values())) == len(usual) == len(labels)
+    return is_numbered and sum(pairs[pair] for pair in usual.items()) > 0.9 * pairs.total()
+
+
+def give_labels(root: Path, lists: list[Path], reading: Reading) -> bool:
+    """Whether the lists beside images that lie in no class folders label any of them."""
+    with suppress(NoisylabError):
+        return bool(lists and by_lists(root, lists, reading, "whole", local=True).labels)
+    return bool(reading.label_column)

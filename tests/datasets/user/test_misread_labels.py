@@ -1,0 +1,176 @@
+"""Inputs in which something else could pass for the classes: further columns, batch folders, boxes or captions."""
+
+import pytest
+from listings import listed, photos
+from miniatures import write
+
+from noisylab.audit.inputs import Inputs
+from noisylab.audit.photos import has_no_labels, list_labelled
+from noisylab.datasets.source import Reading
+from noisylab.datasets.user.listing import list_images
+from noisylab.errors import NoisylabError
+from noisylab.utils.progress import Reporter
+
+FILES = [f"{n}.jpg" for n in range(24)]
+NAMES = ["cat", "hot dog", "fox"] * 8
+SPLITS = ["test" if n % 4 == 0 else "train" for n in range(24)]
+
+
+def lines(pattern, header=""):
+    values = (
+        {"n": n, "name": NAMES[n], "word": NAMES[n][-3:], "c": n % 3, "kind": n % 3 // 2, "s": SPLITS[n], "f": n % 2}
+        for n in range(24)
+    )
+    return header + "".join(pattern.format(**one) + "\n" for one in values)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "header", "label"),
+    [
+        ("{n}.jpg {name} {s}", "", "{name}"),
+        ("{n}.jpg   {s}  {name}", "", "{name}"),
+        ("{n}.jpg {name} {s}", "path label\n", "{name}"),
+        ('"{n}.jpg" "{name}" {s}', "", "{name}"),
+        ("{s} {n}.jpg {word}", "", "{word}"),
+        ("10{n} {n}.jpg {word} {s}", "", "{word}"),
+        ("{n}.jpg {f} {word} {s}", "file width class split\n", "{word}"),
+        ("{n} {c} {kind} 1 {s}", "#Some notes\n# more\n", "{c}"),
+        ("{n} {c} {f} {s}", "#Image CLASS-ID SIZE SPLIT ID\n#ID: 1:3 Class ids\n", "{c}"),
+        ("{n}.jpg {c} {f} {s}", "# image label size split\n", "{c}"),
+        ("{n}.jpg grade {c} {s}", "", "grade {c}"),
+        ("{n}.jpg {word} 1{c} {s}", "", "{word} 1{c}"),
+    ],
+)
+def test_spaces_separate_the_columns_but_not_the_words_of_a_name(pattern, header, label, tmp_path):
+    listing = listed(tmp_path, lines(pattern, header), FILES)
+    assert listing.by_path == dict(zip(FILES, lines(label).splitlines(), strict=True))
+    assert (listing.splits, listing.rejected) == (dict(zip(FILES, SPLITS, strict=True)), [])
+
+
+@pytest.mark.parametrize("rest", ["{f}", "0.{n}", "{f} 4 5{n} 60", "{n}"])
+def test_spaced_columns_that_could_each_be_the_label_are_chosen_by_number(rest, tmp_path):
+    text = lines("{n}.jpg {name} " + rest)
+    if rest != "{n}":  # Row numbers are no rival.
+        with pytest.raises(NoisylabError, match=r"line 1 holds '0\.jpg', 'cat', '0.*--label-column"):
+            listed(tmp_path, text, FILES)
+    assert listed(tmp_path, text, FILES, label_column="2").by_path == dict(zip(FILES, NAMES, strict=True))
+
+
+def test_a_mistyped_split_costs_only_its_row(tmp_path):
+    listing = listed(tmp_path, lines("{n}.jpg {name} {s}").replace("train", "trian", 1), FILES)
+    assert (listing.classes, [path for path, _ in listing.rejected]) == (["cat", "fox", "hot dog"], ["1.jpg"])
+
+
+@pytest.mark.parametrize(
+    ("label", "message"),
+    [
+        ("n0{c} {f} 2 30 40", "'n00 0 2 30 40' holds a box"),
+        ('"[{c}, 0.5, 0.5, 0.2, 0.2]"', "holds a box"),
+        ("{{'name': '{word}'}}", "is a record"),
+        ("masks/{c}.png", "'masks/0.png' is the name of a file"),
+        ("2024-01-0{c}T10:00:00Z", "is a time"),
+        ("0.{n}5", "'0.05' is a measurement"),
+        ("a photo of {name} number {n}", "24 classes of 24 images, nearly one for each, such as 'a photo of"),
+    ],
+)
+def test_labels_that_are_no_classes_stop_and_one_is_shown(label, message, tmp_path):
+    with pytest.raises(NoisylabError, match=f"{message}.*--label-column"):
+        listed(tmp_path, lines("{n}.jpg," + label, "path,label\n"), FILES)
+
+
+def test_a_folder_for_each_image_stops_unless_the_images_are_only_scored(tmp_path):
+    photos(tmp_path, *(f"patient{n}/scan.jpg" for n in range(24)))
+    with pytest.raises(NoisylabError, match=r"nearly one for each, such as 'patient\d+'"):
+        list_images(tmp_path)
+    assert len(list_images(tmp_path, is_test=True).classes) == 24
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [f"species {n // 2}" for n in range(24)],
+        ["common"] * 12 + [f"rare {n}" for n in range(12)],
+        ["0.5", "1.5", "<not sure>", "Boeing 747 400"] * 6,
+        ["label", "no_label"] * 12,
+    ],
+    ids=["two of each", "a long tail", "odd names", "bottles"],
+)
+def test_honest_classes_pass(labels, tmp_path):
+    text = "path,label\n" + "".join(f"{path},{label}\n" for path, label in zip(FILES, labels, strict=True))
+    assert listed(tmp_path, text, FILES).by_path == dict(zip(FILES, labels, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("above", "folder"),
+    [("", "no_label"), ("", "_unlabeled"), ("train/", "train/Unlabelled"), ("labeled/", "unlabeled")],
+)
+def test_a_folder_of_unlabelled_images_is_no_class(above, folder, tmp_path):
+    root = photos(tmp_path / "photos", f"{above}cat/1.jpg", f"{above}dog/1.jpg", f"{folder}/1.jpg")
+    labelled = list_labelled(Inputs(root), tmp_path / "out", Reporter(quiet=True))
+    assert (labelled.classes, labelled.rejected) == (["cat", "dog"], [(f"{folder}/1.jpg", "it has no label")])
+
+
+def test_unlabelled_test_images_still_count_against_leaks(tmp_path):
+    listing = list_images(photos(tmp_path, "train/a/1.jpg", "test/a/1.jpg", "test/no_label/1.jpg"))
+    assert listing.unlabelled == {"test/no_label/1.jpg": "test"}
+
+
+def beside(root, lists, pattern, label="{name}", header="file_name,label\n"):
+    """The 24 images in each of the folders `lists`, with a metadata.csv there."""
+    for folder in lists:
+        photos(root / folder, *lines(pattern).splitlines())
+        write(root / folder / "metadata.csv", lines(f"{pattern},{label}", header))
+    return root
+
+
+@pytest.mark.parametrize(
+    ("lists", "pattern"),
+    [
+        (["train", "test"], "batch{f}/{n}.jpg"),
+        (["data/train", "data/test"], "camera {f}/day {c}/{n}.jpg"),
+        (["."], "site_{f}/{n}.jpg"),
+        (["."], "n0{c}/{n}.jpg"),
+        (["."], "{n}.jpg"),
+        (["."], "{s}/{n}.jpg"),
+        (["north", "south"], "{n}.jpg"),
+    ],
+)
+def test_the_lists_beside_the_images_give_the_classes(lists, pattern, tmp_path):
+    listing = list_images(beside(tmp_path, lists, pattern))
+    assert [NAMES[int(path.rpartition("/")[2][:-4])] for path in listing.paths] == listing.labels
+    assert (len(listing.paths), listing.warnings) == (24 * len(lists), [])
+    assert {path for path, role in listing.splits.items() if role == "test"} == {
+        path for path in listing.paths if "test/" in path
+    }
+    assert not has_no_labels(Inputs(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("label", "header"),
+    [("{name}", "file_name,label\n"), ("{c}", "file_name,label\n"), ("photo {n}", "file_name,text\n")],
+)
+def test_class_folders_stay_the_classes_beside_a_list_that_adds_nothing(label, header, tmp_path):
+    beside(tmp_path, ["."], "{name}/{n}.jpg", label, header)
+    (tmp_path / "cat/0.jpg").rename(tmp_path / "fox/0.jpg")
+    listing = list_images(tmp_path)
+    assert (len(listing.paths), listing.by_path["fox/0.jpg"]) == (24, "fox")
+
+
+def test_batches_are_never_classes_beside_a_list_whose_label_column_is_unclear(tmp_path):
+    beside(tmp_path, ["train", "test"], "batch{f}/{n}.jpg", header="file_name,breed\n")
+    with pytest.raises(NoisylabError, match=r"no 'label' column.*'breed'.*--label-column"):
+        list_images(tmp_path)
+    assert list_images(tmp_path, None, Reading(label_column="breed")).classes == ["cat", "fox", "hot dog"]
+
+
+def test_a_run_first_says_how_it_understood_the_data(tmp_path, capsys):
+    root, file = (
+        photos(tmp_path / "photos", *FILES),
+        write(tmp_path / "a.csv", lines("{n},{word},{s}", "id,class,set\n")),
+    )
+    list_labelled(Inputs(root, file), tmp_path / "out", Reporter())
+    assert capsys.readouterr().err.splitlines() == [
+        "The labels come from the column 'class' of a.csv (with the paths in the column 'id').",
+        "Found 24 labelled images in 3 classes: 'cat' 8, 'dog' 8, 'fox' 8.",
+        "The splits follow a column of a.csv: 18 train, 6 test.",
+    ]
