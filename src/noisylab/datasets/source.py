@@ -103,7 +103,7 @@ class Content:
     partial: bool = False
     classes: int | None = None
     """Their count, where only the files tell it."""
-    notices: Sequence[str] = ()
+    notices: Sequence[str] = field(default=(), compare=False)
     """What was left out or looks wrong. Such rows change no digest, so no job would run to report them."""
     side: int | None = None
     """Of small square images, where only the images tell it."""
