@@ -100,7 +100,9 @@ def label_results(rows: pd.DataFrame, found: Audit, cleanlab: bool) -> Results:
     baseline, rate = baseline_scores(found.features, labels, rows["picture"].to_numpy())
     results = {"Baseline's": 100 * rate}
     if found.noise_rate is not None and found.noise_interval is not None:
-        results |= zip(("Estimate", "Low", "High"), 100 * np.array([found.noise_rate, *found.noise_interval]), strict=True)
+        results |= zip(
+            ("Estimate", "Low", "High"), 100 * np.array([found.noise_rate, *found.noise_interval]), strict=True
+        )
     if not wrong.any():
         return results
     true = results["True"] = 100 * wrong[rows["kind"] != "stranger"].mean()
@@ -171,7 +173,9 @@ def run_case(case: Case, args: argparse.Namespace, scratch: Path) -> Results:
 
 def cases(sets: list[Path], seed: int, scratch: Path) -> Iterator[Case]:
     def prepared(name: str, folder: Path) -> Case:
-        return Case(name, folder / "photos", folder / "truth.csv", folder / "test" if (folder / "test").is_dir() else None)
+        return Case(
+            name, folder / "photos", folder / "truth.csv", folder / "test" if (folder / "test").is_dir() else None
+        )
 
     for number, folder in enumerate(sets):
         if (folder / "truth.csv").is_file():

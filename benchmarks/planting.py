@@ -87,7 +87,9 @@ def plant(source: Path, off_topic: Path, out: Path, seed: int) -> None:
     files = rng.permutation([off_topic / path for path in list_images(off_topic, None).paths])
     others = pd.DataFrame({"file": files[: round(OFF_TOPIC * rest)], "kind": "stranger"})
     others["label"] = rng.choice(listing.classes, len(others))
-    table = pd.concat([table.assign(kind=table["kind"].mask(copied, "sound")), table[copied], others], ignore_index=True)
+    table = pd.concat(
+        [table.assign(kind=table["kind"].mask(copied, "sound")), table[copied], others], ignore_index=True
+    )
     names = zip(table["label"], rng.permutation(len(table)), table["file"], strict=True)
     table["path"] = [f"{label}/{number}{file.suffix}" for label, number, file in names]
     for row in table.itertuples():

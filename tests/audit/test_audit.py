@@ -288,7 +288,7 @@ def test_a_failed_audit_never_mixes_its_files_with_an_earlier_ones(photos, tiny,
     with pytest.raises(NoisylabError, match="can be used"):
         audit(photos, out, **tiny, labels=tmp_path / "list.csv")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(auditing, "judge", interrupt)
+        patch.setattr(auditing, "judge_splits", interrupt)
         audit(photos, out, **tiny)
     assert files() == before
     monkeypatch.setattr(auditing, "render_page", interrupt)

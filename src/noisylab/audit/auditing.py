@@ -8,7 +8,7 @@ import numpy as np
 from noisylab.audit import record
 from noisylab.audit.changes import Changes, compare, earlier_audit
 from noisylab.audit.decided import after_decisions
-from noisylab.audit.findings import Finding, judge
+from noisylab.audit.findings import Finding, judge_splits
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.output_folder import keep_out_of_git, lock_output_dir
 from noisylab.audit.photos import has_no_labels, list_labelled
@@ -23,12 +23,13 @@ from noisylab.datasets.user.listing import require_some
 from noisylab.outputs import refuse_class_folder
 from noisylab.utils.files import json_text
 from noisylab.utils.progress import Reporter
-from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv
+from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
 
 ISSUES, REJECTED, REPORT = "issues.csv", "rejected.csv", "report.html"
+AGREEMENT = "annotator_agreement.csv"
 _PRIVATE = ISSUES, REJECTED, REPORT, CROSSING, record.NAME
 """These name or show the photos, unlike summary.json."""
-WRITTEN = *_PRIVATE, SUMMARY
+WRITTEN = *_PRIVATE, AGREEMENT, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         lock_output_dir("audit", out, WRITTEN, inputs.files, reporter) as output,
         open_scanner(inputs, reporter) as scanner,
     ):
-        keep_out_of_git(out, _PRIVATE, reporter)
+        agreements = labelled.listing.agreements
+        lists_annotators = bool(agreements) or (out / AGREEMENT).exists()
+        keep_out_of_git(out, [*_PRIVATE, AGREEMENT] if lists_annotators else _PRIVATE, reporter)
         backbone, given, splits = scanner.backbone, labelled.listing.by_path, labelled.listing.splits
         reporter.say(f"Auditing {len(given):,} files with {backbone.name} at {backbone.size} px.")
         # The dropped photos are judged too, so that the user can take that decision back.
@@ -80,7 +83,7 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         if not digests and not (out / ISSUES).exists():  # An earlier audit stays whole.
             output.write({REJECTED: rejected_csv(rejected)})
         require_some(inputs.images, [path for path in digests if path in labelled.labels], rejected)
-        found = judge(labelled, digests, find_copies(scanner, digests, given, inputs.mirror), scanner)
+        found = judge_splits(labelled, digests, find_copies(scanner, digests, given, inputs.mirror), scanner)
         judgement = after_decisions(found, labelled)
         rows, rate = judgement.findings, judgement.noise_rate
         crossing = find_copies_across_splits(rows, splits, reporter)
@@ -96,6 +99,9 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         }
         if splits or (out / CROSSING).exists():
             files[CROSSING] = crossing_csv(crossing)
+        if lists_annotators:
+            cells = ((text_cell(one.annotator), str(one.images), f"{one.share:.4f}") for one in agreements)
+            files[AGREEMENT] = csv_text(("annotator", "images", "agreement"), cells)
         earlier = earlier_audit(out)
         output.write(files, private=[REPORT])  # It holds thumbnails.
         features = scanner.features([digests[row.path] for row in rows])

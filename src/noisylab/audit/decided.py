@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisylab.audit.findings import OFF_TOPIC, Finding, Judgement, worst_first
+from noisylab.audit.findings import Finding, Judgement, worst_first
 from noisylab.audit.photos import Labelled
+from noisylab.audit.scores.problems import OFF_TOPIC
 
 
 def after_decisions(found: Judgement, labelled: Labelled) -> Judgement:

@@ -1,11 +1,11 @@
 """Joins the scores of labels and images and the duplicates into one finding for each photo."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from noisylab.audit.photos import Labelled
 from noisylab.audit.scan.copies import Copies, verified_originals
@@ -13,11 +13,11 @@ from noisylab.audit.scan.scanner import Scanner
 from noisylab.audit.scores import images as image_scores
 from noisylab.audit.scores import labels as label_scores
 from noisylab.audit.scores.damage import DAMAGES, measure_damaged
+from noisylab.audit.scores.off_topic import OffTopic, score_off_topic
+from noisylab.audit.scores.problems import OFF_TOPIC, beyond_the_class, is_flagged, name_problems
 from noisylab.errors import abbreviate
-from noisylab.features.ood_score import stranger_below
+from noisylab.features.ood_score import directions
 from noisylab.utils.progress import Reporter
-
-OFF_TOPIC = "off topic"
 
 
 class Finding(NamedTuple):
@@ -51,45 +51,64 @@ class Judgement:
     """The photo of each row of `scores`."""
 
 
-def judge(labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanner: Scanner) -> Judgement:
+def judge_splits(labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanner: Scanner) -> Judgement:
+    """As `judge`, but the training photos are judged without the user's validation and test photos.
+
+    Otherwise the test labels would help to choose what a model learns from. Duplicates are named across all splits.
+    """
+    whole = judge(labelled, digests, copies, scanner)
+    learnt = np.array([labelled.listing.splits.get(path, "train") == "train" for path in digests])
+    if learnt.all() or not learnt.any():
+        return whole
+    own = {path: digests[path] for path in compress(digests, learnt)}
+    own_copies = Copies(*(np.unique(numbers[learnt], return_inverse=True)[1] for numbers in copies))
+    alone = {row.path: row for row in judge(labelled, own, own_copies, scanner, Reporter(quiet=True)).findings}
+    rows = (alone.get(row.path, row)._replace(duplicate_of=row.duplicate_of) for row in whole.findings)
+    return replace(whole, findings=worst_first(rows))
+
+
+def judge(
+    labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanner: Scanner, reporter: Reporter | None = None
+) -> Judgement:
     """Judge the readable files in `digests` under the labels that the user's data gives them.
 
-    No decision has any part in this, so a decision can be taken back without another audit.
+    No decision has any part in this, so a decision can be taken back without another audit. Warnings go to the
+    scanner's reporter unless another is given.
     """
-    paths, by_path = list(digests), labelled.listing.by_path
+    paths, by_path, reporter = list(digests), labelled.listing.by_path, reporter or scanner.reporter
     classes = list(dict.fromkeys([*labelled.given_classes, *(by_path[path] for path in paths)]))
     numbers = {name: number for number, name in enumerate(classes)}
     given = np.array([numbers[by_path[path]] for path in paths])
     distinct, first, exact = np.unique(np.array(list(digests.values()), object), True, True)
-    damage = _score_damage({digest: paths[row] for digest, row in zip(distinct, first, strict=True)}, scanner)
-    unsound = 1 - damage.chance[exact] < image_scores.SUSPECT_BELOW
+    # An image counts once in its class, however many identical files hold it. `entries` has a row for each such pair.
+    _, entries, entry_of = np.unique(exact * len(classes) + given, True, True)
+    places = {digest: paths[row] for digest, row in zip(distinct, first, strict=True)}
+    damage, class_look = beyond_the_class(*_score_damage(places, exact[entries], scanner), given[entries])
+    unsound = is_flagged(damage.chance)[entry_of]
     original = verified_originals(scanner, digests, copies.groups, unsound)
     with scanner.reporter.bar("Scoring", 2) as update:
         # A group of duplicates is judged by one of its files, so that no duplicate vouches for another's label.
         judged_by = exact[scanner.originals(digests, copies.groups, unsound)]
         units, speaker, unit_of = np.unique(judged_by, return_index=True, return_inverse=True)
         shown = list(distinct[units])
-        vectors = scanner.embed(scanner.fit_embedding(shown), shown)
-        labels = label_scores.score_labels(vectors, unit_of, given, copies.scenes[speaker])
+        vectors, votes = scanner.embed(scanner.fit_embedding(shown), shown), _votes(labelled, paths, numbers)
+        labels = label_scores.score_labels(vectors, unit_of, given, copies.scenes[speaker], votes)
         update(1)
         likeliest = np.where(labels.alternative_score > labels.score, labels.alternative, given)
-        strange = _off_topic(scanner, shown, likeliest[speaker], len(classes))[unit_of]
+        topic = _score_topic(scanner, shown, given[speaker], likeliest[speaker], len(classes))
         update(2)
-    if verdict := labels.verdict(classes):
-        scanner.reporter.warn(verdict)
-    if labelled.has_labels:
-        _warn(labels, given, classes, scanner.reporter)
-    if len(shown) < (fewest := image_scores.FEWEST_IMAGES):
-        scanner.reporter.warn(
-            f"With fewer than {fewest} different images, only dark and blank ones are sure to be found."
-        )
+    topic = OffTopic(*(values[unit_of[entries]] for values in topic))
+    image_score, problem, image_certain = (
+        values[entry_of] for values in name_problems(damage, topic, given[entries], class_look)
+    )
 
-    image_score = 1 - np.maximum(damage.chance[exact], strange)
-    label_issue, image_issue = labels.score < label_scores.SUSPECT_BELOW, image_score < image_scores.SUSPECT_BELOW
-    # Damage makes an image unlike the others, so it is named first. Haze does not, and a plain ground passes for it.
-    off_topic, name = 1 - strange < image_scores.SUSPECT_BELOW, damage.name[exact]
-    problem = np.where(unsound & ~(off_topic & (name == "hazy")), name, np.where(off_topic, OFF_TOPIC, ""))
-    suggested, label_certain = np.where(label_issue, labels.alternative, given), labels.certain
+    if verdict := labels.verdict(classes):
+        reporter.warn(verdict)
+    if labelled.has_labels:
+        _warn_of_labels(labels, given, classes, reporter)
+    _warn_of_images(len(shown), [classes[one] for one in given[entries][class_look]], damage.name[class_look], reporter)
+    label_issue, label_certain = labels.score < label_scores.SUSPECT_BELOW, labels.certain
+    suggested = np.where(label_issue, labels.alternative, given)
     findings = (
         Finding(
             paths[row],
@@ -98,11 +117,11 @@ def judge(labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanne
             float(labels.score[row]),
             float(image_score[row]),
             bool(label_issue[row]),
-            bool(image_issue[row]),
+            bool(problem[row]),
             paths[original[row]] if original[row] != row else "",
             str(problem[row]),
             bool(label_certain[row]),
-            bool(image_issue[row]),
+            bool(image_certain[row]),
         )
         for row in range(len(paths))
     )
@@ -116,17 +135,29 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     )
 
 
-def _off_topic(scanner: Scanner, digests: Sequence[str], looks_like: np.ndarray, classes: int) -> np.ndarray:
-    """A doubt from 0 to 1 for each image."""
+def _votes(labelled: Labelled, paths: Sequence[str], numbers: Mapping[str, int]) -> list[list[int]] | None:
+    """The annotators' votes on each photo as class numbers. A label that won nowhere is no class."""
+    if not (votes := labelled.listing.votes):
+        return None
+    return [[numbers[vote.label] for vote in votes.get(path, ()) if vote.label in numbers] for path in paths]
+
+
+def _score_topic(
+    scanner: Scanner, digests: Sequence[str], given: np.ndarray, looks_like: np.ndarray, classes: int
+) -> OffTopic:
     if len(digests) < image_scores.FEWEST_IMAGES:
-        return np.zeros(len(digests))
-    _, familiarity = scanner.familiarity(digests, looks_like, classes)
-    limit = stranger_below(familiarity)
-    return expit(20 * (limit - familiarity) / (np.median(familiarity) - limit))
+        return OffTopic(np.zeros(len(digests)), np.zeros(len(digests), bool))
+
+    def directions_of(rows: np.ndarray) -> np.ndarray:
+        return directions(scanner.features([digests[row] for row in rows]), scanner.widths())
+
+    return score_off_topic(*scanner.familiarity(digests, looks_like, classes), directions_of, given, looks_like)
 
 
-def _score_damage(places: Mapping[str, str], scanner: Scanner) -> image_scores.Damage:
-    """`places` has a path for each digest, in their order."""
+def _score_damage(
+    places: Mapping[str, str], rows: np.ndarray, scanner: Scanner
+) -> tuple[image_scores.Damage, np.ndarray]:
+    """The damage and the measures of these `rows` of `places`, which has a path for each digest, in their order."""
     # The lowest digests are a random sample that hardly changes as photos are added.
     chosen = {digest: places[digest] for digest in list(places)[: image_scores.EXAMPLES]}
     made = scanner.derive(
@@ -138,10 +169,23 @@ def _score_damage(places: Mapping[str, str], scanner: Scanner) -> image_scores.D
     measures = scanner.measures(list(places))
     examples = np.flatnonzero([digest in made for digest in chosen])
     damaged = np.frombuffer(b"".join(made.values()), np.float32).reshape(-1, len(DAMAGES), measures.shape[1])
-    return image_scores.score_damage(measures, examples, damaged)
+    chance, name = image_scores.score_damage(measures, examples, damaged)
+    return image_scores.Damage(chance[rows], name[rows]), measures[rows]
 
 
-def _warn(labels: label_scores.LabelScores, given: np.ndarray, classes: Sequence[str], reporter: Reporter) -> None:
+def _warn_of_images(count: int, classes: Sequence[str], looks: np.ndarray, reporter: Reporter) -> None:
+    """`classes` and `looks` have an entry for each image whose apparent damage is usual in its class."""
+    if count < (fewest := image_scores.FEWEST_IMAGES):
+        reporter.warn(f"With fewer than {fewest} different images, only dark and blank ones are sure to be found.")
+    if classes:
+        which = f"most images of {abbreviate(sorted(set(classes)), 20)}" if any(classes) else "most images"
+        look = " or ".join(sorted(set(looks)))
+        reporter.warn(f"Since {which} look {look}, that is taken as their nature and not as damage.")
+
+
+def _warn_of_labels(
+    labels: label_scores.LabelScores, given: np.ndarray, classes: Sequence[str], reporter: Reporter
+) -> None:
     if empty := [classes[number] for number in np.setdiff1d(range(len(classes)), given)]:
         reporter.warn(f"Classes with no usable image: {abbreviate(empty, 20)}.")
     fewest = label_scores.FEWEST_EXAMPLES

@@ -7,7 +7,8 @@ decisions alone, and not on what an earlier audit left in the folder.
 from collections import Counter
 from collections.abc import Sequence
 
-from noisylab.audit.findings import OFF_TOPIC, Judgement
+from noisylab.audit.findings import Judgement
+from noisylab.audit.scores.problems import OFF_TOPIC
 from noisylab.audit.split_leakage import CopyAcrossSplits
 
 SUMMARY, SUMMARY_FORMAT = "summary.json", 1

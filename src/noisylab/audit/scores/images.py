@@ -40,7 +40,7 @@ def score_damage(measures: np.ndarray, examples: np.ndarray, damaged: np.ndarray
     if len(examples) >= FEWEST_IMAGES:
         chances = _with_own_shares(_within_reason(_classify(measures, examples, damaged), facts) + 1e-12)[:, 1:]
     chance, name = chances.sum(1), np.array(list(DAMAGES), object)[chances.argmax(1)]
-    # These hold in any folder, even one that has nothing else.
+    # These need no classifier, so they hold in the smallest folder.
     for certain, doubt in (("dark", expit((24 - facts["brightest"]) / 3)), ("blank", expit(3 * (2.5 - facts["span"])))):
         chance, name = np.maximum(chance, doubt), np.where(doubt > 0.5, certain, name)
     return Damage(chance.clip(0, 1), name)

@@ -35,9 +35,10 @@ def is_rare(flagged: np.ndarray, problems: np.ndarray, classes: np.ndarray) -> n
 
     A binomial test decides, so one or two flagged images in a small class are still exceptions.
     """
-    in_class = _count(flagged, classes * (problems.max() + 1) + problems), np.bincount(classes)[classes]
-    in_folder = _count(flagged, problems), len(problems)
-    return np.all([binom.sf(count - 1, total, RARE) > _SIGNIFICANCE for count, total in (in_class, in_folder)], axis=0)
+    sizes, in_class = np.bincount(classes)[classes], _count(flagged, classes * (problems.max() + 1) + problems)
+    counts = (in_class, sizes), (_count(flagged, problems), len(problems))
+    plausible = np.minimum(*(binom.sf(count - 1, total, RARE) for count, total in counts)) > _SIGNIFICANCE
+    return plausible & (in_class <= sizes / 2)
 
 
 def _count(flagged: np.ndarray, groups: np.ndarray) -> np.ndarray:
