@@ -97,6 +97,7 @@ def test_a_dim_class_keeps_the_images_that_are_only_a_little_darker():
     ("runs", "expected"),
     [
         ([(4, 0, 1.0, "blurred")], CERTAIN),
+        ([(4, 0, 1.0, "hazy")], DOUBTED),
         ([(4, 0, 0.8, "blurred")], DOUBTED),
         ([(40, 0, 1.0, "blurred")], DOUBTED),
         ([(14, 1, 0.0, "hazy"), (6, 1, 1.0, "blurred")], DOUBTED),

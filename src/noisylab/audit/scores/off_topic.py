@@ -20,7 +20,9 @@ SUSPECT, FAR = 0.65, 0.45
 """Shares of the class's usual familiarity. An image below the first is flagged, unless its neighbours share its
 label. Below the second it is flagged even then, and otherwise it is nearly certain to be off topic."""
 NEIGHBOURS, _SIGNIFICANCE = 5, 0.1
+_CLEAR_DOUBT = 0.75
 _RECTIFIED = 0.2
+"""The share of a vector's squared length that lies in its mean. It is near 0 if the values have both signs."""
 
 
 class OffTopic(NamedTuple):
@@ -54,7 +56,7 @@ def score_off_topic(
             supported[rows] = _neighbours_agree(rows, directions_of(rows), reference, given, sample_rows(looks_like))
     limit[supported] = min(outlying, FAR)
     doubt = expit(20 * (limit - share) / (1 - limit))
-    return OffTopic(doubt, has_zero & ~supported & (share < min(outlying, FAR)))
+    return OffTopic(doubt, has_zero & ~supported & (share < FAR) & (doubt > _CLEAR_DOUBT))
 
 
 def _unrelated_is_zero(vectors: np.ndarray) -> bool:

@@ -46,8 +46,9 @@ def name_problems(damage: Damage, topic: OffTopic, classes: np.ndarray, class_lo
     # Damage makes an image unlike the others, so it is named first. Haze does not, and a plain ground passes for it.
     damaged = is_flagged(damage.chance) & ~(off_topic & (damage.name == "hazy"))
     name = np.where(damaged, damage.name, np.where(off_topic, OFF_TOPIC, ""))
-    # The classifier of damage has not learnt what is sound in a class that it took for damaged.
-    clear = np.where(damaged, _stands_apart(damage) & ~np.isin(classes, classes[class_look]), topic.clear)
+    # The classifier has not learnt what is sound in a class that it took for damaged. Haze may be real weather.
+    trusted = ~np.isin(classes, classes[class_look]) & (damage.name != "hazy")
+    clear = np.where(damaged, trusted & _stands_apart(damage), topic.clear)
     certain = clear & is_rare(name != "", _numbered(name), classes)
     return Problems(1 - np.maximum(damage.chance, topic.doubt), name, certain)
 
