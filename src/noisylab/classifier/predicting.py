@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from noisylab.classifier.model import CARD, WEIGHTS, FindNetwork, load_classifier
+from noisylab.classifier.model import CARD, WEIGHTS, FindNetwork, load_classifier, read_card
 from noisylab.datasets.images.decoder import ImageSource, looks_like_image, read_header
 from noisylab.datasets.images.range_fitting import FITTED_ON, describe_range, measure_extents, poor_fits
 from noisylab.datasets.source import UnreadableImage
@@ -81,13 +81,31 @@ def run_prediction(
     output = None if out is None else _claim(out, model, reporter)
     place = Path(images) if isinstance(images, str | os.PathLike) else None
     named, rejected = (_in_list(images), []) if place is None else _under(place)
+    classes = read_card(model).classes
+    if out is not None and output is not None:
+        if place is not None:
+            refuse_class_folder(out, place, (name for name, _ in named), classes)
+        output.require_writable()
+    result = predict_images(model, named, probabilities, reporter, find_network, value_range)
+    require_some(place or "the list", result.rows, [*rejected, *result.rejected])
+    result = replace(result, rejected=sorted([*rejected, *result.rejected]))
+    if out is not None and output is not None:
+        output.write(_files(result, out))
+    return result
+
+
+def predict_images(
+    model: Path,
+    named: Sequence[tuple[str, ImageSource]],
+    probabilities: bool,
+    reporter: Reporter,
+    find_network: FindNetwork,
+    value_range: ValueRange | None,
+) -> PhotoPredictions:
+    """The predictions for these images, each under its name. An image that cannot be read is rejected."""
     device = find_device(warn=reporter.warn)
     classifier = load_classifier(model, find_network).to(device)
     card = classifier.card
-    if out is not None and output is not None:
-        if place is not None:
-            refuse_class_folder(out, place, (name for name, _ in named), card.classes)
-        output.require_writable()
     if card.origin is not None:
         reporter.say(f"{model} is from a table's run, so it cannot tell unknown images, and is not calibrated.")
     elif card.format == 1:
@@ -109,12 +127,8 @@ def run_prediction(
             is_unknown = None if unknown is None else bool(unknown[row])
             rows.append(Prediction(named[number][0], label, confidence, is_unknown))
         kept += [chances.astype(np.float32)] * probabilities
-    rejected += [(named[number][0], reason) for number, reason in sorted(failed.items())]
-    require_some(place or "the list", rows, rejected)
-    result = PhotoPredictions(rows, sorted(rejected), card.classes, np.vstack(kept) if probabilities else None)
-    if out is not None and output is not None:
-        output.write(_files(result, out))
-    return result
+    rejected = [(named[number][0], reason) for number, reason in sorted(failed.items())]
+    return PhotoPredictions(rows, rejected, card.classes, np.vstack(kept) if kept else None)
 
 
 def _files(result: PhotoPredictions, out: Path) -> dict[str, str]:
