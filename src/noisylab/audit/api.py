@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from noisylab.audit.auditing import Audit
     from noisylab.audit.outcome.cleaning import Cleaned
     from noisylab.audit.train.training import Training
+    from noisylab.classifier.evaluating import Evaluation
     from noisylab.classifier.predicting import PhotoPredictions, Picture
 
-__all__ = ["audit", "clean", "export", "predict", "score_labels", "train"]
+__all__ = ["audit", "clean", "evaluate", "export", "predict", "score_labels", "train"]
 
 Place = str | PathLike[str]
 
@@ -115,6 +116,37 @@ def predict(
 
     given = given_range(value_range)
     return run_prediction(Path(model), images, _path(out), probabilities, Reporter(quiet), network_here, given)
+
+
+def evaluate(
+    model: Place,
+    images: Place,
+    out: Place | None = None,
+    *,
+    labels: Place | None = None,
+    encoding: str | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    splits: bool = True,
+    value_range: Sequence[float] | None = None,
+    cache: Place | None = None,
+    quiet: bool = False,
+) -> "Evaluation":
+    """Score the model in the folder `model` on labelled `images`, which are read as `train` reads them.
+
+    `out` is a folder for metrics.json, the confusion matrix and the mistakes. The result has the same values, such as
+    `evaluate("model", "test_photos").recall["cat"]`, a share from 0 to 1.
+    """
+    from noisylab.audit.scan.cache import default_folder
+    from noisylab.classifier.evaluating import run_evaluation
+    from noisylab.plugins.by_name import network_here
+    from noisylab.utils.progress import Reporter
+
+    reading = Reading(
+        encoding=encoding, path_column=path_column, label_column=label_column, splits=splits, value_range=value_range
+    )
+    folder, reporter = _path(cache) or default_folder(), Reporter(quiet)
+    return run_evaluation(Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here)
 
 
 def clean(

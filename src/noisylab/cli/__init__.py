@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from noisylab import __version__
-from noisylab.cli import photos, workspace
+from noisylab.cli import evaluate, photos, workspace
 from noisylab.errors import NoisylabError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -26,7 +26,7 @@ def options(
 
 
 app.registered_commands += workspace.app.registered_commands  # add_typer would list them after the photo commands.
-for command in (photos.audit, photos.train, photos.predict, photos.clean, photos.export):
+for command in (photos.audit, photos.train, photos.predict, evaluate.evaluate, photos.clean, photos.export):
     app.command()(command)
 
 

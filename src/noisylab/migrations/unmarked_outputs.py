@@ -16,7 +16,7 @@ from safetensors import SafetensorError, safe_open
 
 from noisylab.utils.files import digest_file
 
-Command = Literal["audit", "train", "predict", "clean", "export"]
+Command = Literal["audit", "train", "predict", "evaluate", "clean", "export"]
 _SCORE, _FLAG = r"[01]\.[0-9]{6}", "true|false"
 _CELLS = {
     **dict.fromkeys(("label_score", "image_score", "confidence"), _SCORE),
@@ -48,6 +48,8 @@ def recognise(command: Command, files: Sequence[Path]) -> Recognised:
     """Which of the `files` of one output the command wrote. For `predict` and `clean`, the list of reasons is last."""
     if command == "predict":
         return Recognised([], _predictions(files))
+    if command == "evaluate":  # It has always written a receipt.
+        return Recognised([], [])
     if command == "clean":
         return Recognised([], _cleaned(files))
     if command == "audit":
@@ -105,6 +107,8 @@ def _model(files: Sequence[Path], exported: bool) -> Recognised:
 def _is_of_model(file: Path, exported: bool) -> bool:
     if file.name == "training.json":
         return _object(file).keys() >= {"format", "keys", "sha256", "cross_entropy"}
+    if file.name == "trained_on.json":
+        return _object(file).keys() >= {"format", "model_sha256", "digests"}
     if file.name == "model.json":  # Where the weights are there, they decide.
         return not file.with_suffix(".safetensors").exists() and _is_card(_object(file), exported)
     return file.suffix.lower() == ".onnx" and _starts_with(file, _ONNX)
