@@ -25,7 +25,6 @@ from noisylab.features.backbone import normalise
 from noisylab.features.embedding import Embedding
 from noisylab.features.extractor import Extractor
 from noisylab.features.ood_score import Reference, directions
-from noisylab.features.pixels import resized
 from noisylab.migrations.model_decoding import decode_for_model
 from noisylab.models.backbones import pretrained
 from noisylab.models.build import build_network
@@ -47,9 +46,9 @@ FindNetwork = Callable[[Recipe, str], Definition | None]
 
 
 class Preprocessing(Settings):
-    """Upright by EXIF, laid on the background, shrunk, squeezed to a square, cropped in the centre and normalised.
+    """Upright by EXIF, laid on the background, shrunk, squeezed to a square and normalised.
 
-    Format 1 and a run's model do not squeeze.
+    Format 1 and a run's model do not squeeze. Their whole networks, and those of format 2, see only the centre.
     """
 
     background: tuple[int, int, int]
@@ -65,9 +64,9 @@ class Preprocessing(Settings):
     std: tuple[float, ...]
 
 
-def fixed_steps(head_only: bool) -> dict[str, Any]:
+def fixed_steps(whole_picture: bool) -> dict[str, Any]:
     """The part of the preprocessing that the decoder and `Classifier.prepare` have built in."""
-    share, interpolation = (1.0, "bicubic") if head_only else (CENTRE_SHARE, "bilinear")
+    share, interpolation = (1.0, "bicubic") if whole_picture else (CENTRE_SHARE, "bilinear")
     return {"background": BACKGROUND, "crop": share, "interpolation": interpolation}
 
 
@@ -95,12 +94,19 @@ class ModelCard(Settings):
     precision: Literal["auto"] | None = None
     """What the frozen backbone runs in, if not plain float32. A transformer then gives its class token and patches."""
     combine: Combine = "probabilities"
+    frozen_head: Literal[True] | None = None
+    """Whether a linear head on the frozen backbone gives half of the probabilities, beside fine-tuned members."""
     temperature: Positive = 1.0
     unknown_below: Number | None = None
     """The familiarity under which an image is of no class. None if the model has no `reference`."""
     origin: Origin | None = None
     sha256: str = ""
     """Of the weights."""
+
+    @property
+    def whole_picture(self) -> bool:
+        """Whether the members see all that the frozen backbone does, and not only the centre of it."""
+        return self.head_only or (self.format > 2 and self.origin is None)
 
     def steps(self) -> list[list[Step]]:
         """From the shrunk picture to the pixels of the frozen backbone, and then to those of whole networks, if any."""
@@ -112,12 +118,15 @@ class ModelCard(Settings):
             return [(stored or [Step("crop", size)]) + [Step("grey")] * (len(self.preprocessing.mean) == 1)]
         if self.format == 1:
             return [[Step("middle"), Step("square" if self.head_only else "crop", size)]]
-        whole = [Step("squeeze"), Step("resize", round(size / CENTRE_SHARE)), Step("crop", size)]
-        return [[Step("squeeze"), Step("resize", size)], *([] if self.head_only else [whole])]
+        centre = [Step("squeeze"), Step("resize", round(size / CENTRE_SHARE)), Step("crop", size)]
+        return [[Step("squeeze"), Step("resize", size)], *([] if self.whole_picture else [centre])]
 
 
 class Classifier(nn.Module):
-    """Heads on a frozen backbone and its embedding, or whole networks. The backbone also tells unknown images."""
+    """Heads on a frozen backbone, with or without an embedding, or whole networks.
+
+    The frozen backbone also tells unknown images.
+    """
 
     def __init__(
         self,
@@ -126,10 +135,11 @@ class Classifier(nn.Module):
         backbone: nn.Module | None,
         embedding: Embedding | None,
         reference: Reference | None,
+        frozen_head: nn.Linear | None = None,
     ) -> None:
         super().__init__()
         self.card, self.embedding, self.reference = card, embedding, reference
-        self.members = nn.ModuleList(members)
+        self.members, self.frozen_head = nn.ModuleList(members), frozen_head
         size, own = card.preprocessing.size, card.origin is None
         self.extractor: Extractor | None = None
         if backbone is not None:
@@ -141,24 +151,29 @@ class Classifier(nn.Module):
         pixels = decode_for_model(source, self.card.format, own.shrink_to, value_range or own.value_range)
         return tuple(follow(steps, pixels) for steps in self.card.steps())
 
-    def vote(self, inputs: Tensor) -> Tensor:
+    def vote(self, inputs: Tensor, features: Tensor | None = None) -> Tensor:
+        """Probabilities before calibration, from the members' `inputs` and the frozen backbone's `features`."""
         size = self.card.preprocessing.size
         if inputs.ndim == 4 and inputs.shape[-1] != size:  # A run's small images, as its feed resized them.
             inputs = functional.interpolate(inputs, size, mode="bilinear", antialias=inputs.shape[-1] > size)
-        return vote(self.members, inputs, self.card.combine)
+        chances = vote(self.members, inputs, self.card.combine)
+        if self.frozen_head is None or features is None:
+            return chances
+        return (chances + self.frozen_head(features.float()).softmax(1)) / 2
 
     @torch.no_grad()
     def judge(self, images: Sequence[Sequence[np.ndarray]], on: torch.device) -> tuple[np.ndarray, np.ndarray | None]:
         """From prepared images, (B, C) probabilities; and which are unknown, if this model can tell."""
         card, steps = self.card, self.card.preprocessing
         batches = [normalise(pixels, steps.mean, steps.std, on) for pixels in zip(*images, strict=True)]
-        inputs = batches[-1]
+        inputs, frozen = batches[-1], None
         if self.extractor is not None:
-            features = self.extractor(batches[0]).cpu().numpy()
+            frozen = self.extractor(batches[0])
+            features = frozen.cpu().numpy()
         if card.head_only:
             vectors = features.astype(np.float32) if self.embedding is None else HEAD_SCALE * self.embedding(features)
             inputs = torch.from_numpy(vectors).to(on)
-        chances = self.vote(inputs).cpu().numpy()
+        chances = self.vote(inputs, frozen).cpu().numpy()
         if self.reference is None or card.unknown_below is None:
             return chances if card.temperature == 1 else tempered(chances, card.temperature), None
         familiarity = self.reference.familiarity(directions(features, card.widths), chances.argmax(1))
@@ -177,11 +192,6 @@ class Classifier(nn.Module):
         )
         card = self.card.model_dump(mode="json", exclude_none=True) | {"sha256": hashlib.sha256(weights).hexdigest()}
         return {WEIGHTS: weights, CARD: json_text(card)}
-
-
-def before_crop(pixels: np.ndarray, size: int) -> np.ndarray:
-    """The square from which a whole network's input of `size` is cut."""
-    return resized(pixels, round(size / CENTRE_SHARE))
 
 
 def vote(members: Iterable[nn.Module], inputs: Tensor, combine: Combine) -> Tensor:
@@ -236,7 +246,7 @@ def load_classifier(folder: Path, find_network: FindNetwork = _no_plugins) -> Cl
         own = find_network(card.origin.recipe, card.origin.network_code)
     if own is None and card.backbone not in OWN_NETWORKS and not timm.is_model(card.backbone):
         raise NoisylabError(f"{folder / CARD} names the backbone {card.backbone!r}, which this timm does not have.")
-    for name, built_in in fixed_steps(card.head_only).items():
+    for name, built_in in fixed_steps(card.whole_picture).items():
         if (stored := getattr(card.preprocessing, name)) != built_in:
             raise NoisylabError(
                 f"{folder / CARD} has the {name} {stored!r}, but this noisylab can only use {built_in!r} for such a "
@@ -251,13 +261,16 @@ def load_classifier(folder: Path, find_network: FindNetwork = _no_plugins) -> Cl
         if card.origin is not None:
             width = tensors["members.0.0.weight"].shape[1] if card.head_only else len(card.preprocessing.mean)
             member = partial(build_network, card.origin.recipe, width, size, count, own=own)
+        elif card.head_only and "embedding.axes" not in tensors:
+            member = partial(nn.Linear, sum(card.widths), count)
         elif card.head_only:
             embedding = Embedding(card.widths, *(tensors.pop(f"embedding.{name}").numpy() for name in ("mean", "axes")))
             member = partial(nn.Linear, embedding.axes.shape[1], count)
         if card.unknown_below is not None:
             reference = Reference(*(tensors.pop(f"reference.{name}").numpy() for name in ("vectors", "ranks")))
         frozen = network(0) if card.head_only or (card.format > 1 and card.origin is None) else None
-        classifier = Classifier(card, [member() for _ in range(card.members)], frozen, embedding, reference)
+        head = nn.Linear(sum(card.widths), count) if card.frozen_head else None
+        classifier = Classifier(card, [member() for _ in range(card.members)], frozen, embedding, reference, head)
         classifier.load_state_dict(tensors)
     except (KeyError, RuntimeError, SafetensorError) as error:
         raise DamagedError(folder / CARD, f"it does not describe the weights in {WEIGHTS}") from error

@@ -41,13 +41,14 @@ class _Answers(nn.Module):
             torch.tensor(values)[:, None, None] for values in (card.preprocessing.mean, card.preprocessing.std)
         )
         frozen, inputs = ((pixels[at] / 255 - mean) / std for at in (0, -1))
+        features: Any = None
         if classifier.extractor is not None:
             features = classifier.extractor.unrounded(frozen)
             inputs = features if card.head_only else inputs
         if (embedding := classifier.embedding) is not None:
             balanced = self._balanced(features - torch.from_numpy(embedding.mean))
             inputs = HEAD_SCALE * functional.normalize(balanced @ torch.from_numpy(embedding.axes).float())
-        chances = ((classifier.vote(inputs)[0] + FLOOR).log() / card.temperature).softmax(0)
+        chances = ((classifier.vote(inputs, features)[0] + FLOOR).log() / card.temperature).softmax(0)
         confidence, best = chances.max(0)
         if (reference := classifier.reference) is None or card.unknown_below is None:
             return best, confidence, chances

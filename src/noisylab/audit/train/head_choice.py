@@ -48,9 +48,8 @@ class Trial(NamedTuple):
 class Choice:
     head: Head
     scale: float
-    log_shares: np.ndarray
-    """Of the classes, as the model is to expect them."""
-    temperature: float
+    offsets: np.ndarray
+    """The calibrated logits are `scale` times those for equally frequent classes, plus these."""
     losses: dict[Head, float]
     rows: np.ndarray
     """The rows that were held out."""
@@ -61,15 +60,17 @@ class Choice:
 
     def adjusted(self, weights: Weights) -> Weights:
         even = weights.with_equal_shares()
-        return Weights(self.scale * even.matrix, self.scale * even.bias + self.log_shares, self.log_shares)
+        return Weights(self.scale * even.matrix, self.scale * even.bias + self.offsets, self.offsets)
 
 
 def cross_validation(
     labels: np.ndarray, groups: np.ndarray, order: np.ndarray, learnt: np.ndarray, scored: np.ndarray
 ) -> list[Fold]:
-    """Folds that divide no group, and each of which learns every class. Groups are dealt out by class, in `order`."""
-    rows = order[(learnt | scored)[order]]
-    rows = rows[np.argsort(labels[rows], kind="stable")]
+    """Folds that divide no group, and each of which learns every class. 
+
+    `order` has the numbers of the `scored` rows. Their groups are dealt out in that order, one class after another.
+    """
+    rows = order[np.argsort(labels[order], kind="stable")]
     dealt = groups[rows[np.sort(np.unique(groups[rows], return_index=True)[1])]]
     of_group = np.full(groups.max() + 1, -1)
     of_group[dealt] = np.arange(len(dealt)) % FOLDS
@@ -95,7 +96,7 @@ def choose_head(
     counts = np.bincount(regression.labels[learnt], minlength=classes)
     expected = np.log(EVENNESS / classes + (1 - EVENNESS) * counts / counts.sum())
     if not folds:
-        return Choice(Head(STRENGTHS[-2] / width), 1, expected, 1, {}, np.zeros(0, int), np.zeros(0, int), None)
+        return Choice(Head(STRENGTHS[-2] / width), 1, expected, {}, np.zeros(0, int), np.zeros(0, int), None)
     rows = np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
     labels, trials = regression.labels[rows], list[Trial]()
     # The shares are those among the scored labels, smoothed for the classes that have few or none.
@@ -120,7 +121,7 @@ def choose_head(
     recall = np.bincount(predicted, right, classes)[present] / truth.sum(0)[present]
     losses = {trial.head: trial.loss for trial in trials}
     temperature = _temperature(logits, (right.sum() + 0.5) / (len(rows) + 1))
-    return Choice(best.head, best.scale, expected, temperature, losses, rows, predicted, float(recall.mean()))
+    return Choice(best.head, best.scale / temperature, expected / temperature, losses, rows, predicted, float(recall.mean()))
 
 
 def _joint(logits: np.ndarray, labels: np.ndarray, shares: np.ndarray, noise_rate: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The two ways to learn, as the training loop needs them: a head on frozen features, or the whole network."""
+"""What the training loop needs to train a head on frozen features or a whole network, and the stored model."""
 
 import hashlib
 import math
@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.audit.train.samples import Samples, Splits
@@ -22,21 +21,22 @@ from noisylab.classifier.model import (
     Combine,
     ModelCard,
     Preprocessing,
-    before_crop,
     fixed_steps,
 )
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
-from noisylab.features.embedding import FITTED_ON, Embedding, spread_sample
+from noisylab.features.embedding import Embedding, spread_sample
 from noisylab.features.exposure import blend_exposed_axes
 from noisylab.features.file_batches import threads
 from noisylab.features.ood_score import pooled, stranger_below
-from noisylab.features.pixels import working_image
+from noisylab.features.pixels import resized, working_image
 from noisylab.models.backbones import pretrained
+from noisylab.models.depths import depths
 from noisylab.recipe import Recipe
 from noisylab.training import device as devices
 from noisylab.training.data.feeds import FeatureFeed, Feed, InputTransform
-from noisylab.training.data.streaming import StreamingFeed
+from noisylab.training.data.hold_out import MOST_REPEATS, repeat_rare
+from noisylab.training.data.streaming import CENTRE_SHARE, StreamingFeed
 
 UNKNOWN_SHARE = 0.02
 """A model would call at least this share of its own training photos unknown."""
@@ -49,6 +49,44 @@ def _originals(samples: Samples, scanner: Scanner) -> Samples:
     """One for each family of duplicates, in the order of their digests, which is as good as random."""
     originals = samples[np.unique(scanner.originals(samples.files, samples.groups))]
     return originals[np.argsort(originals.digests)]
+
+
+def build_classifier(
+    scanner: Scanner,
+    classes: list[str],
+    learnt: Samples,
+    members: Sequence[nn.Module],
+    *,
+    head_only: bool,
+    temperature: float,
+    combine: Combine = "probabilities",
+    embedding: Embedding | None = None,
+    frozen_head: nn.Linear | None = None,
+) -> Classifier:
+    """The model to store. It tells unknown images by the photos that it has `learnt`."""
+    backbone, originals = scanner.backbone, _originals(learnt, scanner)
+    sample, familiarity = scanner.familiarity(originals.digests, originals.labels, len(classes))
+    reference = pooled(sample)
+    limit = max(stranger_below(familiarity), float(np.quantile(familiarity, UNKNOWN_SHARE)))
+    _, mean, std, _ = pretrained.describe(backbone.name, backbone.weights)
+    steps = {"shrink_to": scanner.side, "size": backbone.size, "mean": mean, "std": std}
+    steps["value_range"] = scanner.reader.value_range
+    card = ModelCard(
+        format=FORMAT,
+        classes=classes,
+        backbone=backbone.name,
+        head_only=head_only,
+        members=len(members),
+        widths=scanner.widths(),
+        preprocessing=Preprocessing.model_validate(steps | fixed_steps(True)),
+        precision="auto" if backbone.precision else None,
+        combine=combine,
+        frozen_head=None if frozen_head is None else True,
+        temperature=temperature,
+        unknown_below=limit if reference else None,
+    )
+    frozen = pretrained.backbone(backbone.name, backbone.weights, 0, backbone.size)
+    return Classifier(card, members, frozen, embedding, reference, frozen_head)
 
 
 class Learner:
@@ -71,41 +109,18 @@ class Learner:
     def feed(self, samples: Samples) -> Feed:
         raise NotImplementedError
 
-    def new_network(self, samples: Samples) -> nn.Module:
-        """A network that is to learn from `samples`."""
+    def new_network(self) -> nn.Module:
         raise NotImplementedError
 
-    def classifier(
-        self, members: Sequence[nn.Module], combine: Combine, temperature: float, learnt: Samples
-    ) -> Classifier:
-        backbone, scanner = self.backbone, self.scanner
-        originals = _originals(learnt, scanner)
-        sample, familiarity = scanner.familiarity(originals.digests, originals.labels, len(self.classes))
-        reference = pooled(sample)
-        limit = max(stranger_below(familiarity), float(np.quantile(familiarity, UNKNOWN_SHARE)))
-        steps = {"shrink_to": scanner.side, "size": backbone.size, "mean": self.mean, "std": self.std}
-        steps["value_range"] = scanner.reader.value_range
-        card = ModelCard(
-            format=FORMAT,
-            classes=self.classes,
-            backbone=backbone.name,
-            head_only=self.head_only,
-            members=len(members),
-            widths=scanner.widths(),
-            preprocessing=Preprocessing.model_validate(steps | fixed_steps(self.head_only)),
-            precision="auto" if backbone.precision else None,
-            combine=combine,
-            temperature=temperature,
-            unknown_below=limit if reference else None,
-        )
-        frozen = pretrained.backbone(backbone.name, backbone.weights, 0, backbone.size)
-        return Classifier(card, members, frozen, self.embedding, reference)
+    def rows(self, labels: np.ndarray) -> np.ndarray:
+        """The row numbers to train on, among which those of rare classes recur."""
+        return repeat_rare(labels)
 
     def seconds_per_sample(self, samples: Samples, recipe: Recipe) -> float:
         """Times a few steps of one network, reading included."""
         rows, moments = np.arange(min(recipe.batch_size, len(samples))), []
         bfloat16 = devices.uses_bfloat16(recipe.precision, self.device)
-        network = devices.Network(self.new_network(samples[rows]), bfloat16).to(self.device)
+        network = devices.Network(self.new_network(), bfloat16).to(self.device)
         for batch in self.feed(samples[rows]).batches([rows] * 3, (0,)):
             loss = nn.functional.cross_entropy(network(batch.images), batch.labels)
             loss.backward()
@@ -142,31 +157,46 @@ class HeadLearner(Learner):
         vectors *= HEAD_SCALE
         return FeatureFeed(vectors, samples.labels, self.device)
 
-    def new_network(self, samples: Samples) -> nn.Module:
+    def new_network(self) -> nn.Module:
         return nn.Linear(self.embedding.axes.shape[1], len(self.classes))
 
 
 def _load(root: Path, samples: Samples, side: int, size: int, values: ValueRange | None, row: int) -> np.ndarray:
-    file = root / samples.paths[row]
+    """The whole picture with its edges continued. The feed's centred crop is the picture, and its others are shifts."""
+    file, margin = root / samples.paths[row], round(size / CENTRE_SHARE) - size
     with suppress(OSError):
         if hashlib.sha256(data := file.read_bytes()).hexdigest() == samples.digests[row]:
-            return before_crop(working_image(data, side, values), size)
+            sides = round(margin / 2), margin - round(margin / 2)
+            return np.pad(resized(working_image(data, side, values), size), (sides, sides, (0, 0)), "edge")
     raise NoisylabError(
         f"{file} has changed or gone during training. Put it back and run the same command, which then resumes."
     )
 
 
 class NetworkLearner(Learner):
+    """Fine-tunes the later half of the backbone, on epochs in which the classes are equally frequent."""
+
     def recipe(self, count: int, epochs: int | None) -> Recipe:
+        layers = pretrained.backbone(self.backbone.name, None, 0).modules()
+        # Batch normalisation keeps a network stable at a rate that would wipe out what others have learnt.
+        cautious = 1e-5 if self.backbone.is_transformer else 1e-4
         return Recipe(
             epochs=epochs or 10,
-            batch_size=min(64, max(_SMALLEST_BATCH, count // 32)),
-            optimizer="adam",
-            lr=1e-5 if self.backbone.is_transformer else 1e-4,
-            weight_decay=0,
+            epoch_samples=count,
+            batch_size=min(64, max(_SMALLEST_BATCH, count // 64)),
+            optimizer="adamw",
+            lr=1e-3 if any(isinstance(layer, nn.BatchNorm2d) for layer in layers) else cautious,
+            head_lr=1e-3,
+            lr_warmup=0.1,
+            weight_decay=0.01,
             schedule="cosine",
             augment="crop_flip",
         )
+
+    def rows(self, labels: np.ndarray) -> np.ndarray:
+        sizes = np.bincount(labels)
+        repeats = np.ceil(sizes.mean() / sizes).clip(max=MOST_REPEATS).astype(np.int64)
+        return np.repeat(np.arange(len(labels)), repeats[labels])
 
     def feed(self, samples: Samples) -> Feed:
         transform = InputTransform(self.mean, self.std, self.backbone.size, "crop_flip")
@@ -177,27 +207,14 @@ class NetworkLearner(Learner):
         # A mirrored arrow or letter would be mislabelled, and frozen features cannot tell which classes are such.
         return StreamingFeed(load, samples.labels, transform, self.device, workers, mirror=False)
 
-    def new_network(self, samples: Samples) -> nn.Module:
-        """Its head starts from a fit to the frozen features, since a random one would first wreck the backbone.
-
-        Each network's fit sees other samples, so that the members of an ensemble differ.
-        """
-        backbone = self.backbone
-        network: Any = pretrained.backbone(backbone.name, backbone.weights, len(self.classes), backbone.size)
-        head, width = network.get_classifier(), self.scanner.widths()[0]
-        if isinstance(head, nn.Linear) and head.in_features == width and head.bias is not None:
-            some = samples[torch.randperm(len(samples))[: min(FITTED_ON, math.ceil(0.8 * len(samples)))].numpy()]
-            roots = torch.from_numpy(self.scanner.features(some.digests)[:, :width].astype(np.float32))
-            head.load_state_dict(_ridge_head(roots * roots.abs(), torch.from_numpy(some.labels), len(self.classes)))
+    def new_network(self) -> nn.Module:
+        """Its head starts near zero, since the gradients of a confident random head would first harm the backbone."""
+        name, size = self.backbone.name, self.backbone.size
+        network = pretrained.backbone(name, self.backbone.weights, len(self.classes), size)
+        layers = depths(network, (3, size, size))
+        deepest = max(layers.values())
+        for parameter, depth in layers.items():
+            parameter.requires_grad_(2 * depth <= deepest)
+            if depth == 0:
+                nn.init.normal_(parameter, std=0.003)
         return network
-
-
-def _ridge_head(features: Tensor, labels: Tensor, classes: int) -> dict[str, Tensor]:
-    """Ridge regression on the classes, scaled so that a perfect fit gives its class about nine chances in ten."""
-    mean = features.mean(0)
-    centred = features - mean
-    spread = centred.T @ centred
-    spread += (spread.diagonal().mean() + 1e-6) * torch.eye(len(spread))
-    sums = torch.zeros(classes, len(spread)).index_add_(0, labels, centred)
-    weight = math.log(9 * classes) * torch.linalg.solve(spread, sums.T).T
-    return {"weight": weight, "bias": -weight @ mean}

@@ -1,6 +1,7 @@
 """One method's run on photos: its settings, which are a table run's, and its key."""
 
-from functools import partial
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from noisylab.audit.train.learners import Learner
 from noisylab.audit.train.samples import Samples
@@ -11,13 +12,19 @@ from noisylab.pipeline.keys.units import id_of, library_id, make_key, token_of
 from noisylab.pipeline.store.specs import plain
 from noisylab.recipe import Recipe
 from noisylab.training.data.feeds import Feed
-from noisylab.training.data.hold_out import repeat_rare
 from noisylab.training.loop import Data, Trainer
 from noisylab.training.run_settings import MethodChoice, RunSettings
 from noisylab.utils.mappings import flatten
 
 ENSEMBLE = 3
 """How many networks a method gets that trains an ensemble."""
+
+
+def code_changes(code: Code, modules: Sequence[str], identity: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """The fingerprints of the edited units among that of `train` and these modules, and the corrections that apply."""
+    units = library_id("audit.model.training"), *map(id_of, modules)
+    edited = [found for unit in units if (found := code.fingerprint(unit)) != token_of(unit)]
+    return edited, matching((name for unit in units for name in in_reach(code, unit)), flatten(dict(identity)))
 
 
 class PhotoRun:
@@ -37,10 +44,8 @@ class PhotoRun:
         self.settings = RunSettings(MethodChoice(method.name, own.keyed()), recipe.keyed(), members, seed, False)
         photos = {"head_only": learner.head_only, "backbone": learner.backbone.name, "blended": learner.blended}
         photos["mirror"] = learner.mirror
-        units = library_id("audit.model.training"), id_of(method.__module__)
-        edited = [found for unit in units if (found := code.fingerprint(unit)) != token_of(unit)]
-        candidates = (name for unit in units for name in in_reach(code, unit))
-        self.corrections = matching(candidates, flatten({"train": plain(self.settings), "photos": photos}))
+        identity = {"train": plain(self.settings), "photos": photos}
+        edited, self.corrections = code_changes(code, [method.__module__], identity)
         self.changes = edited + self.corrections + learner.scanner.reader.changes()
         """What sets its code apart from that of 0.1.0."""
 
@@ -48,11 +53,11 @@ class PhotoRun:
     def key(self) -> str:
         learner = self.learner
         setting = [self.changes, learner.backbone.kind, learner.head_only, learner.mirror, plain(self.settings)]
-        # The suspects count too, since they shape the head's features.
         setting += [learner.classes, *(part.content for part in (learner.splits.train, *learner.splits.held.values()))]
+        setting += [learner.splits.suspects.content] if len(learner.splits.suspects) else []
         return make_key([setting, self.samples.content])
 
     def trainer(self, validation: Feed | None) -> Trainer:
-        feed = self.learner.feed(self.samples[repeat_rare(self.samples.labels)])
+        feed = self.learner.feed(self.samples[self.learner.rows(self.samples.labels)])
         data = Data(len(self.learner.classes), feed, validation=validation)
-        return Trainer.of(self.method, self.settings, data, partial(self.learner.new_network, self.samples))
+        return Trainer.of(self.method, self.settings, data, self.learner.new_network)

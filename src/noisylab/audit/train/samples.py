@@ -2,34 +2,31 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from noisylab.audit.decided import after_decisions
-from noisylab.audit.findings import judge
 from noisylab.audit.inputs import Inputs
+from noisylab.audit.outcome.rules import outcomes
+from noisylab.audit.outcome.wording import explain, surprises
 from noisylab.audit.photos import Labelled, list_labelled, list_test
-from noisylab.audit.scan.copies import Copies
+from noisylab.audit.scan.copies import Copies, find_copies
 from noisylab.audit.scan.scanner import Scanner
+from noisylab.audit.train.suspects import Screening, audit_training_photos
 from noisylab.datasets.images.duplicates import find_duplicates
 from noisylab.datasets.source import Role
 from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
-from noisylab.datasets.user.leakage import RANKS, describe_leaks, find_leaks, number_groups, pair_up
+from noisylab.datasets.user.leakage import RANKS, Leak, describe_leaks, find_leaks, number_groups, pair_up
 from noisylab.datasets.user.listing import require_some
 from noisylab.datasets.user.split_names import IGNORE
-from noisylab.errors import DamagedError, NoisylabError, abbreviate
-from noisylab.pipeline.keys.units import make_key
-from noisylab.training.data.hold_out import hold_out_by_content, joined, set_aside
-from noisylab.utils.files import digest_value, read_json, write_json
+from noisylab.errors import NoisylabError, abbreviate
+from noisylab.training.data.hold_out import hold_out_by_content, joined
+from noisylab.utils.files import digest_value
 from noisylab.utils.progress import Reporter
 
-LEFT_OUT_BELOW = 0.2
-"""A label score. The labels that are merely doubtful belong to the hard photos, from which a model learns most."""
-MOST_VERSIONS = 10
-"""A family of near duplicates with more different pictures than this is a scene or a template, and not one photo."""
+Pairs = list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,9 @@ class Samples:
     digests: Sequence[str]
     labels: np.ndarray
     groups: np.ndarray
-    """A number that near duplicates share."""
+    """A number that duplicates share."""
+    scenes: np.ndarray
+    """A number that all share which belong on one side of a split: duplicates, shots of a scene, a user's group."""
 
     @property
     def content(self) -> str:
@@ -51,7 +50,11 @@ class Samples:
         """By a mask or by row numbers."""
         rows = np.arange(len(self))[rows]
         paths, digests = ([names[row] for row in rows] for names in (self.paths, self.digests))
-        return Samples(paths, digests, self.labels[rows], self.groups[rows])
+        return Samples(paths, digests, self.labels[rows], self.groups[rows], self.scenes[rows])
+
+    def __add__(self, other: "Samples") -> "Samples":
+        numbers = (np.concatenate([vars(self)[name], vars(other)[name]]) for name in ("labels", "groups", "scenes"))
+        return Samples([*self.paths, *other.paths], [*self.digests, *other.digests], *numbers)
 
     @property
     def files(self) -> dict[str, str]:
@@ -62,9 +65,20 @@ class Samples:
 class Splits:
     classes: list[str]
     train: Samples
+    suspects: Samples
+    """The photos that are left out for a finding on their label or their image."""
+    mislabelled: np.ndarray
+    """A mask of the `suspects` whose image is sound."""
     held: dict[str, Samples]
     """`validation` and `test`."""
+    drawn: bool
+    """Whether the validation set was drawn from the training photos, since the user gave none."""
     rejected: list[tuple[str, str]]
+
+    @property
+    def unscreened(self) -> Samples:
+        """What would be trained on without an audit."""
+        return self.train + self.suspects[~np.isin(self.suspects.scenes, self.held["validation"].scenes) | (not self.drawn)]
 
 
 def read_lists(
@@ -75,9 +89,9 @@ def read_lists(
         return list_labelled(inputs, out, reporter), {}
     listing = list_test(inputs, test_list)
     reporter.warn(*listing.warnings)
-    test = listing.by_path
     train = list_labelled(inputs, out, reporter, leave_out=listing.mentioned)
     train = replace(train, listing=train.listing.with_validation_of(listing))
+    test = {path: train.renames.get(label, label) for path, label in listing.by_path.items()}
     if test:
         require_shared_class(str(test_list), sorted(set(test.values())), train.classes)
     groups, unlabelled = groups_of_both(train.listing, listing), unlabelled_of_both(train.listing, listing)
@@ -85,31 +99,64 @@ def read_lists(
     return replace(train, rejected=[*train.rejected, *listing.rejected]), test
 
 
-def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scanner, seed: int, mirror: bool) -> Splits:
+def split_samples(
+    labelled: Labelled, test_labels: dict[str, str], scanner: Scanner, seed: int, mirror: bool, screening: Screening
+) -> Splits:
     """Training alone numbers the classes. No split holds a duplicate or a group of another."""
-    labels, reporter = labelled.labels | test_labels, scanner.reporter
-    own: dict[str, Role] = labelled.listing.splits | dict.fromkeys(test_labels, "test")
-    digests, unreadable = scanner.scan(list(labels), own)
-    rejected = [*labelled.rejected, *unreadable]
+    listing, labels, reporter = labelled.listing, labelled.labels | test_labels, scanner.reporter
+    own: dict[str, Role] = listing.splits | dict.fromkeys(test_labels, "test")
+    given = listing.by_path | test_labels  # With the dropped photos, since the audit's findings ignore all decisions.
+    digests, unreadable = scanner.scan(list(given), own)
+    rejected = [*labelled.rejected, *(one for one in unreadable if one[0] in labels)]
     if own and all(own.get(path, "train") != "train" for path in labels):
         raise NoisylabError(f"none of your splits is for training. Mark one as train, or ignore them by {IGNORE}.")
-    paths = list(digests)
-    roles = np.array([own.get(path, "train") for path in paths])
-    require_some(scanner.root, [role for role in roles if role == "train"], rejected)
-    groups = scanner.groups(digests, labels, mirror)
-    sides = {path: own.get(path, "train") for path in paths}
-    unlabelled = scanner.digests(list(labelled.listing.unlabelled))[0] if labelled.listing.unlabelled else {}
-    sides |= {path: labelled.listing.unlabelled[path] for path in unlabelled}
-    certain, likely = _find_copies(digests, unlabelled, sides, groups, scanner)
-    leaks = [
-        leak for leak in find_leaks(sides, labels, certain + likely, labelled.listing.groups) if leak.path in digests
-    ]
+    paths, roles = list(digests), {path: own.get(path, "train") for path in digests}
+    require_some(scanner.root, [path for path in paths if roles[path] == "train" and path in labels], rejected)
+    copies = find_copies(scanner, digests, given, mirror)
+    leaks, same_pixels = _find_leaks(labelled, labels, digests, roles, copies.groups, scanner)
     reporter.warn(*describe_leaks(leaks))
-    rejected += [(leak.path, leak.reason) for leak in leaks]
-    left_out = {leak.path for leak in leaks}
-    roles = np.where([path in left_out for path in paths], "", roles)
-    learnt = roles == "train"
-    present = {labels[path] for path, used in zip(paths, learnt, strict=True) if used}
+    leaked = {leak.path: leak.reason for leak in leaks}
+
+    audited = np.array([roles[path] == "train" for path in paths])
+    files, among = dict(compress(digests.items(), audited)), Copies(*(numbers[audited] for numbers in copies))
+    photos = [one for one in audit_training_photos(labelled, files, among, scanner, screening) if one.path not in leaked]
+    found = outcomes(photos, labelled.decisions, labelled.renames, screening.keep_suspects)
+    reporter.warn(*surprises(photos, found, labelled.decisions))
+    reasons = {photo.path: outcome.reason for photo, outcome in zip(photos, found, strict=True)}
+    explained = explain(photos, found, labelled.decisions)
+    rejected += [*leaked.items(), *(one for one in explained.items() if reasons[one[0]] == "duplicate")]
+
+    classes = _classes_to_learn(labelled, {outcome.label for outcome in found if outcome.kept}, reporter)
+    numbers = {name: number for number, name in enumerate(classes)}
+    numbered = np.array([numbers.get(labels.get(path, ""), -1) for path in paths])
+    groups = joined(copies.groups, np.array(list(number_groups(paths, same_pixels).values())))
+    names = [f" {listing.groups[path]}" if path in listing.groups else path for path in paths]
+    scenes = joined(joined(groups, copies.scenes), np.unique(names, return_inverse=True)[1])
+    samples = Samples(paths, list(digests.values()), numbered, groups, scenes)
+    pool, held = samples[np.array([reasons.get(path) == "" for path in paths])], {}
+    suspects = samples[np.array([reasons.get(path) in ("label", "image") for path in paths])]
+    for role in ("validation", "test"):
+        part = samples[np.array([roles[path] == role and path in labels and path not in leaked for path in paths])]
+        unseen, warnings = only_in_test(((path, labels[path]) for path in part.paths), classes, role)
+        rejected += unseen
+        reporter.warn(*warnings)
+        held[role] = part[part.labels >= 0]
+        if role in own.values() and not len(held[role]):
+            reporter.warn(f"No {role} image can be used; see rejected.csv.")
+    if drawn := not len(held["validation"]):
+        pool, held["validation"] = _draw_validation(pool, listing.groups, scanner, seed)
+    pictures = Counter(label for label, _ in set(zip(pool.labels.tolist(), pool.groups.tolist(), strict=True)))
+    if single := [name for number, name in enumerate(classes) if pictures[number] == 1]:
+        reporter.warn(
+            f"Classes with only one picture: {abbreviate(single)}. What the model learns of such a class describes "
+            "that picture, so add more before you share the model."
+        )
+    sound = {photo.path for photo in photos if not photo.problem}
+    mislabelled = np.array([path in sound for path in suspects.paths], bool)
+    return Splits(classes, pool, suspects, mislabelled, held, drawn, rejected)
+
+
+def _classes_to_learn(labelled: Labelled, present: set[str], reporter: Reporter) -> list[str]:
     classes = [name for name in labelled.classes if name in present]
     if len(classes) < 2:
         raise NoisylabError(
@@ -117,79 +164,48 @@ def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scan
         )
     if absent := [name for name in labelled.classes if name not in present]:
         reporter.warn(f"Classes with no usable image are not in the model: {abbreviate(absent, 20)}.")
-    numbers = {name: number for number, name in enumerate(classes)}
-    numbered = np.array([numbers.get(labels[path], -1) for path in paths])
-    samples = Samples(paths, list(digests.values()), numbered, groups)
-    pool, held = samples[learnt], {}
-    for role in ("validation", "test"):
-        unseen, warnings = only_in_test(((path, labels[path]) for path in samples[roles == role].paths), classes, role)
-        rejected += unseen
-        reporter.warn(*warnings)
-        held[role] = samples[(roles == role) & (samples.labels >= 0)]
-        if role in own.values() and not len(held[role]):
-            reporter.warn(f"No {role} image can be used; see rejected.csv.")
-    if not len(held["validation"]):
-        drawn = _draw_validation(pool, labelled.listing.groups, certain, scanner, seed)
-        pool, held["validation"] = pool[~drawn], pool[drawn]
-    pictures = Counter(label for label, _ in set(zip(pool.labels.tolist(), pool.groups.tolist(), strict=True)))
-    if single := [name for number, name in enumerate(classes) if pictures[number] == 1]:
-        reporter.warn(
-            f"Classes with only one picture: {abbreviate(single)}. What the model learns of such a class describes "
-            "that picture, so add more before you share the model."
-        )
-    return Splits(classes, pool, held, rejected)
+    return classes
 
 
-def _find_copies(
-    digests: dict[str, str], unlabelled: dict[str, str], roles: dict[str, Role], groups: np.ndarray, scanner: Scanner
-) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-    """The pairs that a table would find too, and the audit's, which add mirrored, cropped and retouched copies.
+def _find_leaks(
+    labelled: Labelled,
+    labels: dict[str, str],
+    digests: dict[str, str],
+    roles: dict[str, Role],
+    groups: np.ndarray,
+    scanner: Scanner,
+) -> tuple[list[Leak], Pairs]:
+    """The photos that would give away a stricter split, and the duplicates that a comparison of pixels finds.
 
-    The audit also joins the frames of a fixed camera. Of such a family, only the first kind of pair counts. So it is
-    for the `unlabelled` files, which the audit does not see.
+    A table finds those duplicates too. The audit's `groups` add mirrored, cropped and retouched ones, except among the
+    held-out files that have no label, which the audit does not see.
     """
-    ranks = {path: RANKS[role] for path, role in roles.items()}
+    listing = labelled.listing
+    unlabelled = scanner.digests(list(listing.unlabelled))[0] if listing.unlabelled else {}
+    sides = {path: role for path, role in roles.items() if path in labels}
+    sides |= {path: listing.unlabelled[path] for path in unlabelled}
+    files = {path: digest for path, digest in (digests | unlabelled).items() if path in sides}
     with scanner.reporter.bar("Checking the splits", 1) as update:
-        certain = find_duplicates(scanner.root, digests | unlabelled, ranks, scanner.cache.folder).pairs
+        ranks = {path: RANKS[role] for path, role in sides.items()}
+        same_pixels = find_duplicates(scanner.root, files, ranks, scanner.cache.folder).pairs
         update(1)
-    families, pictures = dict(zip(digests, groups.tolist(), strict=True)), number_groups(digests, certain)
-    sizes = Counter(family for family, _ in {(families[path], pictures[path]) for path in digests})
-    return certain, pair_up({path: own for path, own in families.items() if sizes[own] <= MOST_VERSIONS}, roles)
+    distinct = {path for path, decision in labelled.decisions.items() if decision.is_distinct}
+    families = {path: group for path, group in zip(digests, groups.tolist(), strict=True) if path not in distinct}
+    pairs = [pair for pair in same_pixels if distinct.isdisjoint(pair)] + pair_up(families, sides)
+    return [leak for leak in find_leaks(sides, labels, pairs, listing.groups) if leak.path in digests], same_pixels
 
 
-def _draw_validation(
-    pool: Samples, named: dict[str, str], copies: list[tuple[str, str]], scanner: Scanner, seed: int
-) -> np.ndarray:
-    """A mask. A group that the user `named` goes by its name, and takes the copies of its photos along."""
-    pool = replace(pool, groups=joined(pool.groups, np.array(list(number_groups(pool.paths, copies).values()))))
-    originals = [pool.digests[row] for row in scanner.originals(pool.files, pool.groups)]
-    if named.keys().isdisjoint(pool.paths):
-        return hold_out_by_content(pool.labels, pool.groups, originals, seed)
-    names = np.array(
-        [f" {named[path]}" if path in named else one for path, one in zip(pool.paths, originals, strict=True)]
-    )
-    distinct, numbers = np.unique(names, return_inverse=True)
-    sides = joined(pool.groups, numbers)
-    first = np.full(sides.max() + 1, len(distinct))
-    np.minimum.at(first, sides, numbers)
-    return hold_out_by_content(pool.labels, sides, distinct[first[sides]].tolist(), seed)
+def _draw_validation(pool: Samples, named: dict[str, str], scanner: Scanner, seed: int) -> tuple[Samples, Samples]:
+    """The training and validation samples. A scene stays on one side, unless no class has enough scenes to spare one.
 
-
-def find_suspects(train: Samples, labelled: Labelled, scanner: Scanner, store: Path, changes: list[str]) -> np.ndarray:
-    """A mask of the training samples that an audit of them alone would leave out, by the code that `changes` names.
-
-    It is kept in the folder `store`: on another machine, rounding could tip one sample, and the run would not resume.
+    Duplicates always stay together, and so does a group that the user has `named`, whose side follows from its name.
     """
-    decided = [labelled.decisions.get(path) for path in train.paths]
-    key = make_key([scanner.backbone.kind, train.content, train.groups.tolist(), decided, *changes])
-    stored = store / f"{key}.suspects.json"
-    with suppress(DamagedError):
-        return np.isin(np.arange(len(train)), read_json(stored))
-    own = replace(labelled, classes=sorted({labelled.labels[path] for path in train.paths}))
-    findings = after_decisions(judge(own, train.files, Copies(train.groups, train.groups), scanner), own).findings
-    by_path = {row.path: row for row in findings}
-    rows = [by_path[path] for path in train.paths]
-    flagged = np.array([row.label_score < LEFT_OUT_BELOW or row.image_issue for row in rows])
-    suspect = set_aside(train.labels, flagged, np.array([min(row.label_score, row.image_score) for row in rows]))
-    write_json(stored, np.flatnonzero(suspect).tolist())
-    return suspect
+    originals = (pool.digests[row] for row in scanner.originals(pool.files, pool.groups))
+    names = [f" {named[path]}" if path in named else one for path, one in zip(pool.paths, originals, strict=True)]
+    distinct, numbers = np.unique(names, return_inverse=True)
+    for sides in (pool.scenes, joined(pool.groups, numbers)):
+        first = np.full(sides.max() + 1, len(distinct))
+        np.minimum.at(first, sides, numbers)
+        if (drawn := hold_out_by_content(pool.labels, sides, distinct[first[sides]].tolist(), seed)).any():
+            break
+    return pool[~drawn], pool[drawn]

@@ -1,8 +1,8 @@
-"""`noisylab train` from start to finish: the chosen method, then plain cross-entropy to compare it with."""
+"""`noisylab train` from start to finish: the samples, the model, its results and its files."""
 
 import json
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,32 +11,35 @@ from noisylab import __version__
 from noisylab.audit.inputs import METHOD, Inputs
 from noisylab.audit.output_folder import CHECKPOINTS, keep_out_of_git, lock_output_dir, remove_checkpoints
 from noisylab.audit.scan.scanner import open_scanner
+from noisylab.audit.train.fitted import Fitted
+from noisylab.audit.train.head_training import HeadTraining
 from noisylab.audit.train.learners import HeadLearner, NetworkLearner
-from noisylab.audit.train.photo_run import PhotoRun
-from noisylab.audit.train.samples import Samples, find_suspects, read_lists, split_samples
-from noisylab.audit.train.voting import find_voters
+from noisylab.audit.train.method_training import MethodTraining
+from noisylab.audit.train.photo_run import code_changes
+from noisylab.audit.train.samples import Samples, Splits, read_lists, split_samples
+from noisylab.audit.train.suspects import Screening
 from noisylab.audit.truth import left_out_by_truth
-from noisylab.classifier.calibration import fit_temperature
-from noisylab.classifier.model import CARD, WEIGHTS, read_card
+from noisylab.classifier.metrics import compute_metrics, paired_difference
+from noisylab.classifier.model import CARD, WEIGHTS, Classifier, read_card
 from noisylab.classifier.model import FORMAT as CARD_FORMAT
-from noisylab.errors import DamagedError, NoisylabError, abbreviate
+from noisylab.classifier.trained_on import TRAINED_ON, TrainedOn
+from noisylab.errors import DamagedError, NoisylabError
 from noisylab.migrations.model_reference import upgraded_files
-from noisylab.outputs import Output, refuse_class_folder
+from noisylab.outputs import refuse_class_folder
 from noisylab.pipeline.keys.corrections import PREFIX
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.plugins.by_name import methods_with
 from noisylab.training.device import describe, find_device
-from noisylab.training.loop import Trainer
 from noisylab.utils.files import json_text, read_json, read_versioned
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
-from noisylab.utils.text import duration
 
 FORMAT = 1
 SUMMARY, SPLIT, REJECTED = "training.json", "split.csv", "rejected.csv"
-WRITTEN = WEIGHTS, CARD, SPLIT, REJECTED, SUMMARY
-BASELINE = "ce"
-FEW_KEPT = 0.2
+PRIVATE = SPLIT, REJECTED, TRAINED_ON, SUMMARY
+"""The files that can name the photos."""
+WRITTEN = WEIGHTS, CARD, *PRIVATE
+FINE_TUNING_METHOD = "ce"
 Files = dict[str, str | bytes]
 
 
@@ -53,7 +56,7 @@ class TrainOptions:
 
 @dataclass(frozen=True)
 class Training:
-    """Accuracies are percentages, by `validation` and `test` where there are such images."""
+    """Accuracies and recalls are percentages, by `validation` and `test` where there are such images."""
 
     method: str
     head_only: bool
@@ -62,10 +65,21 @@ class Training:
     """How many went to `train`, `suspect` (left out), `validation` and `test`."""
     accuracy: dict[str, float]
     cross_entropy: dict[str, float]
-    """The same for plain cross-entropy on all training images. Empty if it was not run."""
+    """The same for the `baseline`, which learns from all training images. Empty if it was not run."""
     warnings: list[str]
     difference: dict[str, dict[str, float]]
     """`accuracy` less `cross_entropy`: its `points`, and the `low` and `high` ends of its 95 % interval."""
+    baseline: str = "plain cross-entropy"
+    balanced_accuracy: dict[str, float] = field(default_factory=dict)
+    """Also by `cross-validation`, where that chose the model."""
+    recall: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Of each class, under the same keys as `balanced_accuracy`."""
+    parts: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For a model that averages a `fine-tuned network` and a `frozen head`, the balanced accuracy of each alone."""
+    heads: list[dict[str, float]] = field(default_factory=list)
+    """The logistic regressions that were tried, best first: their `c`, `noise_rate` and held-out `loss`."""
+    refitted: bool = False
+    """Whether the stored model has also learnt the validation images, after they were scored."""
 
 
 def run_training(
@@ -73,8 +87,8 @@ def run_training(
 ) -> Training:
     if choices.plugins and choices.method is None:
         raise NoisylabError("--plugin only loads a method. Give its name as --method.")
-    name, device = choices.method or METHOD, find_device(warn=reporter.warn)
-    methods, code = methods_with(name, choices.plugins, Workspace.here())
+    device = find_device(warn=reporter.warn)
+    methods, code = methods_with(choices.method or METHOD, choices.plugins, Workspace.here())
     use_suspects = choices.method is not None if choices.use_suspects is None else choices.use_suspects
     labelled, test = read_lists(inputs, test_labels, out, reporter)
     refuse_class_folder(out, inputs.images, [*labelled.listing.paths, *test], labelled.classes)
@@ -82,50 +96,95 @@ def run_training(
     read = *inputs.files, test_labels, Path(inputs.backbone_name, WEIGHTS)  # The backbone may be a folder.
     with lock_output_dir("train", out, WRITTEN, read, reporter) as output, ExitStack() as stack:
         scanner = stack.enter_context(open_scanner(inputs, reporter))
-        keep_out_of_git(out, (SPLIT, REJECTED, SUMMARY, CHECKPOINTS), reporter)
+        keep_out_of_git(out, (*PRIVATE, CHECKPOINTS), reporter)
         head_only = choices.head_only
         if head_only is None:
             head_only = device.type == "cpu" or scanner.backbone.is_transformer
-        splits = split_samples(labelled, test, scanner, choices.seed, inputs.mirror)
-        learner = (HeadLearner if head_only else NetworkLearner)(scanner, splits, device, inputs.mirror)
-        train, recipe = splits.train, learner.recipe(len(splits.train), choices.epochs)
-        runs = [PhotoRun(name, methods[name], code, learner, train, recipe, choices.seed)]
-        suspect = np.zeros(len(train), bool)
+        edited, corrections = code_changes(code, [], {})
+        screening = Screening(use_suspects, out / CHECKPOINTS, (__version__, *edited, *corrections))
+        splits = split_samples(labelled, test, scanner, choices.seed, inputs.mirror, screening)
         if not use_suspects:
-            suspect = find_suspects(train, labelled, scanner, out / CHECKPOINTS, runs[0].changes)
-            runs[0].samples = train[~suspect]
-        if not use_suspects and (line := left_out_by_truth(train.paths, suspect, labelled)):
-            reporter.say(line)
-        if choices.compare and (name != BASELINE or suspect.any()):
-            runs.append(PhotoRun("plain cross-entropy", methods[BASELINE], code, learner, train, recipe, choices.seed))
-        keys = [run.key for run in runs]
-        parts = {"train": runs[0].samples, "suspect": train[suspect], **splits.held}
-        files: Files = {SPLIT: _split_csv(parts, splits.classes), REJECTED: rejected_csv(splits.rejected)}
-        if result := _finished(out, keys):
-            reporter.say(f"{out} already holds this model.")  # Its lists are renewed: the photos may have new names.
-            if upgraded := upgraded_files(out, scanner.reader.value_range):
-                reporter.say("Its training photos' features are replaced by the means of groups of them.")
-                summary = read_json(out / SUMMARY) | {"sha256": json.loads(upgraded[CARD])["sha256"]}
-                files |= upgraded | {SUMMARY: json_text(summary)}
+            screened = splits.train + splits.suspects
+            suspect = np.arange(len(screened)) >= len(splits.train)
+            if line := left_out_by_truth(screened.paths, suspect, labelled):
+                reporter.say(line)
+        plan: HeadTraining | MethodTraining
+        if head_only and choices.method is None and choices.epochs is None:
+            plan = HeadTraining(scanner, splits, device, code, choices.seed, choices.compare, alone=True)
         else:
-            what = "the head" if head_only else "all"
-            reporter.say(f"Training {what} of {scanner.backbone.name} by {name} on {len(runs[0].samples):,} images.")
-            hits = _train_all(runs, out, output, files, reporter)
-            counts = {role: len(samples) for role, samples in parts.items()}
-            own, plain = ({role: 100 * int(one.sum()) / len(one) for role, one in hits[at].items()} for at in (0, -1))
-            gains = {
-                role: paired_difference(hits[0][role], hits[1][role], splits.held[role].groups)
-                for role in (plain if len(runs) > 1 else ())
-            }
-            plain = plain if choices.compare else {}
-            result = Training(name, head_only, splits.classes, counts, own, plain, reporter.warnings, gains)
-            about = {"format": FORMAT, "keys": keys, "sha256": json.loads(files[CARD])["sha256"]}
-            about |= {"version": __version__, "device": describe(device), "seed": choices.seed, "epochs": recipe.epochs}
-            about["identity"] = {PREFIX + correction: True for run in runs for correction in run.corrections}
+            learner = (HeadLearner if head_only else NetworkLearner)(scanner, splits, device, inputs.mirror)
+            name, head = choices.method or (METHOD if head_only else FINE_TUNING_METHOD), None
+            if choices.method is None and not head_only:
+                head = HeadTraining(scanner, splits, device, code, choices.seed, choices.compare, alone=False)
+            plan = MethodTraining(name, methods, code, learner, choices.epochs, choices.seed, choices.compare, head)
+        files: Files = {SPLIT: _split_csv(splits), REJECTED: rejected_csv(splits.rejected)}
+
+        def with_model(model: Files) -> Files:
+            checksum = json.loads(model[CARD])["sha256"] if model else read_card(out).sha256
+            seen = TrainedOn(model_sha256=checksum, root=str(scanner.root.absolute()), digests=plan.learnt.files)
+            return files | model | {TRAINED_ON: seen.text()}
+
+        def save_early(classifier: Classifier) -> None:
+            """With no earlier model to lose, this one need not wait for the comparison."""
+            if not any((out / name).exists() for name in WRITTEN):
+                output.write(with_model(classifier.to_files()))
+
+        if result := _finished(out, plan.keys):
+            reporter.say(f"{out} already holds this model.")  # Its lists are renewed: the photos may have new names.
+            if model := upgraded_files(out, scanner.reader.value_range):
+                reporter.say("Its training photos' features are replaced by the means of groups of them.")
+                files[SUMMARY] = json_text(read_json(out / SUMMARY) | {"sha256": json.loads(model[CARD])["sha256"]})
+        else:
+            fitted = plan.fit(out / CHECKPOINTS, save_early)
+            model, result = fitted.classifier.to_files(), _results(plan, fitted, splits, reporter)
+            about = {"format": FORMAT, "keys": plan.keys, "sha256": json.loads(model[CARD])["sha256"]}
+            about |= {"version": __version__, "device": describe(device), "seed": choices.seed, "epochs": plan.epochs}
+            about["identity"] = {PREFIX + correction: True for correction in plan.corrections}
             files[SUMMARY] = json_text(asdict(result) | about)
-        output.write(files)
+        output.write(with_model(model))
         remove_checkpoints(out)
     return result
+
+
+def _results(plan: HeadTraining | MethodTraining, fitted: Fitted, splits: Splits, reporter: Reporter) -> Training:
+    def accuracies(predicted: dict[str, np.ndarray]) -> dict[str, float]:
+        return {role: 100 * int(hits(role, one).sum()) / len(one) for role, one in predicted.items()}
+
+    def hits(role: str, predicted: np.ndarray) -> np.ndarray:
+        return predicted == splits.held[role].labels
+
+    def recalls(samples: Samples, predicted: np.ndarray) -> dict[str, float]:
+        found = compute_metrics(splits.classes, samples.labels, predicted, samples.groups).recall
+        return {name: 100 * share for name, share in found.items()}
+
+    def balanced(recall: dict[str, float]) -> float:
+        return float(np.mean(list(recall.values())))
+
+    recall = {} if fitted.cross_validated is None else {"cross-validation": recalls(*fitted.cross_validated)}
+    recall |= {role: recalls(splits.held[role], predicted) for role, predicted in fitted.predicted.items()}
+    is_own_baseline = fitted.baseline is fitted.predicted
+    return Training(
+        method=plan.name,
+        head_only=fitted.classifier.card.head_only,
+        classes=splits.classes,
+        images={role: len(samples) for role, samples in _parts(splits).items()},
+        accuracy=accuracies(fitted.predicted),
+        cross_entropy=accuracies(fitted.baseline),
+        warnings=reporter.warnings,
+        difference={
+            role: paired_difference(hits(role, fitted.predicted[role]), hits(role, plain), splits.held[role].groups)
+            for role, plain in ({} if is_own_baseline else fitted.baseline).items()
+        },
+        baseline=plan.baseline,
+        balanced_accuracy={role: balanced(own) for role, own in recall.items()},
+        recall=recall,
+        parts={
+            part: {role: balanced(recalls(splits.held[role], one)) for role, one in predicted.items()}
+            for part, predicted in fitted.parts.items()
+        },
+        heads=fitted.heads,
+        refitted=len(plan.learnt) > len(splits.train),
+    )
 
 
 def _refuse_later_formats(out: Path) -> None:
@@ -138,83 +197,19 @@ def _finished(out: Path, keys: list[str]) -> Training | None:
     with suppress(NoisylabError, KeyError, TypeError):
         stored = read_json(out / SUMMARY)
         if (stored["format"], stored["keys"], stored["sha256"]) == (FORMAT, keys, read_card(out).sha256):
-            return Training(**{name: stored[name] for name in Training.__annotations__})
+            return Training(**{name: stored[name] for name in Training.__annotations__ if name in stored})
     return None
 
 
-def _train_all(
-    runs: list[PhotoRun], out: Path, output: Output, files: Files, reporter: Reporter
-) -> list[dict[str, np.ndarray]]:
-    """Adds the first run's model to `files`. Gives for each run and held-out set which labels it predicts."""
-    first, learner = runs[0], runs[0].learner
-    feeds = {role: learner.feed(samples) for role, samples in learner.splits.held.items() if len(samples)}
-    trainers = [run.trainer(feeds.get("validation")) for run in runs]
-    networks = [len(find_voters(trainer, run.title).networks) for run, trainer in zip(runs, trainers, strict=True)]
-    work = sum(len(one.schedule) * len(one.data.train) * count for one, count in zip(trainers, networks, strict=True))
-    # Evaluation and the methods' own passes add about a quarter.
-    seconds = 1.25 * work * learner.seconds_per_sample(first.samples, trainers[0].recipe)
-    reporter.say(f"That takes about {duration(seconds)} in all on this {learner.device.type.upper()}.")
-    labels, hits = {role: learner.splits.held[role].labels for role in feeds}, list[dict[str, np.ndarray]]()
-    for run, trainer in zip(runs, trainers, strict=True):
-        _train(trainer, run.title, out / CHECKPOINTS / run.key, reporter)
-        if trainer.progress.diverged:
-            if run is first:
-                raise NoisylabError(f"{run.title} diverged, so no model was saved. Try another --method.")
-            reporter.warn(f"{run.title} diverged, so there is no comparison.")
-            return [*hits, {}]
-        voters = find_voters(trainer, run.title)
-        chances = {role: voters.probabilities(feed) for role, feed in feeds.items()}
-        hits.append({role: chances[role].argmax(1) == labels[role] for role in feeds})
-        if run is first:
-            _warn(trainer, learner.classes, reporter)
-            temperature = learner.temperature
-            if "validation" in feeds:
-                rows = np.unique(learner.splits.held["validation"].groups, return_index=True)[1]
-                temperature = fit_temperature(chances["validation"][rows], labels["validation"][rows], temperature)
-            files |= learner.classifier(*voters, temperature, run.samples).to_files()
-            if len(runs) > 1 and not any((out / name).exists() for name in WRITTEN):
-                output.write(files)  # With no earlier model to lose, this one need not wait for the comparison.
-    return hits
+def _parts(splits: Splits) -> dict[str, Samples]:
+    return {"train": splits.train, "suspect": splits.suspects, **splits.held}
 
 
-def _train(trainer: Trainer, title: str, checkpoint: Path, reporter: Reporter) -> None:
-    if checkpoint.exists():
-        reporter.say(f"Resuming {title} from its checkpoint.")
-    with reporter.bar(f"Epochs of {title}", len(trainer.schedule)) as update:
-        trainer.run(checkpoint, lambda record: update(record["epoch"] + 1))
-
-
-def _warn(trainer: Trainer, classes: list[str], reporter: Reporter) -> None:
-    reporter.warnings += trainer.progress.warnings  # The loop has logged these.
-    shares = trainer.progress.history[-1]["kept_by_class"] or ()
-    if few := [name for name, kept in zip(classes, shares, strict=False) if kept is not None and kept < FEW_KEPT]:
-        reporter.warn(f"The method trusted few labels of {abbreviate(few)}. Review them, or try another --method.")
-
-
-def _split_csv(parts: dict[str, Samples], classes: list[str]) -> str:
+def _split_csv(splits: Splits) -> str:
     rows = sorted(
-        (name, classes[label], role)
-        for role, samples in parts.items()
+        (name, splits.classes[label], role)
+        for role, samples in _parts(splits).items()
         for name, label in zip(samples.paths, samples.labels, strict=True)
     )
     cells = ((path_cell(name), text_cell(label), role) for name, label, role in rows)
     return csv_text(("path", "label", "split"), cells)
-
-
-def paired_difference(hits: np.ndarray, other_hits: np.ndarray, groups: np.ndarray) -> dict[str, float]:
-    """Between two models' accuracies on the same images, in points.
-
-    The 95 % interval is Agresti and Min's, which stays sound when the models seldom disagree.
-    Copies, which share a number in `groups`, are no further evidence: the counts shrink to Kish's effective size.
-    """
-    worth = len(hits) / float(np.square(np.bincount(groups)).sum())
-    wins, losses = worth * int((hits & ~other_hits).sum()), worth * int((~hits & other_hits).sum())
-    count = worth * len(hits) + 2
-    centre = (wins - losses) / count
-    margin = 1.96 * (wins + losses + 1 - count * centre**2) ** 0.5 / count
-    figures = {
-        "points": (wins - losses) / (count - 2),
-        "low": max(-1, centre - margin),
-        "high": min(1, centre + margin),
-    }
-    return {name: 100 * share for name, share in figures.items()}
