@@ -19,6 +19,7 @@ from noisylab.datasets.source import Reading, UnreadableImage
 from noisylab.datasets.user.held_out import only_in_test, require_shared_class
 from noisylab.datasets.user.leakage import number_groups
 from noisylab.datasets.user.listing import Listing, list_images, require_some
+from noisylab.datasets.user.packed.unpacking import Photos, open_photos
 from noisylab.datasets.value_range import ValueRange, given_range
 from noisylab.errors import abbreviate
 from noisylab.features.pixels import squeezed
@@ -69,7 +70,7 @@ class Evaluation(Metrics):
 
 def run_evaluation(
     model: Path,
-    root: Path,
+    images: Path,
     labels: Path | None,
     reading: Reading,
     out: Path | None,
@@ -79,17 +80,18 @@ def run_evaluation(
 ) -> Evaluation:
     card, value_range = read_card(model), given_range(reading.value_range)
     trained_on = read_trained_on(model, card.sha256)
-    listing, given = _read_labels(root, labels, reading, reporter)
-    require_shared_class(str(labels or root), sorted(set(given.values())), card.classes)
+    root = (photos := open_photos(images, cache, reading)).root
+    listing, given = _read_labels(photos, labels, reading, reporter)
+    require_shared_class(str(labels or images), sorted(set(given.values())), card.classes)
     only_in_test(given.items(), card.classes)  # It refuses a misspelt class.
     output = None
     if out is not None:
-        refuse_class_folder(out, root, listing.paths, listing.classes)
-        output = Output("evaluate", out, WRITTEN, [labels], reporter)
+        refuse_class_folder(out, images, listing.paths, listing.classes)
+        output = Output("evaluate", out, WRITTEN, [labels, *photos.files], reporter)
         output.require_writable()
     named = [(path, root / path) for path in given]
     predictions = predict_images(model, named, False, reporter, find_network, value_range)
-    require_some(root, predictions.rows, predictions.rejected)
+    require_some(images, predictions.rows, predictions.rejected)
     paths = [row.path for row in predictions.rows]
     digests = {path: one for path, one in zip(paths, file_digests(root, paths, cache), strict=True) if one}
     seen, duplicates = find_training_images(trained_on, root, digests, cache, reporter)
@@ -112,13 +114,14 @@ def run_evaluation(
 
 
 def _read_labels(
-    root: Path, labels: Path | None, reading: Reading, reporter: Reporter
+    photos: Photos, labels: Path | None, reading: Reading, reporter: Reporter
 ) -> tuple[Listing, dict[str, str]]:
     """Also gives the labels to score, by path. Where there are splits, these are those of the strictest one."""
-    listing = list_images(root, labels, reading, expect_all=False, is_test=labels is not None)
+    with photos.in_messages():
+        listing = list_images(photos.root, photos.inside(labels), reading, expect_all=False, is_test=True)
     for note in listing.notes:
-        reporter.say(note)
-    reporter.warn(*listing.warnings)
+        reporter.say(photos.shown(note))
+    reporter.warn(*map(photos.shown, listing.warnings))
     roles = set(listing.splits.values())
     if len(roles) < 2:
         return listing, listing.by_path

@@ -16,6 +16,7 @@ from noisylab.datasets.images.decoder import ImageSource, looks_like_image, read
 from noisylab.datasets.images.range_fitting import FITTED_ON, describe_range, measure_extents, poor_fits
 from noisylab.datasets.source import UnreadableImage
 from noisylab.datasets.user.listing import require_some
+from noisylab.datasets.user.packed.unpacking import open_photos
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError, abbreviate
@@ -24,6 +25,7 @@ from noisylab.features.file_batches import in_batches
 from noisylab.migrations.model_decoding import FIRST_WITH_RANGE
 from noisylab.outputs import Output, refuse_class_folder
 from noisylab.training.device import find_device
+from noisylab.utils.files import default_cache
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
 from noisylab.utils.streams import Stream, generator
@@ -80,7 +82,11 @@ def run_prediction(
 ) -> PhotoPredictions:
     output = None if out is None else _claim(out, model, reporter)
     place = Path(images) if isinstance(images, str | os.PathLike) else None
-    named, rejected = (_in_list(images), []) if place is None else _under(place)
+    if place is None:
+        named, rejected = _in_list(images), list[tuple[str, str]]()
+    else:
+        with (photos := open_photos(place, default_cache())).in_messages():
+            named, rejected = _under(photos.root)
     classes = read_card(model).classes
     if out is not None and output is not None:
         if place is not None:

@@ -35,7 +35,9 @@ def evaluate(
     label_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")
     ] = None,
-    splits: Annotated[bool, typer.Option(help="Where columns or folders mark splits, score only the test split.")] = True,
+    splits: Annotated[
+        bool, typer.Option(help="Where columns or folders mark splits, score only the test split.")
+    ] = True,
     value_range: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="LOW HIGH", help="Black and white in 16-bit or float images.", show_default="the model's"),

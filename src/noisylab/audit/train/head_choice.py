@@ -66,7 +66,7 @@ class Choice:
 def cross_validation(
     labels: np.ndarray, groups: np.ndarray, order: np.ndarray, learnt: np.ndarray, scored: np.ndarray
 ) -> list[Fold]:
-    """Folds that divide no group, and each of which learns every class. 
+    """Folds that divide no group, and each of which learns every class.
 
     `order` has the numbers of the `scored` rows. Their groups are dealt out in that order, one class after another.
     """
@@ -121,7 +121,9 @@ def choose_head(
     recall = np.bincount(predicted, right, classes)[present] / truth.sum(0)[present]
     losses = {trial.head: trial.loss for trial in trials}
     temperature = _temperature(logits, (right.sum() + 0.5) / (len(rows) + 1))
-    return Choice(best.head, best.scale / temperature, expected / temperature, losses, rows, predicted, float(recall.mean()))
+    return Choice(
+        best.head, best.scale / temperature, expected / temperature, losses, rows, predicted, float(recall.mean())
+    )
 
 
 def _joint(logits: np.ndarray, labels: np.ndarray, shares: np.ndarray, noise_rate: float) -> np.ndarray:

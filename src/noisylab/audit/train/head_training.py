@@ -16,6 +16,7 @@ from noisylab.audit.train.logistic import PLAIN, Regression
 from noisylab.audit.train.photo_run import code_changes
 from noisylab.audit.train.samples import Samples, Splits
 from noisylab.classifier.model import Classifier
+from noisylab.pipeline.keys.corrections import matching
 from noisylab.pipeline.keys.fingerprints import Code
 from noisylab.pipeline.keys.units import make_key
 from noisylab.utils.streams import Stream, generator
@@ -54,7 +55,9 @@ class HeadTraining:
         self._refits = alone and splits.drawn
         self.learnt = splits.train + splits.held["validation"] if self._refits else splits.train
         self._samples = splits.train + splits.suspects + splits.held["validation"] + splits.held["test"]
-        edited, self.corrections = code_changes(code, [], {"photos": {"head_only": True, "chosen_head": True}})
+        edited, candidates = code_changes(code)
+        identity = {"photos.head_only": True, "photos.chosen_head": True, "photos.backbone": scanner.backbone.name}
+        self.corrections = matching(candidates, identity)
         parts = splits.train, splits.suspects, *splits.held.values()
         data = [[part.content for part in parts], self._samples.scenes.tolist(), splits.mislabelled.tolist()]
         setting = [edited, self.corrections, scanner.reader.changes(), scanner.backbone.kind, seed, self._refits]
@@ -116,7 +119,8 @@ class HeadTraining:
         rows = rows[np.argsort([samples.digests[row] for row in rows], kind="stable")]
         order = generator(self._seed, Stream.AUDIT).permutation(rows)
         by_scenes, by_pictures = (
-            cross_validation(samples.labels, groups, order, learnt, scored) for groups in (samples.scenes, samples.groups)
+            cross_validation(samples.labels, groups, order, learnt, scored)
+            for groups in (samples.scenes, samples.groups)
         )
         counts = [sum(int(fold.scored.sum()) for fold in folds) for folds in (by_scenes, by_pictures)]
         return by_scenes if 2 * counts[0] >= counts[1] else by_pictures

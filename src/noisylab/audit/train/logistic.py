@@ -105,13 +105,17 @@ class Regression:
     def logits(self, weights: Weights, rows: np.ndarray) -> np.ndarray:
         """Of the rows in a mask."""
         masks = np.split(rows, range(_CHUNK, len(rows), _CHUNK))
-        return np.vstack([one.cpu().numpy()[mask] for (_, one), mask in zip(self._forward(weights), masks, strict=True)])
+        return np.vstack(
+            [one.cpu().numpy()[mask] for (_, one), mask in zip(self._forward(weights), masks, strict=True)]
+        )
 
     def layer(self, weights: Weights) -> torch.nn.Linear:
         """The same function of the features as the backbone gives them."""
         matrix = weights.matrix.astype(np.float64) / self._scale
         layer = torch.nn.Linear(matrix.shape[1], self.classes)
-        layer.load_state_dict({"weight": torch.tensor(matrix), "bias": torch.tensor(weights.bias - matrix @ self._mean)})
+        layer.load_state_dict(
+            {"weight": torch.tensor(matrix), "bias": torch.tensor(weights.bias - matrix @ self._mean)}
+        )
         return layer
 
     def _forward(self, weights: Weights) -> Iterator[tuple[Tensor, Tensor]]:

@@ -42,9 +42,12 @@ class MethodTraining:
         self._learner, self._head, self._compare, self._reporter = learner, head, compare, learner.scanner.reporter
         self._runs = [PhotoRun(name, methods[name], code, learner, splits.train, recipe, seed)]
         if compare and head is None and (name != BASELINE or len(splits.suspects)):
-            self._runs.append(PhotoRun(self.baseline, methods[BASELINE], code, learner, splits.unscreened, recipe, seed))
+            self._runs.append(
+                PhotoRun(self.baseline, methods[BASELINE], code, learner, splits.unscreened, recipe, seed)
+            )
         self.keys = [run.key for run in self._runs] + (head.keys if head else [])
         self.corrections = [correction for run in self._runs for correction in run.corrections]
+        self.corrections += head.corrections if head else []
 
     def fit(self, checkpoints: Path, save_early: Callable[[Classifier], None]) -> Fitted:
         """`save_early` gets the model before the comparison is trained."""
@@ -53,7 +56,9 @@ class MethodTraining:
         reporter.say(f"{what} {learner.backbone.name} by {self.name} on {len(self.learnt):,} images.")
         feeds = {role: learner.feed(samples) for role, samples in learner.splits.held.items() if len(samples)}
         trainers = [run.trainer(feeds.get("validation")) for run in runs]
-        reporter.say(f"That takes about {duration(self._seconds(trainers))} in all on this {learner.device.type.upper()}.")
+        reporter.say(
+            f"That takes about {duration(self._seconds(trainers))} in all on this {learner.device.type.upper()}."
+        )
         if (voters := self._train(runs[0], trainers[0], checkpoints)) is None:
             raise NoisylabError(f"{self.name} diverged, so no model was saved. Try another --method.")
         self._warn(trainers[0])

@@ -1,8 +1,5 @@
 """One method's run on photos: its settings, which are a table run's, and its key."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 from noisylab.audit.train.learners import Learner
 from noisylab.audit.train.samples import Samples
 from noisylab.methods.contract import Method, resolve_settings
@@ -20,11 +17,11 @@ ENSEMBLE = 3
 """How many networks a method gets that trains an ensemble."""
 
 
-def code_changes(code: Code, modules: Sequence[str], identity: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-    """The fingerprints of the edited units among that of `train` and these modules, and the corrections that apply."""
+def code_changes(code: Code, *modules: str) -> tuple[list[str], list[str]]:
+    """Of the code of `train` and these modules: the fingerprints of what a user has edited, and all corrections."""
     units = library_id("audit.model.training"), *map(id_of, modules)
     edited = [found for unit in units if (found := code.fingerprint(unit)) != token_of(unit)]
-    return edited, matching((name for unit in units for name in in_reach(code, unit)), flatten(dict(identity)))
+    return edited, [name for unit in units for name in in_reach(code, unit)]
 
 
 class PhotoRun:
@@ -44,8 +41,8 @@ class PhotoRun:
         self.settings = RunSettings(MethodChoice(method.name, own.keyed()), recipe.keyed(), members, seed, False)
         photos = {"head_only": learner.head_only, "backbone": learner.backbone.name, "blended": learner.blended}
         photos["mirror"] = learner.mirror
-        identity = {"train": plain(self.settings), "photos": photos}
-        edited, self.corrections = code_changes(code, [method.__module__], identity)
+        edited, candidates = code_changes(code, method.__module__)
+        self.corrections = matching(candidates, flatten({"train": plain(self.settings), "photos": photos}))
         self.changes = edited + self.corrections + learner.scanner.reader.changes()
         """What sets its code apart from that of 0.1.0."""
 

@@ -78,7 +78,10 @@ class Splits:
     @property
     def unscreened(self) -> Samples:
         """What would be trained on without an audit."""
-        return self.train + self.suspects[~np.isin(self.suspects.scenes, self.held["validation"].scenes) | (not self.drawn)]
+        return (
+            self.train
+            + self.suspects[~np.isin(self.suspects.scenes, self.held["validation"].scenes) | (not self.drawn)]
+        )
 
 
 def read_lists(
@@ -119,7 +122,9 @@ def split_samples(
 
     audited = np.array([roles[path] == "train" for path in paths])
     files, among = dict(compress(digests.items(), audited)), Copies(*(numbers[audited] for numbers in copies))
-    photos = [one for one in audit_training_photos(labelled, files, among, scanner, screening) if one.path not in leaked]
+    photos = [
+        one for one in audit_training_photos(labelled, files, among, scanner, screening) if one.path not in leaked
+    ]
     found = outcomes(photos, labelled.decisions, labelled.renames, screening.keep_suspects)
     reporter.warn(*surprises(photos, found, labelled.decisions))
     reasons = {photo.path: outcome.reason for photo, outcome in zip(photos, found, strict=True)}

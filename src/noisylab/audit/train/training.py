@@ -100,8 +100,8 @@ def run_training(
         head_only = choices.head_only
         if head_only is None:
             head_only = device.type == "cpu" or scanner.backbone.is_transformer
-        edited, corrections = code_changes(code, [], {})
-        screening = Screening(use_suspects, out / CHECKPOINTS, (__version__, *edited, *corrections))
+        edited, corrections = code_changes(code)
+        screening = Screening(use_suspects, out / CHECKPOINTS, (*edited, *corrections))
         splits = split_samples(labelled, test, scanner, choices.seed, inputs.mirror, screening)
         if not use_suspects:
             screened = splits.train + splits.suspects
