@@ -65,20 +65,22 @@ def evaluate(
 
 
 def print_classes(columns: Mapping[str, Mapping[str, float]]) -> None:
-    """Prints a row for each class of the first column. A column maps classes to shares, and its key is its heading."""
-    if not (first := next(iter(columns.values()), {})):
+    """Prints a row for each class. A column maps classes to shares, and its key is its heading."""
+    names = list(dict.fromkeys(name for column in columns.values() for name in column))
+    if not names:
         return
-    lowest = set(sorted(first, key=lambda name: first[name])[:MOST_ROWS])
+    first = next(iter(columns.values()))
+    lowest = set(sorted(names, key=lambda name: first.get(name, 1))[:MOST_ROWS])
     rows = [["Class", *columns]]
-    for name in filter(lowest.__contains__, first):
+    for name in filter(lowest.__contains__, names):
         shares = (f"{100 * column[name]:.1f} %" if name in column else "-" for column in columns.values())
         rows.append([f"  {one_line(name)}", *shares])
     width = max(20, *(len(row[0]) for row in rows))
     for name, *cells in rows:
         padded = (cell.rjust(max(7, len(heading))) for cell, heading in zip(cells, columns, strict=True))
         typer.echo("  ".join([name.ljust(width), *padded]))
-    if len(first) > MOST_ROWS:
-        typer.echo(f"The other {len(first) - MOST_ROWS:,} classes have at least this recall.")
+    if len(names) > MOST_ROWS:
+        typer.echo(f"The other {len(names) - MOST_ROWS:,} classes do no worse in the first column.")
 
 
 def _print_accuracies(metrics: "Metrics") -> None:
