@@ -79,10 +79,11 @@ def train(
     quiet: bool = False,
     **shared: Unpack[PhotoOptions],
 ) -> "Training":
-    """Train a classifier, compare it with plain cross-entropy, and save it in `out`. The same call resumes.
+    """Train a classifier, compare it with a plain baseline, and save it in `out`. The same call resumes.
 
-    Unless told otherwise, it trains the head alone, but for a CNN on a GPU, and leaves the audit's suspects out if no
-    `method` is named. It also takes the keywords of `PhotoOptions`, such as `labels` and `backbone`.
+    By default it leaves out the audit's certain findings, and stores the logistic regression on frozen features that
+    does best on held-out labels. `method` or `epochs` trains a head by a method instead. `head_only=False` fine-tunes
+    the backbone, as is the default for a CNN on a GPU. It also takes the keywords of `PhotoOptions`, such as `labels`.
     """
     from noisylab.audit.train.training import TrainOptions, run_training
     from noisylab.recipe import MAX_EPOCHS
@@ -137,15 +138,15 @@ def evaluate(
     `out` is a folder for metrics.json, the confusion matrix and the mistakes. The result has the same values, such as
     `evaluate("model", "test_photos").recall["cat"]`, a share from 0 to 1.
     """
-    from noisylab.audit.scan.cache import default_folder
     from noisylab.classifier.evaluating import run_evaluation
     from noisylab.plugins.by_name import network_here
+    from noisylab.utils.files import default_cache
     from noisylab.utils.progress import Reporter
 
     reading = Reading(
         encoding=encoding, path_column=path_column, label_column=label_column, splits=splits, value_range=value_range
     )
-    folder, reporter = _path(cache) or default_folder(), Reporter(quiet)
+    folder, reporter = _path(cache) or default_cache(), Reporter(quiet)
     return run_evaluation(Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here)
 
 

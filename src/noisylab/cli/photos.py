@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 from noisylab.audit import api
-from noisylab.audit.inputs import BACKBONE, METHOD, REVIEW
+from noisylab.audit.inputs import BACKBONE, REVIEW
+from noisylab.cli.evaluate import print_classes
 from noisylab.utils.text import one_line
 
 Images = Annotated[
@@ -125,7 +126,12 @@ def train(
     images: Images,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the model.")],
     method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A method of `noisylab methods`.", show_default=METHOD)
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A method of `noisylab methods`.",
+            show_default="the best of several logistic regressions",
+        ),
     ] = None,
     plugins: Annotated[
         list[str] | None,
@@ -148,8 +154,10 @@ def train(
             show_default="skip them, unless --method is given",
         ),
     ] = None,
-    compare: Annotated[bool, typer.Option(help="Train plain cross-entropy too, and report both.")] = True,
-    epochs: Annotated[int | None, typer.Option(metavar="N", help="The length of the schedule.")] = None,
+    compare: Annotated[bool, typer.Option(help="Train a plain baseline too, and report both.")] = True,
+    epochs: Annotated[
+        int | None, typer.Option(metavar="N", help="The length of a method's schedule, or of fine-tuning.")
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For the split and the training.")] = 0,
     **shared: object,
 ) -> None:
@@ -160,15 +168,23 @@ def train(
     for split, accuracy in result.accuracy.items():
         figures = f"{accuracy:.1f} % by {result.method}"
         if gain := result.difference.get(split):
-            figures += f", {result.cross_entropy[split]:.1f} % by plain cross-entropy"
+            figures += f", {result.cross_entropy[split]:.1f} % by {result.baseline}"
         rows.append((f"{split.capitalize()} accuracy", f"{figures}, on {counts[split]:,} images"))
         if gain:
             rows.append(("  Difference", _verdict(**gain)))
+        if split in result.balanced_accuracy:
+            parts = "".join(f", the {part} alone {own[split]:.1f} %" for part, own in result.parts.items())
+            rows.append(("  Balanced accuracy", f"{result.balanced_accuracy[split]:.1f} %{parts}"))
     _table(*rows)
+    print_classes(
+        {f"Recall, {split}": {name: one / 100 for name, one in own.items()} for split, own in result.recall.items()}
+    )
     if "validation" in result.accuracy:
         _print("If the validation labels are as noisy as the rest, the true accuracy is higher.")
-    else:
+    elif not result.recall.get("cross-validation"):
         _print("The classes or groups are too few to hold out validation images, so the confidence is not calibrated.")
+    if result.refitted:
+        _print("After the validation images were scored, the model learnt from them too.")
     _print(f"The model is in {out}, for `noisylab predict`.")
 
 

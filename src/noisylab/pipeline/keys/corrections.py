@@ -88,6 +88,16 @@ CORRECTIONS: dict[str, Correction] = {
         "features.exposure",
         lambda identity: identity.get("photos.blended"),
     ),
+    "head-behind-the-baseline": Correction(
+        "the default head could be far worse than a plain logistic regression, lose rare classes and be overconfident",
+        "audit.model.training",
+        lambda identity: identity.get("photos.chosen_head"),
+    ),
+    "fine-tuned-without-edges": Correction(
+        "fine-tuning cut off the edges of each photo, and gave rare classes too few steps",
+        "audit.learners",
+        lambda identity: identity.get("photos.head_only") is False,
+    ),
 }
 """By id. An id and its scope are for good, since both are in users' keys."""
 
