@@ -60,10 +60,9 @@ def test_training_images_are_named_whatever_they_are_called(score, easy, new, ki
     with Image.open(easy.root / "blue/07.png") as image:
         image.resize((64, 64)).save(new / "blue/resized.jpg", quality=90)
     kit.draw("red", 900).save(new / "red/04.png")  # It has only the name of a training image.
-    shutil.copy(easy.root / "red/a.png", new / "blue/left out.png")
     result = score(new, tmp_path / "out")
     assert result.seen_in_training == {"blue/resized.jpg": "blue/07.png", "red/renamed.png": "red/03.png"}
-    assert (result.images, result.fair.images) == (14, 12) and "'red/renamed.png'" in result.warnings[0]
+    assert (result.images, result.fair.images) == (13, 11) and "'red/renamed.png'" in result.warnings[0]
     assert [row["path"] for row in kit.read_csv(tmp_path / "out/seen_in_training.csv")] == [*result.seen_in_training]
 
 

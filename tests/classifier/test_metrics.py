@@ -35,7 +35,7 @@ def test_the_interval_of_the_balanced_accuracy_holds_the_truth(sizes, recalls):
         predicted = np.where(rng.random(len(labels)) < np.array(recalls)[labels], labels, (labels + 1) % len(sizes))
         found = compute_metrics(list(map(str, range(len(sizes)))), labels, predicted, np.arange(len(labels)))
         held.append(found.balanced_accuracy_interval[0] <= np.mean(recalls) <= found.balanced_accuracy_interval[1])
-    assert 0.88 < np.mean(held) < 0.995
+    assert 0.92 < np.mean(held) < 0.995
 
 
 def test_the_interval_of_a_difference_holds_the_truth_19_times_in_20():

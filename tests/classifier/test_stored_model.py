@@ -12,7 +12,7 @@ from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from noisylab.audit.api import export, predict, train
+from noisylab.audit.api import audit, export, predict, train
 from noisylab.audit.train import learners
 from noisylab.classifier.model import fixed_steps, load_classifier, read_card
 from noisylab.datasets.value_range import ValueRange
@@ -215,6 +215,23 @@ def test_an_upgraded_model_gets_its_range_and_an_exported_one_keeps_its_decoding
     monkeypatch.delattr(Trainer, "run")
     train(tmp_path / "scans", folder, **quick)
     assert (read_card(folder).format, read_card(folder).preprocessing.value_range) == (3, ValueRange(0, 4_095))
+
+
+def test_an_old_fine_tuned_model_still_sees_only_the_centre(new):
+    card = read_card(new).model_copy(update={"head_only": False})
+    assert [step.kind for step in card.steps()[-1]] == ["squeeze", "resize"]
+    assert card.model_copy(update={"format": 2}).steps()[-1][1:] == [("resize", 37), ("crop", 32)]
+
+
+def test_the_default_model_holds_no_photos_vector(easy, tiny, tmp_path):
+    features = audit(easy.root, tmp_path / "audit", **tiny).features.astype(np.float32)
+    train(easy.root, tmp_path / "m", **tiny)
+    tensors = load_file(tmp_path / "m/model.safetensors")
+    own = {name for name in tensors if not name.startswith("extractor.")}
+    assert own == {"members.0.weight", "members.0.bias", "reference.vectors", "reference.ranks"}
+    assert len(tensors["reference.vectors"]) <= len(features) // POOLED
+    for photos in (features, features - features.mean(0)):
+        assert np.abs(unit(photos) @ unit(tensors["members.0.weight"]).T).max() < 0.8
 
 
 def test_a_model_without_a_range_asks_for_one_unless_it_is_old(old, new, tmp_path):

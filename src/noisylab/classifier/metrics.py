@@ -37,7 +37,9 @@ def compute_metrics(classes: Sequence[str], labels: np.ndarray, predicted: np.nd
     balanced = float(np.mean(list(recall.values())))
     # The classes' distances to their own limits add in squares (the method of variance estimates recovery).
     distances = np.array([np.subtract(intervals[name], recall[name]) for name in recall])
-    below, above = np.linalg.norm(distances, axis=0) / len(recall)
+    # That is too narrow on one side where many classes are small, and there the normal approximation holds.
+    variance = sum(hits[own].var() / max(effective_size(groups[own]) - 1, 1) for own in members.values())
+    below, above = np.linalg.norm(distances, axis=0).clip(_Z * variance**0.5) / len(recall)
     right, answers = (np.bincount(predicted, weights, len(classes)) for weights in (hits, None))
     return Metrics(
         images=len(labels),

@@ -11,7 +11,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from noisylab.audit.api import train
-from noisylab.audit.train import samples
+from noisylab.audit.train import suspects
 from noisylab.methods.registry import find_methods
 from noisylab.pipeline.keys import corrections, sources
 from noisylab.pipeline.keys.corrections import Correction
@@ -21,7 +21,6 @@ from noisylab.pipeline.keys.units import id_of, library_id, module_of
 from noisylab.training.loop import Trainer
 
 PINNED = ["dc6673439b851afa", "7371b79715a4823f"]
-PINNED_SUSPECTS = "56cbe5926d99296e.suspects.json"
 """For `arguments`. Users' models hold such keys, so only a correction may change them."""
 
 
@@ -56,9 +55,9 @@ def interrupt(keys, tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     def interrupt():
-        audits, judge = [], samples.judge
+        audits, judge = [], suspects.judge
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(samples, "judge", lambda *given: audits.append(1) or judge(*given))
+            patch.setattr(suspects, "judge", lambda *given: audits.append(1) or judge(*given))
             patch.setattr(Trainer, "run", stop)
             keys()
         return bool(audits)
@@ -79,9 +78,8 @@ def kept(keys):
     return [key == pinned for key, pinned in zip(keys(), PINNED, strict=True)]
 
 
-def test_the_keys_are_the_pinned_ones(keys, interrupt, tmp_path, monkeypatch):
+def test_the_keys_are_the_pinned_ones(keys, interrupt, monkeypatch):
     assert interrupt() and not interrupt()
-    assert [path.name for path in (tmp_path / "m/.checkpoints").iterdir()] == [PINNED_SUSPECTS]
     assert keys() == PINNED
     monkeypatch.delattr(Trainer, "run")
     assert keys() == PINNED
@@ -129,7 +127,7 @@ def test_a_second_edit_retrains_again_and_no_edit_shares_suspects(keys, interrup
 def test_a_correction_retrains_what_met_the_fault(module, applies, expected, keys, interrupt, monkeypatch, tmp_path):
     assert interrupt()
     monkeypatch.setitem(corrections.CORRECTIONS, "fault", Correction("It was wrong.", module, applies))
-    assert interrupt() != expected[0]
+    assert interrupt() == (module not in ("methods.ce", "methods.gce"))
     assert kept(keys) == expected
     recorded = json.loads((tmp_path / "m/training.json").read_text())["identity"]
     assert ("correction.fault" in recorded) != all(expected)

@@ -59,7 +59,8 @@ def test_allowing_for_noise_ignores_wrong_labels_but_no_rare_class():
         softmax(regression.logits(regression.fit(Head(1, rate), learnt), ~learnt), axis=1) for rate in (0, 0.3)
     )
     own = [chances[np.arange(len(chances)), true[~learnt]] for chances in (plain, robust)]
-    assert own[1][true[~learnt] < 2].mean() > own[0][true[~learnt] < 2].mean() + 0.05
+    doubts = [1 - one[true[~learnt] < 2].mean() for one in own]
+    assert doubts[1] < 0.75 * doubts[0]
     assert (robust.argmax(1)[true[~learnt] == 2] == 2).mean() > 0.7
 
 
@@ -99,14 +100,15 @@ def test_a_fold_divides_no_group_and_learns_every_class(seed):
     assert np.max(sum(fold.scored for fold in folds)) == bool(folds)
 
 
-def test_by_default_the_labels_are_corrected_and_each_class_has_a_recall(photos, tiny, kit, tmp_path, monkeypatch):
+def test_by_default_the_labels_are_corrected_and_each_class_has_a_recall(easy, photos, tiny, kit, tmp_path, monkeypatch):
     kit.fill(photos, {"gold": 3})
     result = train(photos, tmp_path / "m", **tiny)
-    assert (result.method, result.refitted, result.images["suspect"]) == ("logistic_regression", True, 5)
+    assert (result.method, result.refitted) == ("logistic_regression", True)
     assert result.recall["cross-validation"].keys() == {"blue", "gold", "green", "red"}
-    assert result.heads[0]["loss"] == min(head["loss"] for head in result.heads) and not any(
-        "--fine-tune" in warning for warning in result.warnings
-    )
+    assert result.heads[0]["loss"] == min(head["loss"] for head in result.heads)
+    assert not any("--fine-tune" in warning for warning in result.warnings)
+    wrong = predict(tmp_path / "m", [photos / path for path in easy.flips], quiet=True).rows
+    assert [row.label for row in wrong] == list(easy.flips.values())
     for colour in ("gold", "red"):
         rows = predict(tmp_path / "m", [kit.draw(colour, 500 + number) for number in range(8)], quiet=True).rows
         assert [row.label for row in rows] == [colour] * 8

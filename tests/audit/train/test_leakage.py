@@ -10,6 +10,7 @@ from noisylab.audit.api import audit, clean, train
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.scan.scanner import open_scanner
 from noisylab.audit.train.samples import read_lists, split_samples
+from noisylab.audit.train.suspects import Screening
 from noisylab.datasets.source import Location
 from noisylab.datasets.user import folder
 from noisylab.datasets.user.leakage import RANKS, find_leaks, pair_up
@@ -54,7 +55,8 @@ class Photos:
         backbone = (self.tiny[name] for name in ("backbone", "weights", "image_size", "cache"))
         inputs, reporter = Inputs(self.root, self.labels(), None, *backbone), Reporter(quiet=True)
         with open_scanner(inputs, reporter) as scanner:
-            splits = split_samples(*read_lists(inputs, self.test_list, self.place / "out", reporter), scanner, 0, True)
+            lists = read_lists(inputs, self.test_list, self.place / "out", reporter)
+            splits = split_samples(*lists, scanner, 0, True, Screening(keep_suspects=True))
         sides = {path: role for role, part in {"train": splits.train, **splits.held}.items() for path in part.paths}
         return sides, dict(splits.rejected), reporter.warnings
 

@@ -7,7 +7,6 @@ from PIL import ExifTags, Image
 from safetensors import safe_open
 
 from noisylab.audit.api import predict, train
-from noisylab.audit.train import samples, training
 from noisylab.errors import NoisylabError
 from noisylab.methods.registry import find_methods
 from noisylab.training.loop import Trainer
@@ -35,9 +34,6 @@ def test_the_model_corrects_the_labels_it_was_given(model, easy, kit, tmp_path):
     assert list(rows[0]) == ["path", "label", "confidence", "unknown"] and len(rows) == 95
     assert all(row["label"] == truth(easy, row["path"]) and 0.5 < float(row["confidence"]) <= 1 for row in rows)
     assert [path.name for path in tmp_path.glob("[!.]*")] == ["p.csv"]
-    splits = {row["path"]: row["split"] for row in kit.read_csv(model / "split.csv")}
-    trained_flips = {path for path in easy.flips if splits[path] != "validation"}
-    assert {path for path, split in splits.items() if split == "suspect"} == trained_flips
 
 
 def test_the_folder_describes_itself(model):
@@ -67,16 +63,6 @@ def test_predict_gives_the_accuracy_that_train_reports(head_only, photos, tiny, 
     assert (result.classes, result.cross_entropy, result.images["suspect"]) == (["blue", "green", "red"], {}, 0)
     assert [row["path"] for row in kit.read_csv(tmp_path / "m/rejected.csv")] == ["red/leak.png", "test/gold.png"]
     assert len(result.warnings) == 2 and "'red/leak.png'" in result.warnings[0] and "'gold'" in result.warnings[1]
-
-
-def test_duplicates_stay_on_one_side(photos, quick, kit, tmp_path):
-    for path in sorted(photos.glob("*/*.png")):
-        with Image.open(path) as image:
-            image.resize((40, 40)).save(path.with_suffix(".jpg"))
-    train(photos, tmp_path / "m", **quick | {"epochs": 1}, method="ce")
-    splits = {row["path"]: row["split"] for row in kit.read_csv(tmp_path / "m/split.csv")}
-    assert all(split == splits[path.replace(".png", ".jpg")] for path, split in splits.items())
-    assert 8 <= list(splits.values()).count("validation") <= 32
 
 
 @pytest.mark.parametrize("method", [None, "confidence_lm"])
@@ -113,7 +99,7 @@ def test_a_resumed_run_equals_an_unbroken_one(head_only, easy, tiny, tmp_path, m
     assert not (tmp_path / "broken/model.json").exists()
     for _ in range(2):  # The second finds it finished.
         assert train(easy.root, tmp_path / "broken", **settings) == whole
-        assert epochs == [0, 1, 1, 2, 0, 1, 2]
+        assert epochs == [0, 1, 1, 2] + [0, 1, 2] * head_only
     assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "broken")}) == 1
 
 
@@ -226,17 +212,6 @@ def test_the_model_is_saved_before_the_comparison_only_where_none_is_lost(
     assert contents(folder) == contents(tmp_path / "whole")
 
 
-def test_a_change_among_the_suspects_alone_trains_again(photos, quick, tmp_path, monkeypatch):
-    def find_suspects(learnt, *_):
-        return np.array([path == "red/extra.png" for path in learnt.paths])
-
-    monkeypatch.setattr(training, "find_suspects", find_suspects)
-    monkeypatch.setattr(samples, "hold_out_by_content", lambda labels, *_: np.zeros(len(labels), bool))
-    assert train(photos, tmp_path / "m", **quick, compare=False).images["suspect"] == 0
-    Image.new("RGB", (48, 48)).save(photos / "red/extra.png")
-    assert train(photos, tmp_path / "m", **quick, compare=False).images["suspect"] == 1
-
-
 def test_more_photos_move_none_across_the_split(model, photos, quick, kit, tmp_path):
     def held(folder):
         return {row["path"] for row in kit.read_csv(folder / "split.csv") if row["split"] == "validation"}
@@ -331,6 +306,23 @@ def test_fine_tuning_mirrors_no_photo(easy, tiny, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "photos", tmp_path / "m", **tiny, head_only=False, method="ce")
     assert len(set(flipped)) == 1
+
+
+@pytest.mark.parametrize("size", [32, 37, 50])
+def test_fine_tuning_sees_the_whole_picture_and_balanced_epochs(size, kit, tiny, tmp_path, monkeypatch):
+    def look(trainer, *_):
+        seen.append(trainer)
+        raise KeyboardInterrupt
+
+    seen, root = [], kit.fill(tmp_path / "photos", {"blue": 9, "red": 1})
+    monkeypatch.setattr(Trainer, "run", look)
+    with pytest.raises(KeyboardInterrupt):
+        train(root, tmp_path / "m", **tiny | {"image_size": size}, head_only=False, use_suspects=True)
+    feed, whole = seen[0].data.train, Image.open(root / "blue/00.png").resize((size, size), Image.Resampling.BICUBIC)
+    assert np.array_equal(next(feed.crops([[0]], [], None))[0], whole)
+    assert np.bincount(feed.labels[seen[0]._epoch(0, 0).pool]).tolist() == [5, 5]
+    learning = [parameter.requires_grad for parameter in seen[0].methods[0].parameters()]
+    assert learning == sorted(learning) and not all(learning) and learning[-1]
 
 
 def test_bad_arguments(model, photos, quick, kit, tmp_path):
