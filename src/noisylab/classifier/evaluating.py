@@ -119,7 +119,7 @@ def _read_labels(
     """Also gives the labels to score, by path. Where there are splits, these are those of the strictest one."""
     with photos.in_messages():
         listing = list_images(photos.root, photos.inside(labels), reading, expect_all=False, is_test=True)
-    for note in listing.notes:
+    for note in listing.summary:
         reporter.say(photos.shown(note))
     reporter.warn(*map(photos.shown, listing.warnings))
     roles = set(listing.splits.values())

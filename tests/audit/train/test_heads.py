@@ -105,7 +105,7 @@ def test_by_default_the_labels_are_corrected_and_each_class_has_a_recall(easy, p
     result = train(photos, tmp_path / "m", **tiny)
     assert (result.method, result.refitted) == ("logistic_regression", True)
     assert result.recall["cross-validation"].keys() == {"blue", "gold", "green", "red"}
-    assert result.heads[0]["loss"] == min(head["loss"] for head in result.heads)
+    assert result.heads[0]["c"] < 1 and (1, 0) in [(head["c"], head["noise_rate"]) for head in result.heads]
     assert not any("--fine-tune" in warning for warning in result.warnings)
     wrong = predict(tmp_path / "m", [photos / path for path in easy.flips], quiet=True).rows
     assert [row.label for row in wrong] == list(easy.flips.values())

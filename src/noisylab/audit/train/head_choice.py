@@ -36,8 +36,8 @@ class Trial(NamedTuple):
     """How a head does on held-out labels, once its logits are scaled and some of the labels are taken for wrong."""
 
     head: Head
-    loss: float
-    """The mean negative log-likelihood of the labels."""
+    losses: np.ndarray
+    """The negative log-likelihood of each label."""
     scale: float
     noise_rate: float
     logits: np.ndarray
@@ -107,7 +107,7 @@ def choose_head(
             fits = ((regression.fit(head, fold.learnt).with_equal_shares(), fold.scored) for fold in folds)
             trials.append(_trial(head, np.vstack([regression.logits(*fit) for fit in fits]), labels, shares))
             done(len(trials))
-        return min(trials, key=lambda trial: trial.loss)
+        return _winner(trials)
 
     best = best_with([*(Head(strength / width) for strength in STRENGTHS), PLAIN])
     if best.noise_rate > _LEAST_NOISE:
@@ -119,11 +119,22 @@ def choose_head(
     predicted = logits.argmax(1)
     right, present = truth[np.arange(len(rows)), predicted], np.unique(labels)
     recall = np.bincount(predicted, right, classes)[present] / truth.sum(0)[present]
-    losses = {trial.head: trial.loss for trial in trials}
+    losses = {trial.head: float(trial.losses.mean()) for trial in trials}
     temperature = _temperature(logits, (right.sum() + 0.5) / (len(rows) + 1))
     return Choice(
         best.head, best.scale / temperature, expected / temperature, losses, rows, predicted, float(recall.mean())
     )
+
+
+def _winner(trials: Sequence[Trial]) -> Trial:
+    """The most strongly penalised head within one standard error of the best. It memorises the fewest wrong labels."""
+    best = min(trials, key=lambda trial: trial.losses.sum())
+
+    def is_close(trial: Trial) -> bool:
+        excess = trial.losses - best.losses
+        return bool(excess.sum() <= excess.std() * len(excess) ** 0.5)
+
+    return min(filter(is_close, trials), key=lambda trial: (trial.head.c, trial.losses.sum()))
 
 
 def _joint(logits: np.ndarray, labels: np.ndarray, shares: np.ndarray, noise_rate: float) -> np.ndarray:
@@ -136,14 +147,16 @@ def _joint(logits: np.ndarray, labels: np.ndarray, shares: np.ndarray, noise_rat
 def _trial(head: Head, logits: np.ndarray, labels: np.ndarray, shares: np.ndarray) -> Trial:
     logits = logits.astype(np.float64)
 
-    def loss(values: np.ndarray) -> float:
+    def losses(values: np.ndarray) -> np.ndarray:
         log_scale, noise_rate = values
-        surprise = -np.log(_joint(np.exp(log_scale) * logits, labels, shares, noise_rate).sum(1)).sum()
-        return float(surprise + log_scale**2 / 2) / len(labels)  # A few right answers must not scale without limit.
+        return -np.log(_joint(np.exp(log_scale) * logits, labels, shares, noise_rate).sum(1))
+
+    def cost(values: np.ndarray) -> float:
+        return float(losses(values).sum() + values[0] ** 2 / 2) / len(labels)  # A few labels must not scale it far.
 
     most_noise = min(0.7, 0.9 * (1 - 1 / len(shares)))
-    found = minimize(loss, (0, 0.05), bounds=((-3, 4), (1e-3, most_noise)))
-    return Trial(head, float(found.fun), float(np.exp(found.x[0])), float(found.x[1]), logits)
+    found = minimize(cost, (0, 0.05), bounds=((-3, 4), (1e-3, most_noise)))
+    return Trial(head, losses(found.x), float(np.exp(found.x[0])), float(found.x[1]), logits)
 
 
 def _temperature(logits: np.ndarray, accuracy: float) -> float:

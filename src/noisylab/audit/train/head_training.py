@@ -39,7 +39,7 @@ class FittedHead:
 
     @property
     def heads(self) -> list[dict[str, float]]:
-        ranked = sorted(self.choice.losses.items(), key=lambda one: one[1])
+        ranked = sorted(self.choice.losses.items(), key=lambda one: (one[0] != self.choice.head, one[1]))
         return [head._asdict() | {"loss": loss} for head, loss in ranked]
 
 

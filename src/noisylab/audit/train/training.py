@@ -77,7 +77,7 @@ class Training:
     parts: dict[str, dict[str, float]] = field(default_factory=dict)
     """For a model that averages a `fine-tuned network` and a `frozen head`, the balanced accuracy of each alone."""
     heads: list[dict[str, float]] = field(default_factory=list)
-    """The logistic regressions that were tried, best first: their `c`, `noise_rate` and held-out `loss`."""
+    """The logistic regressions that were tried, the winner first: their `c`, `noise_rate` and held-out `loss`."""
     refitted: bool = False
     """Whether the stored model has also learnt the validation images, after they were scored."""
 
