@@ -23,6 +23,8 @@ With the training set's shares, a rare class is hardly ever predicted. The last 
 little balanced accuracy, and costs much accuracy.
 """
 _LEAST_NOISE = 0.03
+_TIE = 0.005
+"""Of heads whose losses are this close, the one with the stronger penalty wins, as it memorises fewer wrong labels."""
 
 
 class Fold(NamedTuple):
@@ -36,8 +38,8 @@ class Trial(NamedTuple):
     """How a head does on held-out labels, once its logits are scaled and some of the labels are taken for wrong."""
 
     head: Head
-    losses: np.ndarray
-    """The negative log-likelihood of each label."""
+    loss: float
+    """The mean negative log-likelihood of the labels."""
     scale: float
     noise_rate: float
     logits: np.ndarray
@@ -107,7 +109,8 @@ def choose_head(
             fits = ((regression.fit(head, fold.learnt).with_equal_shares(), fold.scored) for fold in folds)
             trials.append(_trial(head, np.vstack([regression.logits(*fit) for fit in fits]), labels, shares))
             done(len(trials))
-        return _winner(trials)
+        least = min(trial.loss for trial in trials)
+        return min((one for one in trials if one.loss <= least + _TIE), key=lambda one: (one.head.c, one.loss))
 
     best = best_with([*(Head(strength / width) for strength in STRENGTHS), PLAIN])
     if best.noise_rate > _LEAST_NOISE:
@@ -119,22 +122,11 @@ def choose_head(
     predicted = logits.argmax(1)
     right, present = truth[np.arange(len(rows)), predicted], np.unique(labels)
     recall = np.bincount(predicted, right, classes)[present] / truth.sum(0)[present]
-    losses = {trial.head: float(trial.losses.mean()) for trial in trials}
+    losses = {trial.head: trial.loss for trial in trials}
     temperature = _temperature(logits, (right.sum() + 0.5) / (len(rows) + 1))
     return Choice(
         best.head, best.scale / temperature, expected / temperature, losses, rows, predicted, float(recall.mean())
     )
-
-
-def _winner(trials: Sequence[Trial]) -> Trial:
-    """The most strongly penalised head within one standard error of the best. It memorises the fewest wrong labels."""
-    best = min(trials, key=lambda trial: trial.losses.sum())
-
-    def is_close(trial: Trial) -> bool:
-        excess = trial.losses - best.losses
-        return bool(excess.sum() <= excess.std() * len(excess) ** 0.5)
-
-    return min(filter(is_close, trials), key=lambda trial: (trial.head.c, trial.losses.sum()))
 
 
 def _joint(logits: np.ndarray, labels: np.ndarray, shares: np.ndarray, noise_rate: float) -> np.ndarray:
@@ -156,7 +148,7 @@ def _trial(head: Head, logits: np.ndarray, labels: np.ndarray, shares: np.ndarra
 
     most_noise = min(0.7, 0.9 * (1 - 1 / len(shares)))
     found = minimize(cost, (0, 0.05), bounds=((-3, 4), (1e-3, most_noise)))
-    return Trial(head, losses(found.x), float(np.exp(found.x[0])), float(found.x[1]), logits)
+    return Trial(head, float(losses(found.x).mean()), float(np.exp(found.x[0])), float(found.x[1]), logits)
 
 
 def _temperature(logits: np.ndarray, accuracy: float) -> float:
