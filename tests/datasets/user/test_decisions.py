@@ -127,6 +127,7 @@ def on_classes(tmp_path, rows, header="path,decision,label,class,format"):
     ("rows", "renames"),
     [
         ("cat/,Rename, big  cat ", {"cat": "big cat"}),
+        (",rename,گربه\u200cها,cat", {"cat": "گربه\u200cها"}),
         (",merge,pet,dog\n,rename,pet,cat", {"cat": "pet", "dog": "pet"}),
         (",merge,cat,dog\n,rename,pet,cat", {"cat": "pet", "dog": "pet"}),
         (",merge,dog,cat\n,merge,fox,dog\n,merge,fox,dog", {"cat": "fox", "dog": "fox"}),

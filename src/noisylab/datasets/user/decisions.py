@@ -200,7 +200,7 @@ class _Reader:
     def _new_name(self, row: Row, action: str) -> str:
         if not (name := self._find(row.cells["label"]) or spell(cell_text(row.cells["label"]))):
             raise self._error(row, f"{action!r} needs a class's name in the column 'label'.")
-        if not name.isprintable() and name not in self._classes:
+        if re.search(r"[\x00-\x1f\x7f-\x9f]", name) and name not in self._classes:
             raise self._error(row, f"the name {name!r} has a character that cannot be printed.")
         return name
 
