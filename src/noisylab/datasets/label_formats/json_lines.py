@@ -28,24 +28,30 @@ _BLANK = re.compile(rf"[\s{INVISIBLE}]*")
 def grids(path: Path, text: str) -> list[Grid]:
     """The images of an array or a document are numbered in place of lines."""
     try:
-        return _grids(path, list(_values(path, _COMMENT.sub("", text if "\n" in text else text.replace("\r", "\n")))))
+        return _grids(path, list(_values(path, text)))
     except RecursionError:
         raise NoisylabError(f"{path} has lists that are nested too deeply.") from None
+
+
+def objects(path: Path, text: str) -> list[Any]:
+    """The rows of a list that has an object for each image, with their values as JSON has them."""
+    values = [value for _, value in _values(path, text)]
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
 def _grids(path: Path, values: list[tuple[int, Any]]) -> list[Grid]:
     document = values[0][1] if len(values) == 1 else None
     if isinstance(document, list):
         values = list(enumerate(document, 1))
-    objects = [value for _, value in values]
-    if found := coco.grids(path, document) or label_studio.grids(path, objects):
+    items = [value for _, value in values]
+    if found := coco.grids(path, document) or label_studio.grids(path, items):
         return found
     if isinstance(document, dict) and not any(map(is_file_name, document.values())):
         is_flat = not any(isinstance(value, dict | list) for value in document.values())
         return [grid_of_objects(path, values)] * is_flat + json_maps.grids(path, document) or [
             grid_of_objects(path, values)
         ]
-    if all(isinstance(value, list) for value in objects):
+    if all(isinstance(value, list) for value in items):
         rows = [(number, sparse(map(as_text, value))) for number, value in values]
         return [replace(grid_of(partial(iter, rows)), escaped=False, converted_from="the JSON arrays")]
     for number, value in values:
@@ -56,6 +62,7 @@ def _grids(path: Path, values: list[tuple[int, Any]]) -> list[Grid]:
 
 def _values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
     """Each of the values that follow one another in the text, with the line on which it starts."""
+    text = _COMMENT.sub("", text if "\n" in text else text.replace("\r", "\n"))
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
     while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
         line, start = line + text.count("\n", start, blank.end()), blank.end()

@@ -43,6 +43,7 @@ class Entries:
 
     table: LabelList
     columns: Columns
+    path_at: int
     label_at: int | None
     one_hot: dict[str, int] = field(default_factory=dict)
     """The place of each class's column, if the labels are one-hot."""
@@ -51,6 +52,7 @@ class Entries:
     warnings: list[str] = field(default_factory=list)
     label_source: str = ""
     """Names the columns or annotations that give the labels and the paths."""
+    true_label_at: int | None = None
 
 
 def read_entries(file: Path, reading: Reading, exists: Sequence[IsFile], scope: split_column.Scope) -> Entries:
@@ -58,7 +60,7 @@ def read_entries(file: Path, reading: Reading, exists: Sequence[IsFile], scope: 
     candidates = first_lines(file, open_grids(file, reading.encoding))
     table, path_at, label_at = find_columns(file, candidates, reading, exists)
     columns = table.columns(path_at)
-    paths, found = table.cells(columns, path_at, verbatim=True), Entries(table, columns, label_at)
+    paths, found = table.cells(columns, path_at, verbatim=True), Entries(table, columns, path_at, label_at)
     found.rows = [Entry(line, path, "") for line, path in zip(columns.lines, paths, strict=True)]
     taken, voters = {path_at} if label_at is None else {path_at, label_at}, []
     if bits := {} if reading.label_column else one_hot.find(table, columns, path_at, label_at):
@@ -84,6 +86,7 @@ def read_entries(file: Path, reading: Reading, exists: Sequence[IsFile], scope: 
             for row, cell in zip(found.rows, _names(table, columns, at), strict=True):
                 setattr(row, column, cell)
             taken.add(at)
+            found.true_label_at = at if column == "true_label" else None
             found.notes.append(f"The column {table.names[at]!r} of {file.name} {meaning}.")
     others = (at for at in columns.places if at not in taken)
     if bits and (unused := [table.name(at) for at in others if any(map(str.isalpha, columns.counts(at)))]):

@@ -29,7 +29,9 @@ class ListedRows(NamedTuple):
     columns: Columns
     paths: list[str]
     """For each of the table's rows, the path that the listing has for it, or "" if it leads to no file."""
+    path_at: int
     label_at: int | None
+    true_label_at: int | None
     one_hot: dict[str, int]
     """The place of each class's column, if the labels are one-hot."""
     is_plain: bool
@@ -41,7 +43,8 @@ def listed_rows(root: Path, file: Path, reading: Reading) -> ListedRows:
     _add_entries(file, entries, files, found := FoundLabels())
     paths = ["" if files[row.path][1] else files[row.path][0] for row in entries.rows]
     is_plain = not (found.votes or entries.table.grid.converted_from)
-    return ListedRows(entries.table, entries.columns, paths, entries.label_at, entries.one_hot, is_plain)
+    places = entries.path_at, entries.label_at, entries.true_label_at
+    return ListedRows(entries.table, entries.columns, paths, *places, entries.one_hot, is_plain)
 
 
 def _read(
