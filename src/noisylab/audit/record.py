@@ -5,7 +5,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -17,9 +17,10 @@ from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled
 from noisylab.datasets.source import Reading
 from noisylab.datasets.user.decisions import Decisions
+from noisylab.datasets.user.listing import Listing
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.migrations.audit_record import upgraded
-from noisylab.utils.files import read_versioned
+from noisylab.utils.files import digest_value, read_versioned
 
 if TYPE_CHECKING:
     from noisylab.audit.findings import Finding
@@ -67,6 +68,13 @@ class Record(BaseModel):
     """(path, reason) of the files that are not among `photos`."""
     unreadable: dict[str, int]
     """The sizes of those rejected files that have a label."""
+    votes: str = ""
+    """As `votes_digest` gives it."""
+
+
+def votes_digest(listing: Listing, paths: Iterable[str]) -> str:
+    """Of the annotators' votes on those photos. Empty if there are none."""
+    return digest_value({path: sorted(listing.votes.get(path, ())) for path in paths}) if listing.votes else ""
 
 
 def photos_of(
@@ -116,6 +124,7 @@ def record_text(
         "decisions": {"photos": labelled.decisions, "renames": labelled.renames, "added": labelled.added},
         "rejected": rejected,
         "unreadable": {path: sizes.get(path, 0) for path in labelled.listing.paths if path not in digests},
+        "votes": votes_digest(labelled.listing, digests),
     }
     return json.dumps(stored, default=float)  # A value range may hold NumPy's numbers.
 

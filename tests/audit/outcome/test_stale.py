@@ -90,6 +90,17 @@ def test_the_audits_decisions_are_not_used_once_their_file_is_gone(tiny):
         run("plain")
 
 
+def test_changed_votes_are_stale_even_if_the_majority_stays(tiny):
+    labels = list_images(Path("photos")).by_path
+    rows = (f"{path},{label},{name}" for path, label in labels.items() for name in "xyz")
+    Path("v.csv").write_text("\n".join(["path,label,annotator", *rows]))
+    audit("photos", "plain", labels="v.csv", **tiny)
+    assert len(run("plain").labels) == 8
+    edit("v.csv", "02.png,red,z", "02.png,blue,z")()
+    with pytest.raises(NoisylabError, match=r"votes in .*v\.csv have changed"):
+        run("plain")
+
+
 def test_an_archive_gives_copies_and_goes_stale_too(tiny):
     def pack():
         shutil.make_archive("set", "zip", "photos")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from noisylab.audit.outcome.cleaned_folder import fill_folder, is_filled, places_in_folder
 from noisylab.audit.outcome.cleaned_shards import write_shards
+from noisylab.audit.outcome.own_list import OwnList
 from noisylab.audit.outcome.rules import Outcome, outcomes
 from noisylab.audit.outcome.staleness import Audited
 from noisylab.audit.outcome.wording import explain, require_training_photos, surprises
@@ -82,7 +83,10 @@ def _clean(audited: Audited, out: Path, wishes: CleanOptions, reporter: Reporter
 
     left_out = sorted([*record.rejected, *explain(record.photos, results, decisions.photos).items()])
     files: dict[str, str | bytes] = {report.name: rejected_csv(left_out)}
-    if as_list:
+    if wishes.keep_columns:
+        changes = {path: (given[path], label) for path, label in labels.items()}
+        files[out.name] = _own_list(audited, out).corrected(changes, decisions.renames)
+    elif as_list:
         files[out.name] = _list_text(kept)
     elif wishes.shards:
         write_shards(out, audited.root, kept)
@@ -152,6 +156,14 @@ def _warn(audited: Audited, results: Sequence[Outcome], decisions: Decisions, re
         {decisions.renamed(one.label) for one in record.photos} - {one.label for one in results if one.kept}
     ):
         reporter.warn(f"Classes with no photo left: {abbreviate(gone, 20)}.")
+
+
+def _own_list(audited: Audited, out: Path) -> OwnList:
+    if (file := audited.find("labels")) is None:
+        raise NoisylabError(
+            "--keep-columns copies the list that the audit was given as --labels, and there is no label list at hand."
+        )
+    return OwnList(file, out, audited.root, audited.reading)
 
 
 def _list_text(photos: list[Photo]) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import NO_LABEL, list_labelled
-from noisylab.audit.record import read_record
+from noisylab.audit.record import read_record, votes_digest
 from noisylab.datasets.source import Reading
 from noisylab.datasets.user.decisions import DROPPED, Decisions, Warn, decide
 from noisylab.datasets.user.listing import Listing
@@ -83,6 +83,9 @@ class Audited:
             return
         if changes := [f"{what} ({len(paths):,}): {abbreviate(paths)}" for what, paths in self._changes(listing)]:
             raise NoisylabError(f"{source} has changed since the audit. {'. '.join(changes)}. {_AGAIN}")
+        paths = {photo.path for photo in self.record.photos}
+        if self.record.format > 1 and paths <= set(listing.paths) and votes_digest(listing, paths) != self.record.votes:
+            raise NoisylabError(f"the votes in {source} have changed since the audit. {_AGAIN}")
 
     def require_same_photos(self, kept: Collection[str], dropped: Collection[str]) -> None:
         """Raise if a photo has changed. One that is not `kept` may have gone, as a person may tidy up."""
