@@ -43,3 +43,7 @@ use rule table as report with:
         "results/{name}.html",
     wildcard_constraints:
         name=pipeline.names("report"),
+
+
+# Included here, so that the Snakefiles of existing workspaces need no new line.
+include: "photos.smk"

@@ -79,6 +79,7 @@ class DatasetParams(Section):
     labels: str | None = None
     test_labels: str | None = None
     decisions: str | None = None
+    backbone: str | None = None
     encoding: str | None = None
     path_column: ColumnName | None = None
     label_column: ColumnName | None = None
@@ -99,7 +100,7 @@ class DatasetParams(Section):
 
     def paths(self) -> dict[str, str]:
         others = {"kind", "base", "imbalance", "outliers", "share", "train_size", "test_size", "image_size"}
-        others |= Reading.__annotations__.keys()
+        others |= {"backbone", *Reading.__annotations__}
         return self.model_dump(exclude=others, exclude_none=True)
 
     def reading(self) -> dict[str, Any]:
@@ -167,6 +168,7 @@ class Execution(Section):
     max_minutes: Count = 1440
     bundle_minutes: Annotated[Whole, Field(ge=0)] = 60
     cores: Annotated[Count | Literal["all"], WholeIfDigits] = "all"
+    chunk_size: Count = 5_000
 
 
 Overrides = Annotated[dict[str, Any], BeforeValidator(lambda value: {} if value is None else value)]
@@ -185,4 +187,4 @@ class Params(Execution):
 
     def execution(self) -> dict[str, Any]:
         """What a job itself must know. The rest only decides when and where it starts."""
-        return self.model_dump(include=set(Execution.model_fields) - {"bundle_minutes", "cores"})
+        return self.model_dump(include=set(Execution.model_fields) - {"bundle_minutes", "cores", "chunk_size"})

@@ -14,7 +14,10 @@ Result = TypeVar("Result")
 FEATURES_RULE = "frozen_features"
 DATA_RULES = ("download", "shards", "corrupt", "labels", FEATURES_RULE)
 BUNDLE_RULE = "train_bundle"
+PHOTO_GPU_RULES = ("photo_chunk", "photo_audit", "photo_classifier")
+PHOTO_RULES = (*PHOTO_GPU_RULES, "photo_clean", "photo_setup")
 OWN_RULES = {*DATA_RULES, BUNDLE_RULE, "train", "table", "table_with_figure", "figure", "report", "all", "data", "runs"}
+OWN_RULES |= {*PHOTO_RULES, "photo_audit_files", "photo_clean_files", "photo_classifier_files"}
 
 
 def exit_on_user_error(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

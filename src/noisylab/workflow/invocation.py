@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
@@ -14,17 +14,21 @@ from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import PROFILE, update_workspace
 from noisylab.pipeline.plan.due import WorkspaceState, render_job, say
 from noisylab.pipeline.plan.input_files import input_paths
+from noisylab.pipeline.plan.photo_targets import PhotoTarget, find_photo_target, folder_datasets
 from noisylab.pipeline.plan.plan import SUFFIXES, Plan
 from noisylab.pipeline.sharing.dvc_outputs import restore_locked
 from noisylab.pipeline.sharing.privacy import private_shards, protect_private_data
 from noisylab.pipeline.store import artefacts, stamps
 from noisylab.pipeline.store.locks import Lock
-from noisylab.pipeline.store.specs import DONE, Job, RenderJob
+from noisylab.pipeline.store.specs import DONE, PHOTO_KIND, Job, RenderJob
 from noisylab.pipeline.store.workspace import LOGS, RESULTS, RUNS, SHARDS, STATE
 from noisylab.utils.files import write_file
 from noisylab.workflow.bundling import Bundling
 from noisylab.workflow.hooks import DATA_RULES, OWN_RULES, keep_no_records, list_briefly
 from noisylab.workflow.requests import asks_for_gpu, run_resources
+
+if TYPE_CHECKING:
+    from noisylab.pipeline.photos.planner import PhotoPlanner
 
 MOST_EXPLAINED = 200
 """With more due jobs than this, nobody reads each one's entry, and finding out why a run is due would take long."""
@@ -36,6 +40,7 @@ class Invocation:
         self.renders: dict[str, RenderJob] = {}
         self.stale: dict[str, list[str]] = {}
         """For each result that must be made, the markers that it waits for."""
+        self.stale_photos: set[PhotoTarget] = set()
         self._finished_in_dag: list[Job] = []  # Snakemake may run one all the same, as with --forceall.
         # The system releases it when its holder dies. A queued DVC experiment has a root, and so a lock, of its own.
         self._turn = FileLock(self._root / STATE / "snakemake.lock")
@@ -69,6 +74,12 @@ class Invocation:
     @cached_property
     def bundling(self) -> Bundling:
         return Bundling(self._workflow, self.survey, self.plan.tables_of(self._requested))
+
+    @cached_property
+    def photos(self) -> "PhotoPlanner":
+        from noisylab.pipeline.photos.planner import PhotoPlanner  # Most commands have no photo target.
+
+        return PhotoPlanner(self.survey)
 
     @cached_property
     def _requested(self) -> list[str]:
@@ -134,6 +145,30 @@ class Invocation:
                 self._workflow.dag.forcefiles.update(self.plan.target_files(name))
         return self._every_marker(self._runs_of(name)) if self._shows_all else self.stale.get(name, [])
 
+    def _force_photo_jobs(self) -> None:
+        """The keys and the cache decide what must run, and not whether a file exists."""
+        self.stale_photos.update(self.photos.stale)
+        scanning = (job.target for job in self.survey.due.values() if job.kind in ("photo_setup", "photo_chunk"))
+        self._workflow.dag.forcefiles.update(scanning, *(target.files for target in self.stale_photos))
+
+    def photo_inputs(self, target: PhotoTarget) -> list[str]:
+        """What the job that writes the target's files waits for."""
+        if not self.photos.schedule(target):
+            self._finished_in_dag.append(self.photos.files_job(target))
+        self._force_photo_jobs()
+        result, audit = self.photos.result(target), PhotoTarget("audit", target.dataset)
+        shown = self._every_marker([result]) if self._shows_all or result.path in self.survey.due else []
+        return shown + [audit.file] * (target.step == "clean" and audit in self.stale_photos)
+
+    def _shared_photo_results(self) -> list[Job]:
+        """They lie in data/shards/, so they must be there before DVC locks that folder."""
+        given = folder_datasets(self.plan.params)
+        shared = [target for target in self.plan.photo_targets if given[target.dataset].share]
+        results = [self.photos.schedule_result(target) for target in shared]
+        if results:
+            self._force_photo_jobs()
+        return [job for job in results if self._shows_all or job.path in self.survey.due]
+
     def _refuse_shared_figure(self, name: str) -> None:
         """A user's own plot of a table would be overwritten each time that the table is made."""
         for file, rule in product(self.plan.figure_files(name), self._workflow.rules):
@@ -145,14 +180,15 @@ class Invocation:
 
     def stage(self, name: str) -> list[str]:
         if name == "all":
-            return [self.plan.target_file(target) for target in self.plan.targets]
+            return [*map(self.plan.target_file, self.plan.targets), *(one.file for one in self.plan.photo_targets)]
         for folder in (SHARDS, RUNS) if self.builds else ():  # DVC demands its outputs, even if they stay empty.
             (self._root / folder).mkdir(parents=True, exist_ok=True)
         awaited = [file for target in self.plan.targets for file in self.result_inputs(target)]
         if name == "runs":
             return list(dict.fromkeys(awaited))
         jobs = self.plan.graph.jobs if self._shows_all else self.survey.due
-        return self._every_marker([job for job in jobs.values() if job.kind != "train"])
+        data = [job for job in jobs.values() if job.kind != "train" and not job.kind.startswith(PHOTO_KIND)]
+        return self._every_marker([*data, *self._shared_photo_results()])
 
     def before_dag(self) -> None:
         if self.builds:
@@ -212,6 +248,9 @@ class Invocation:
     def _refuse_unplanned(self, file: str, *, typed: bool) -> None:
         """Snakemake would take the file of a table that params.yaml no longer has for a finished source."""
         folder, _, base = file.rpartition("/")
+        unknown = typed and not any(rule.is_producer(file) for rule in self._workflow.rules)
+        if unknown and (target := find_photo_target(file, self.plan.params)):  # It raises for any other wrong name.
+            raise NoisylabError(f"{file} is a folder. Ask for a file in it, such as {target.file}.")
         name = base.partition(".")[0]
         ours = folder.partition("/")[0] == RESULTS and (typed or (self._root / RESULTS / f"{name}.key").exists())
         if ours and not any(rule.is_producer(file) for rule in self._workflow.rules):

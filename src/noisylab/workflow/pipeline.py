@@ -14,16 +14,18 @@ from noisylab.pipeline.commands.status import why_due
 from noisylab.pipeline.jobs.commands import NOISYLAB
 from noisylab.pipeline.jobs.hardware import job_slots, usable_cores
 from noisylab.pipeline.keys.units import KEY_LENGTH
+from noisylab.pipeline.plan.photo_targets import PhotoTarget, Step, folder_datasets
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store import artefacts, stamps
 from noisylab.pipeline.store.bundles import Bundle
-from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS, Job, load_job
+from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS, PHOTO_KIND, UNSTORED_KINDS, Job, load_job
 from noisylab.pipeline.store.workspace import PRIVATE, SHARDS, Workspace
-from noisylab.workflow.hooks import DATA_RULES, FEATURES_RULE, around_dag, exit_on_user_error
+from noisylab.utils.gpus import visible_gpus
+from noisylab.workflow.hooks import DATA_RULES, FEATURES_RULE, PHOTO_GPU_RULES, around_dag, exit_on_user_error
 from noisylab.workflow.invocation import Invocation
 from noisylab.workflow.requests import ask_as_train, asks_for_gpu, inherited, settle, users_minutes
 
-NODE_RULES = ("shards", "corrupt", "labels", FEATURES_RULE, "train")
+NODE_RULES = ("shards", "corrupt", "labels", FEATURES_RULE, "train", *PHOTO_GPU_RULES, "photo_clean")
 NO_NAME = "(?!)"
 
 
@@ -49,6 +51,8 @@ class Pipeline:
             params = self._main.plan.params
             slots = job_slots(params.device, params.threads, params.jobs_per_gpu, params.cores)
             workflow.register_resource("slots", slots)
+        if self._main is not None and folder_datasets(self._main.plan.params):
+            workflow.register_resource("photo_cache", 1)
         around_dag(workflow, self._before_dag, self._main.after_dag if self._main else lambda: None)
 
     def _before_dag(self) -> None:
@@ -64,8 +68,10 @@ class Pipeline:
         """Only now is the executor known. A node settles them again, for its `srun` and for the job's flags."""
         settings = self._workflow.resource_settings
         given, train = settings.overwrite_resources, self._workflow.get_rule("train")
-        for name in inherited(given.get("train", {}), given.get(FEATURES_RULE, {})):
-            self._workflow.get_rule(FEATURES_RULE).resources[name] = train.resources[name]
+        # An audit can use its chunks' features only on hardware that computes the same ones.
+        for rule in (FEATURES_RULE, *PHOTO_GPU_RULES):
+            for name in inherited(given.get("train", {}), given.get(rule, {})):
+                self._workflow.get_rule(rule).resources[name] = train.resources[name]
 
         def cpus(wildcards: Any) -> int:
             return min(self.cpus(wildcards), settings.max_threads or sys.maxsize)
@@ -98,7 +104,7 @@ class Pipeline:
     @cached_property
     def _folders(self) -> dict[frozenset[str], str]:
         """The output folder of each rule, by its wildcards, as a format string."""
-        rules = map(self._workflow.get_rule, (*DATA_RULES, "train"))
+        rules = map(self._workflow.get_rule, (*DATA_RULES, "train", "photo_audit"))
         outputs = {frozenset(rule.wildcard_names): re.sub(",[^}]*", "", rule.output[0]) for rule in rules}
         return {names: output.rpartition("/")[0] for names, output in outputs.items()}
 
@@ -135,6 +141,11 @@ class Pipeline:
     @exit_on_user_error
     def title(self, wildcards: Any) -> str:
         job = self._job(wildcards)
+        if self._main is not None and job.kind.startswith(PHOTO_KIND) and job.kind not in UNSTORED_KINDS:
+            from noisylab.pipeline.commands import photo_status
+
+            due = job.path in self._main.survey.due
+            return f"{job.title} ({photo_status.why_due(self.workspace, job) if due else 'finished, and kept'})"
         if job.kind != "train" or self._main is None or self._main.is_large:
             return job.title
         due = job.path in self._main.survey.due
@@ -150,13 +161,58 @@ class Pipeline:
         """A later plan may have rewritten the spec, but the marker says whether weights were asked for."""
         job = self._job(wildcards)
         weights = ["--keep-weights"] if wildcards.get("marker") == DONE_WITH_WEIGHTS else []
-        cores = ["--cores", str(threads)] if job.kind == "features" and self._main else []
+        sized = job.kind == "features" or job.kind.startswith(PHOTO_KIND)
+        cores = ["--cores", str(threads)] if sized and self._main else []
         return [*weights, *cores, *self._node_flags(resources), Workspace.spec_name(job.path)]
 
     def features_cores(self, wildcards: Any) -> int:
         """Locally all that the command may use, since every run waits for its features."""
         local = min(self._job(wildcards).options.cores, usable_cores())
         return local if self._workflow.local_exec else self.cpus(wildcards)
+
+    def step_constraints(self, step: str) -> dict[str, str]:
+        return self.constraints | {"step": step}
+
+    @property
+    def photo_names(self) -> str:
+        """A pattern for the datasets that have photo targets. A user's own rules may write to other names."""
+        return "|".join(map(re.escape, folder_datasets(self._main.plan.params) if self._main else ())) or NO_NAME
+
+    @staticmethod
+    def photo_files(step: Step) -> list[str]:
+        return PhotoTarget(step, "{dataset}").files
+
+    def photo_inputs(self, step: Step) -> Callable[[Any], list[str]]:
+        def inputs(wildcards: Any) -> list[str]:
+            return [] if self._main is None else self._main.photo_inputs(PhotoTarget(step, wildcards.dataset))
+
+        return exit_on_user_error(inputs)
+
+    def photo_arguments(self, step: Step) -> Callable[[Any], list[str]]:
+        def arguments(wildcards: Any) -> list[str]:
+            assert self._main is not None
+            job = self._main.photos.files_job(PhotoTarget(step, wildcards.dataset))
+            return [*["--quiet"] * self._main.builds, Workspace.spec_name(job.path)]
+
+        return arguments
+
+    @cached_property
+    def _local_gpu_places(self) -> int:
+        params = self._main.plan.params if self._main else None
+        return len(visible_gpus(params.device)) * params.jobs_per_gpu if params else 0
+
+    def photo_cores(self, wildcards: Any) -> int:
+        """Locally all that the command may use. Chunks that run side by side on several GPUs share them."""
+        if not self._workflow.local_exec or wildcards.step == "clean":
+            return self.cpus(wildcards)
+        sharing = self._local_gpu_places if wildcards.step == "chunk" else 1
+        return max(1, min(self._job(wildcards).options.threads, usable_cores()) // max(1, sharing))
+
+    def cache_turn(self, wildcards: Any) -> int:
+        """1 for a job that keeps the photo cache open or uses all local cores. Only one of those runs at a time."""
+        if wildcards.step == "chunk":
+            return int(self._workflow.local_exec and not self._local_gpu_places)
+        return int(wildcards.step != "clean")
 
     def bundle_inputs(self, wildcards: Any) -> list[str]:
         return [] if self._main is None else self._main.bundling.inputs(wildcards.bundle)
@@ -204,6 +260,8 @@ class Pipeline:
             named = (self.workspace.root / file for file in self._main.plan.target_files(name))
             for file in (*stamps.stamped_files(self.workspace, name), *named):
                 file.unlink(missing_ok=True)
+        for target in self._main.stale_photos:  # Their other files stay, since the next audit compares with them.
+            (self.workspace.root / target.metrics).unlink(missing_ok=True)
         if runs := sum(job.kind == "train" for job in self._main.survey.due.values()):
             sizes = [len(members) for members in self._main.bundling.members.values()]
             shared = f", {sum(sizes)} of them in {len(sizes)} shared jobs" if sizes else ""

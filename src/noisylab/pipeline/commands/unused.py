@@ -1,4 +1,4 @@
-"""Artefacts that no table needs."""
+"""Artefacts that no table and no photo target needs."""
 
 import re
 import shutil
@@ -9,8 +9,11 @@ from pathlib import Path
 from noisylab.config.params import PRESETS
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.keys.units import KEY_LENGTH
+from noisylab.pipeline.photos.planner import PhotoPlanner
+from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.plan.graph import seeds_of
 from noisylab.pipeline.plan.input_files import input_paths
+from noisylab.pipeline.plan.photo_targets import photo_targets
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.curves import curve_folders
@@ -29,6 +32,8 @@ def _artefacts(root: Path) -> Iterator[str]:
 
 def _is_ours(folder: Path) -> bool:
     """A user's folder may have such a name too. Snakemake leaves an empty one for a job that failed."""
+    if folder.parent.name == "photos" and folder.name.startswith(("setup-", "chunk-")):  # They hold only a marker.
+        return True
     try:
         return not any(folder.iterdir()) or folder.name.endswith(f"-{read_json(folder / NAME)['key']}")
     except (NoisylabError, KeyError, TypeError):
@@ -55,7 +60,17 @@ def find_unused(workspace: Workspace) -> list[str]:
                     unknown.add(cell["dataset"])
         needed.update(plan.graph.jobs)
         inputs |= input_paths(plan)
+    planner, unplanned = PhotoPlanner(WorkspaceState(plan)), []
+    for target in photo_targets(plan.params):
+        folders = [f"{area}/{target.dataset}/photos" for area in (SHARDS, PRIVATE)]
+        try:
+            if any((workspace.root / folder).exists() or workspace.work(folder).exists() for folder in folders):
+                planner.files_job(target)
+        except NoisylabError:
+            unplanned += folders
+    needed.update(plan.graph.jobs)
     spared = tuple(f"{area}/{dataset}/" for area in (RUNS, SHARDS, PRIVATE) for dataset in unknown)
+    spared += tuple(f"{folder}/" for folder in unplanned)
     published = (path for path in _artefacts(workspace.root) if _is_ours(workspace.root / path))
     found = {*published, *_artefacts(workspace.work(""))} - needed
     read = inputs | {parent for path in inputs for parent in path.parents}

@@ -20,16 +20,19 @@ from noisylab.pipeline.jobs.hardware import claim_gpu, decoding_workers
 from noisylab.pipeline.jobs.pinning import check_fetched
 from noisylab.pipeline.keys.units import library_id, module_of
 from noisylab.pipeline.store import artefacts, stamps
-from noisylab.pipeline.store.specs import Job, load_job
+from noisylab.pipeline.store.specs import PHOTO_KIND, UNSTORED_KINDS, Job, load_job
 from noisylab.pipeline.store.workspace import LOGS, PRIVATE, STATE, Workspace
 from noisylab.shards.manifest import write_manifest
 from noisylab.utils.files import write_file
 
 log = logging.getLogger("noisylab")
+GPU_KINDS = ("train", "features", "photo_chunk", "photo_audit", "photo_classifier")
 
 
 def import_worker(job: Job) -> ModuleType:
     """The module whose `run(context)` does the job. That of a run with corrupted test sets trains it if need be."""
+    if job.kind.startswith(PHOTO_KIND):
+        return importlib.import_module(f"{__package__}.photos.{job.kind.removeprefix(PHOTO_KIND)}")
     kind = "evaluate" if job.corrupted_tests else job.kind
     return importlib.import_module(module_of(library_id(f"jobs.{kind}")))
 
@@ -128,7 +131,7 @@ def _complete(context: Context) -> None:
     job, workspace = context.job, context.workspace
     published, kept = workspace.root / job.path, artefacts.kept_copy(workspace, job.path)
     reuse = not (context.work / artefacts.RETRAIN).exists()
-    if job.kind in ("download", "render"):
+    if job.kind in UNSTORED_KINDS:
         _work(context)
     elif reuse and _usable(published, job):
         artefacts.mark(published)
@@ -168,7 +171,7 @@ def _work(context: Context) -> dict:
         if needed.kind == "download" or not artefacts.is_finished(workspace, needed):
             run_job(needed, workspace)
     with ExitStack() as stack:
-        if job.kind in ("train", "features"):
+        if job.kind in GPU_KINDS:
             device, sharing = job.options.device, job.options.jobs_per_gpu
             if job.kind == "train":
                 workers = decoding_workers(job.options.workers, device, job.options.threads, sharing)

@@ -199,6 +199,10 @@ class Graph:
 
         return self._content(f"weights in {path}", {"weights": path}, measure)
 
+    def local_backbone(self, path: str) -> tuple[Content, str | None]:
+        found: tuple[Content, str | None] = self._once(self._local_backbone, path)
+        return found
+
     def _local_backbone(self, path: str) -> tuple[Content, str | None]:
         folder, cache = self.workspace.locate(path), self.workspace.cache
         return self._content(
@@ -212,7 +216,7 @@ class Graph:
         data, images, folder = self.data(name), self.jobs[shards], backbone if is_path(backbone) else None
         keyed, digest, absent, fetched = backbone, None, None, None
         if folder is not None:
-            content, absent = self._once(self._local_backbone, folder)
+            content, absent = self.local_backbone(folder)
             keyed = content.digest
         elif weights is not None:
             content, absent = self._once(self._local_weights, weights)

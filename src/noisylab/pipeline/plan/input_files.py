@@ -9,6 +9,7 @@ from noisylab.pipeline.plan.plan import Plan
 def input_paths(plan: Plan) -> set[Path]:
     """Datasets' folders and lists, and local weights and backbones, with links resolved."""
     paths = {path for params in plan.params.datasets.values() for path in params.paths().values()}
+    paths.update(filter(is_path, filter(None, (params.backbone for params in plan.params.datasets.values()))))
     for table in plan.graph.compiled["tables"].values():
         for recipe in (cell["recipe_values"] for cell in table["cells"]):
             paths.update(filter(None, [recipe["weights"]]))

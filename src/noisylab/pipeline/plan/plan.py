@@ -16,6 +16,7 @@ from noisylab.pipeline.keys.units import library_id, make_key
 from noisylab.pipeline.plan.corrupted_tests import with_corrupted_tests
 from noisylab.pipeline.plan.data import PlannedData
 from noisylab.pipeline.plan.graph import Graph, seeds_of
+from noisylab.pipeline.plan.photo_targets import PhotoTarget, find_photo_target
 from noisylab.pipeline.store.specs import Form, Job, RenderJob, RenderOptions, RenderSettings, TrainJob, plain
 from noisylab.pipeline.store.workspace import RESULTS, Workspace
 from noisylab.plugins.loading import plugin_digests
@@ -66,9 +67,15 @@ class Plan:
         self.target_names = [*self.table_names, *FIGURES, *compiled["noise_figures"], REPORT]
         self._tables: dict[str, Table] = {}
         try:
-            self.targets = [self.target_name(target) for target in self.params.targets]
+            self.targets, self.photo_targets = self.split_targets(self.params.targets)
         except NoisylabError as error:
             raise params_error("targets", str(error)) from None
+
+    def split_targets(self, texts: Iterable[str]) -> tuple[list[str], list[PhotoTarget]]:
+        """The names of the tables, figures and report among `texts`, and the photo targets."""
+        found = {text: find_photo_target(text, self.params) for text in texts}
+        names = [self.target_name(text) for text, target in found.items() if target is None]
+        return names, list(dict.fromkeys(filter(None, found.values())))
 
     def target_name(self, text: str) -> str:
         """`table1`, `table1.csv` and `results/table1.csv` are all the target `table1`."""

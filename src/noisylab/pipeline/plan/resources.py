@@ -25,6 +25,8 @@ CPU_WORKERS = 4
 SECONDS_PER_VECTOR, SECONDS_PER_EMBEDDING = 2e-5, 0.005
 """To train a head, and to embed an image with EMBEDDING_CORES and no GPU."""
 EMBEDDING_CORES, WIDEST_FEATURES = 8, 2048
+SECONDS_PER_PHOTO = {"chunk": 0.03, "audit": 0.005, "clean": 0.005, "classifier": 0.01}
+"""For each job behind the photo targets, with EMBEDDING_CORES and no GPU."""
 
 
 def sample_count(source: Source, train_size: int | str) -> int:
@@ -58,6 +60,12 @@ def features_resources(samples: int, side: int | None, execution: dict[str, Any]
     minutes = START_MINUTES + math.ceil(HEADROOM * samples * SECONDS_PER_EMBEDDING / 60)
     megabytes = 8000 + math.ceil(samples * (8 * WIDEST_FEATURES + 3 * (side or 0) ** 2) / 1e6)
     return {"minutes": min(minutes, execution["max_minutes"]), "mem_mb": megabytes, "cpus": EMBEDDING_CORES}
+
+
+def photo_resources(step: str, photos: int, max_minutes: int) -> dict[str, int]:
+    minutes = START_MINUTES + math.ceil(HEADROOM * photos * SECONDS_PER_PHOTO[step] / 60)
+    megabytes = (2000 if step == "clean" else 8000) + math.ceil(photos * 8 * WIDEST_FEATURES / 1e6)
+    return {"minutes": min(minutes, max_minutes), "mem_mb": megabytes, "cpus": 1 if step == "clean" else EMBEDDING_CORES}
 
 
 def data_resources(samples: int, side: int | None, execution: dict[str, Any]) -> dict[str, int]:

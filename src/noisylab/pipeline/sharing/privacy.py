@@ -13,6 +13,7 @@ from noisylab.config.preset import REPORT
 from noisylab.datasets.registry import FOLDER, SOURCES
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.plan.due import say
+from noisylab.pipeline.plan.photo_targets import PhotoTarget, photo_targets
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.sharing import git_ignore
 from noisylab.pipeline.store import artefacts, dvc_lock, stamps, weights
@@ -40,7 +41,7 @@ def private_shards(plan: Plan) -> list[str]:
 def protect_private_data(plan: Plan) -> None:
     """Every command that builds does this before it looks at any run, whatever its targets are."""
     workspace, (private, shared) = plan.workspace, _datasets(plan)
-    _ignore_in_git(workspace, private)
+    _ignore_in_git(workspace, private, photo_targets(plan.params))
     folders = private_shards(plan)
     moved = [path for path in [*_with_outliers_from(workspace, folders), *folders] if (workspace.root / path).exists()]
     # The report goes first, since the shards would no longer tell of it after an interruption.
@@ -51,10 +52,13 @@ def protect_private_data(plan: Plan) -> None:
     _withdraw_class_names(workspace, private, shared)
 
 
-def _ignore_in_git(workspace: Workspace, private: dict[str, DatasetParams]) -> None:
+def _ignore_in_git(workspace: Workspace, private: dict[str, DatasetParams], targets: list[PhotoTarget]) -> None:
     if workspace.root != workspace.home:  # An experiment's copy takes only what Git tracks.
         return
     paths = [workspace.locate(path) for params in private.values() for path in params.paths().values()]
+    paths += [workspace.root / target.folder for target in targets if target.dataset in private]
+    # A shared model is too large for Git, and DVC has it under data/shards/.
+    git_ignore.ignore(workspace.root, [workspace.root / one.folder for one in targets if one.step == "classifier"])
     for path in git_ignore.ignore(workspace.root, paths):
         command = shlex.join(["git", "rm", "-r", "--cached", "--", os.path.relpath(path, workspace.root.resolve())])
         say(f"{path} is private, but Git tracks it already. To keep it out of later commits, run: {command}")

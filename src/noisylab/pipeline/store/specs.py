@@ -22,6 +22,10 @@ TEST_ROLE = "test:"
 """With the name of a corrupted test set, the role of its shards or features among a run's inputs."""
 CLEAN_FEATURES = "clean_features"
 """The role of the input that tells the features of corrupted images their precision. It is in no key."""
+PHOTO_KIND = "photo_"
+"""The kinds of the jobs behind the photo targets begin with this."""
+UNSTORED_KINDS = ("download", "render", "photo_setup", "photo_chunk", "photo_files")
+"""These jobs write to files that their key does not name, so they do their work whenever they are started."""
 Form = Literal["table", "figure", "report"]
 
 
@@ -177,6 +181,24 @@ class RenderOptions(Options):
     """What planning has to add to each lock file. Planning itself changes none."""
 
 
+@dataclass(frozen=True)
+class PhotoOptions(Options):
+    dataset: str
+    paths: dict[str, str]
+    reading: dict[str, Any]
+    backbone: str | None
+    cache: str
+    """The folder of the photo commands' cache. Every node takes the planner's, whatever its own environment says."""
+    scan: str
+    """The key of the record of scanned photos."""
+    device: str
+    threads: int
+    jobs_per_gpu: int
+    files: list[str] = field(default_factory=list)
+    """The paths of a chunk's photos."""
+    on_node: bool = False
+
+
 SettingsOfKind = TypeVar("SettingsOfKind")
 OptionsOfKind = TypeVar("OptionsOfKind", bound=Options)
 
@@ -243,6 +265,7 @@ LabelNoiseJob = Job[SyntheticLabels | HumanLabels, DataOptions]
 FeaturesJob = Job[FeatureSettings, FeatureOptions]
 TrainJob = Job[RunSettings, RunOptions]
 RenderJob = Job[RenderSettings, RenderOptions]
+PhotoJob = Job[dict[str, str], PhotoOptions]
 
 JOB_TYPES: dict[str, Any] = {
     "download": DownloadJob,
@@ -254,6 +277,7 @@ JOB_TYPES: dict[str, Any] = {
     "features": FeaturesJob,
     "train": TrainJob,
     "render": RenderJob,
+    **{PHOTO_KIND + step: PhotoJob for step in ("setup", "chunk", "audit", "clean", "classifier", "files")},
 }
 
 

@@ -16,6 +16,7 @@ SHARDS = "data/shards"
 PRIVATE = "private"
 RAW = "data/raw"
 RESULTS = "results"
+AUDITS, CLASSIFIERS = "audits", "classifiers"
 STATE, LOGS = "state", "logs"
 RESTRICTED = (PRIVATE, STATE, LOGS, ".snakemake")
 """The folders that may hold a private dataset's images, features or names."""

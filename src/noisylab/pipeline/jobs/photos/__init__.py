@@ -1,0 +1,1 @@
+"""The jobs behind the photo targets. Each module does the jobs of the kind `photo_` plus its name."""

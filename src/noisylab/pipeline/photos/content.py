@@ -1,0 +1,102 @@
+"""What a folder dataset holds, as the photo commands will see it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from noisylab.audit.inputs import Inputs
+from noisylab.audit.photos import is_flat, list_labelled
+from noisylab.datasets.fetch.digests import file_digests
+from noisylab.datasets.fetch.locate import user_path
+from noisylab.datasets.user.listing import Listing, list_test_images
+from noisylab.models.backbones.sources import CONFIG, is_path
+from noisylab.pipeline.store.workspace import AUDITS, Workspace
+from noisylab.utils.files import digest_file, digest_value, writing
+from noisylab.utils.progress import Reporter
+
+PARTS = ("photos", "decisions", "test_photos")
+"""The parts of a dataset that have a digest of their own, so that `noisylab status` can say which one changed."""
+
+
+def is_local_backbone(workspace: Workspace, name: str | None) -> bool:
+    """As for `--backbone`, a folder that holds a model wins over a repository of the same name."""
+    return name is not None and (is_path(name) or (workspace.locate(name) / CONFIG).is_file())
+
+
+class PhotoFolder:
+    """Each property looks at the files once. Those that need the photos raise AbsentError if they are not here.
+
+    `paths`, `reading` and `backbone` are as in params.yaml. `cache` is the folder of the photo commands' cache.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        name: str,
+        paths: dict[str, str],
+        reading: Mapping[str, Any],
+        backbone: str | None,
+        cache: Path,
+    ) -> None:
+        self._workspace, self._name, self._backbone, self._cache = workspace, name, backbone, cache
+        self._location = workspace.location(name, paths, reading)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """A decisions file that does not exist yet is left out, since the first audit must come before it."""
+        images, labels = (user_path(self._name, self._location, key) for key in ("path", "labels"))
+        decisions, backbone = self._location.paths.get("decisions"), self._backbone
+        if backbone is not None and is_local_backbone(self._workspace, backbone):
+            backbone = str(self._workspace.locate(backbone))
+        assert images is not None
+        decisions = decisions if decisions and decisions.exists() else None
+        return Inputs(images, labels, decisions, backbone, cache=self._cache, reading=self._location.reading)
+
+    @property
+    def test_labels(self) -> Path | None:
+        return user_path(self._name, self._location, "test_labels")
+
+    @cached_property
+    def listing(self) -> Listing:
+        """The decisions are read too, so that a mistake in them stops the command before any job."""
+        inputs, out = self.inputs, self._workspace.root / AUDITS / self._name
+        unlabelled = inputs.labels is None and is_flat(inputs.images)
+        return list_labelled(inputs, out, Reporter(quiet=True), unlabelled=unlabelled).listing
+
+    @cached_property
+    def test_listing(self) -> Listing | None:
+        return self.test_labels and list_test_images(self.inputs.images, self.test_labels, self.inputs.reading)
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """The digest of each photo that can be read, by its path."""
+        return self._digests_of(self.listing)
+
+    @cached_property
+    def test_digests(self) -> dict[str, str]:
+        return self._digests_of(self.test_listing) if self.test_listing else {}
+
+    def _digests_of(self, listing: Listing) -> dict[str, str]:
+        with writing(self._cache):
+            self._cache.mkdir(mode=0o700, exist_ok=True)
+        paths = [*listing.paths, *listing.unlabelled]
+        found = file_digests(self.inputs.images, paths, self._cache)  # The commands will not hash them again.
+        return {path: digest for path, digest in zip(paths, found, strict=True) if digest}
+
+    def digest(self, part: str) -> str:
+        """Of one of the PARTS. It does not depend on where the files lie, or on their times."""
+        if part == "photos":
+            return self._digest(self.listing, self.digests)
+        if part == "decisions":
+            return digest_file(self.inputs.decisions) if self.inputs.decisions else ""
+        return self._digest(self.test_listing, self.test_digests) if self.test_listing else ""
+
+    def _digest(self, listing: Listing, digests: dict[str, str]) -> str:
+        ignored = ["notes", "warnings"]  # They may quote absolute paths.
+        if self._workspace.root.resolve().is_relative_to(self.inputs.images.resolve()):
+            ignored += ["rejected", "empty_folders"]  # They would list the workflow's own files.
+        values = {name: value for name, value in vars(listing).items() if name not in ignored}
+        return digest_value([to_jsonable_python([values, self.inputs.reading]), digests])
