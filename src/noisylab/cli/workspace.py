@@ -15,23 +15,24 @@ from noisylab.pipeline.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from noisylab.pipeline.plan.due import WorkspaceState
+    from noisylab.pipeline.plan.photo_targets import PhotoTarget
 
 PAUSED = 75
 """The exit status of a job whose slice of time is over: EX_TEMPFAIL, "try again"."""
 
 app = typer.Typer()
-Targets = Annotated[list[str] | None, typer.Argument(help="Tables or figures. By default, `targets` in params.yaml.")]
+Targets = Annotated[list[str] | None, typer.Argument(help="By default, `targets` in params.yaml.")]
 Alone = Annotated[bool, typer.Option("--alone", hidden=True, help="No other job shares these cores and this card.")]
 NeedGpu = Annotated[bool, typer.Option("--need-gpu", help="With `device: auto`, fail rather than train on the CPU.")]
 
 
 @contextmanager
-def _survey(targets: list[str] | None = None) -> Iterator[tuple["WorkspaceState", list[str]]]:
+def _survey(targets: list[str] | None = None) -> Iterator[tuple["WorkspaceState", list[str], list["PhotoTarget"]]]:
     from noisylab.pipeline.plan.due import WorkspaceState
     from noisylab.pipeline.plan.plan import Plan
 
     survey = WorkspaceState(plan := Plan(Workspace.open()))
-    yield survey, [plan.target_name(target) for target in targets] if targets else plan.targets
+    yield survey, *plan.split_targets(targets or plan.params.targets)
     survey.report()
 
 
@@ -48,16 +49,16 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 @app.command()
 def status(targets: Targets = None) -> None:
     """Show the runs that are done, running, failed and to do, why each is due, and the time left."""
-    from noisylab.pipeline.commands.status import describe
+    from noisylab.pipeline.commands.status import describe_targets
 
     unplanned = False
-    with _survey(targets) as (survey, names):
+    with _survey(targets) as (survey, names, photos):
         print(f"Preset {survey.plan.params.preset}")
-        for name in names if targets else dict.fromkeys([*names, *survey.plan.built()]):
+        for file, lines in describe_targets(survey, names, photos, named=bool(targets)):
             try:
-                print(*describe(survey, name, every_run=bool(targets)), sep="\n", flush=True)
+                print(*lines, sep="\n", flush=True)
             except NoisylabError as error:
-                print(f"{survey.plan.target_file(name)} cannot be planned: {error}")
+                print(f"{file} cannot be planned: {error}")
                 unplanned = True
     raise typer.Exit(unplanned)
 
@@ -73,10 +74,11 @@ def methods(name: Annotated[str | None, typer.Argument(help="One method. By defa
 @app.command(name="plan")
 def plan_specs(targets: Targets = None) -> None:
     """Write the specs of the jobs that are due, and print their paths in an order in which they can run."""
+    from noisylab.pipeline.photos.planner import due_photo_specs
     from noisylab.pipeline.plan.due import due_specs
 
-    with _survey(targets) as (survey, names):
-        for spec in due_specs(survey, names):
+    with _survey(targets) as (survey, names, photos):
+        for spec in [*due_specs(survey, names), *due_photo_specs(survey, photos)]:
             print(spec)
 
 
@@ -120,9 +122,10 @@ def job(
 ) -> None:
     """Run one planned job in the foreground, or carry on with it."""
     from noisylab.pipeline.jobs.context import Paused
+    from noisylab.pipeline.jobs.hardware import usable_cores
     from noisylab.pipeline.jobs.process import prepare_process
-    from noisylab.pipeline.jobs.runner import run_in_scratch, run_job
-    from noisylab.pipeline.store.specs import load_job
+    from noisylab.pipeline.jobs.runner import GPU_KINDS, run_in_scratch, run_job
+    from noisylab.pipeline.store.specs import PhotoOptions, load_job
 
     planned, workspace = load_job(spec), Workspace.open()
     if keep_weights and planned.kind == "train":
@@ -131,9 +134,12 @@ def job(
         planned = replace(planned, options=replace(planned.options, jobs_per_gpu=1))
     if cores and planned.kind == "features":
         planned = replace(planned, options=replace(planned.options, cores=cores))
-    if need_gpu and planned.kind in ("train", "features") and planned.options.device == "auto":
+    if is_photo_job := isinstance(planned.options, PhotoOptions):
+        threads = cores or (usable_cores() if alone else min(planned.options.threads, usable_cores()))
+        planned = replace(planned, options=replace(planned.options, threads=threads, on_node=not cores))
+    if need_gpu and planned.kind in GPU_KINDS and planned.options.device == "auto":
         planned = replace(planned, options=replace(planned.options, device="cuda"))
-    if planned.kind == "render" and not quiet:  # Run by hand, so no `snakemake` command has done this.
+    if (planned.kind == "render" or is_photo_job) and not quiet:  # Run by hand, so no `snakemake` command has done this.
         from noisylab.pipeline.plan.plan import Plan
         from noisylab.pipeline.sharing.privacy import protect_private_data
 
@@ -187,9 +193,9 @@ def table(
     from noisylab.pipeline.jobs.rendering.metrics import with_metrics
     from noisylab.results.tables.table_files import render_table
 
-    with _survey([name]) as (survey, targets):
+    with _survey([name]) as (survey, *_):
         plan = survey.plan
-        for one in plan.tables_of(targets):
+        for one in plan.tables_of([plan.target_name(name)]):
             copies = {run.path: survey.find(run, weights=False).folder for run in plan.runs([one])}
             rendered = render_table(with_metrics(plan.table(one), plan.workspace), plan.workspace.root, copies)
             print(rendered.text if form == "text" else rendered.files[f"{one}.{form}"], end="", flush=True)
@@ -197,7 +203,7 @@ def table(
 
 @app.command()
 def unused(delete: Annotated[bool, typer.Option("--delete", help="Delete them.")] = False) -> None:
-    """List the runs and shards that no table needs in any preset."""
+    """List the runs, shards, audits and classifiers that nothing in params.yaml needs, in any preset."""
     from noisylab.pipeline.commands import unused
     from noisylab.pipeline.store.dvc_lock import note_deleted
 
