@@ -13,6 +13,7 @@ from noisylab.pipeline.jobs.hardware import job_slots
 from noisylab.pipeline.keys.corrections import CORRECTIONS, PREFIX
 from noisylab.pipeline.keys.units import short_id
 from noisylab.pipeline.plan.due import WorkspaceState, render_job
+from noisylab.pipeline.plan.photo_targets import PhotoTarget, photo_targets
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.predictions import lacks_predictions
 from noisylab.pipeline.store.specs import DONE, TrainJob
@@ -161,3 +162,19 @@ def describe(survey: WorkspaceState, name: str, *, every_run: bool) -> Iterator[
             yield "  time left: not known until a run on each dataset has trained an epoch"
         else:
             yield f"  time left: about {duration(max(sum(left) / at_once, *left))}, with {at_once} at a time"
+
+
+def describe_targets(
+    survey: WorkspaceState, names: list[str], photos: list[PhotoTarget], *, named: bool
+) -> Iterator[tuple[str, Iterator[str]]]:
+    """Each target's file, and the lines about it. Unless the user has `named` some, all that are built are added."""
+    plan = survey.plan
+    for name in names if named else dict.fromkeys([*names, *plan.built()]):
+        yield plan.target_file(name), describe(survey, name, every_run=named)
+    built = [one for one in photo_targets(plan.params) if (survey.workspace.root / one.file).exists()]
+    if photos := photos if named else list(dict.fromkeys([*photos, *built])):
+        from noisylab.pipeline.commands.photo_status import describe_photos  # Most workspaces have no photo target.
+        from noisylab.pipeline.photos.planner import PhotoPlanner
+
+        planner = PhotoPlanner(survey)
+        yield from ((target.file, describe_photos(planner, target)) for target in photos)

@@ -176,3 +176,12 @@ class PhotoPlanner:
     def _always(self, job: PhotoJob, inputs: list[Job]) -> Job:
         """These jobs leave their work in the cache, which may have been deleted since they left their marker."""
         return self.survey.due.setdefault(job.path, self._add(job, inputs))
+
+
+def due_photo_specs(survey: WorkspaceState, targets: list[PhotoTarget]) -> list[str]:
+    """For running by hand: the frozen specs of the photo jobs that are due, each after what it needs."""
+    planner = PhotoPlanner(survey)
+    for target in targets:
+        planner.schedule(target)
+    survey.freeze([])
+    return [survey.workspace.spec_name(path) for path, job in survey.due.items() if job.kind.startswith(PHOTO_KIND)]

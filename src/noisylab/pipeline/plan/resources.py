@@ -65,7 +65,11 @@ def features_resources(samples: int, side: int | None, execution: dict[str, Any]
 def photo_resources(step: str, photos: int, max_minutes: int) -> dict[str, int]:
     minutes = START_MINUTES + math.ceil(HEADROOM * photos * SECONDS_PER_PHOTO[step] / 60)
     megabytes = (2000 if step == "clean" else 8000) + math.ceil(photos * 8 * WIDEST_FEATURES / 1e6)
-    return {"minutes": min(minutes, max_minutes), "mem_mb": megabytes, "cpus": 1 if step == "clean" else EMBEDDING_CORES}
+    return {
+        "minutes": min(minutes, max_minutes),
+        "mem_mb": megabytes,
+        "cpus": 1 if step == "clean" else EMBEDDING_CORES,
+    }
 
 
 def data_resources(samples: int, side: int | None, execution: dict[str, Any]) -> dict[str, int]:

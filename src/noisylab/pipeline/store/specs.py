@@ -197,6 +197,7 @@ class PhotoOptions(Options):
     files: list[str] = field(default_factory=list)
     """The paths of a chunk's photos."""
     on_node: bool = False
+    """Whether jobs on other machines may be using the cache. Only under a local Snakemake is that ruled out."""
 
 
 SettingsOfKind = TypeVar("SettingsOfKind")
