@@ -139,9 +139,7 @@ def job(
         planned = replace(planned, options=replace(planned.options, threads=threads, on_node=not cores))
     if need_gpu and planned.kind in GPU_KINDS and planned.options.device == "auto":
         planned = replace(planned, options=replace(planned.options, device="cuda"))
-    if (
-        planned.kind == "render" or is_photo_job
-    ) and not quiet:  # Run by hand, so no `snakemake` command has done this.
+    if (planned.kind == "render" or is_photo_job) and not quiet:  # By hand, no `snakemake` command has done this.
         from noisylab.pipeline.plan.plan import Plan
         from noisylab.pipeline.sharing.privacy import protect_private_data
 

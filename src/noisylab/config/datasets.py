@@ -83,9 +83,7 @@ class Datasets:
         if given.share and source.private and root in SOURCES:
             raise params_error(f"datasets.{name}.share", f"the terms of {source.label} forbid passing it on")
         if given.backbone and not given.kind:
-            problem = (
-                "only the audit and classifier of a `kind: folder` dataset use it. Tables take a recipe's `features`."
-            )
+            problem = "this is for auditing a `kind: folder` dataset. A table takes its recipe's `features`."
             raise params_error(f"datasets.{name}.backbone", problem)
         for key in [*(given.paths().keys() - source.keys), *(() if given.kind else given.reading())]:
             raise params_error(f"datasets.{name}.{key}", f"{name} has no such key. {suggest(key, source.keys)}")

@@ -108,8 +108,10 @@ class PhotoPlanner:
             found = {part: self._content(name, part) for part in (PARTS if step == "classifier" else PARTS[:2])}
             found["backbone"] = self._backbone(name)
             settings = {part: digest for part, (digest, _) in found.items()} | {"code": self._code[step]}
-            inputs = [self.result(PhotoTarget("audit", name))] if step == "clean" else []
-            settings |= {"audit": needed.key for needed in inputs}
+            inputs: list[Job] = []
+            if step == "clean":
+                inputs = [self.result(PhotoTarget("audit", name))]
+                settings["audit"] = inputs[0].key
             absent = next((why for _, why in found.values() if why), None)
             count = 0 if absent else len(self._folder(name).digests)
             resources = photo_resources(step, count, self._plan.params.max_minutes)

@@ -29,13 +29,9 @@ def run(context: Context[PhotoJob]) -> dict[str, Any]:
                 " another value range, or in a cache that this machine does not see.",
                 found.computed - len(new),
             )
-        return {
-            "noise_rate": found.noise_rate,
-            "images": len(found.issues),
-            "label_issues": sum(bool(row.label_issue) for row in found.issues),
-            "image_issues": sum(bool(row.image_issue) for row in found.issues),
-            "duplicates": sum(bool(row.duplicate_of) for row in found.issues),
-        }
+        for line in found.changes.lines() if found.changes else ():
+            log.info("%s", line, extra={"even_if_quiet": True})
+        return {name: value for name, value in found.summary.items() if name != "format"}
 
     target = PhotoTarget("audit", context.job.options.dataset)
     return run_command(context, target, [CommandFiles("audit", WRITTEN)], audit)
