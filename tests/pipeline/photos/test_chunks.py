@@ -56,7 +56,7 @@ def test_a_finished_chunk_is_never_done_again_even_if_a_photo_is_added_before_it
 def test_chunks_of_16_bit_images_use_the_range_of_the_whole_dataset(unbuilt):
     lab = unbuilt
     shutil.rmtree(lab.root / "photos")
-    for name, factor in (("dark", 2), ("bright", 15)):
+    for name, factor in (("dark", 7), ("bright", 15)):
         (lab.root / "photos" / name).mkdir(parents=True)
         for number in range(8):
             values = np.asarray(draw("red", 20 * factor + number).convert("L"), np.uint16) * factor

@@ -9,7 +9,7 @@ import pytest
 from photo_fixtures import draw, read_csv
 from photo_lab import CLEAN, ISSUES, MODEL, WRONG, build_photos_here, due, embedded, steps
 
-from noisylab.api import audit, predict
+from noisylab.audit.api import audit, predict
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.photo_status import describe_photos
 from noisylab.pipeline.commands.unused import delete, find_unused
@@ -35,7 +35,7 @@ def test_the_targets_are_what_the_commands_write_and_share_their_cache(built_pho
         assert (tmp_path / "by hand" / name).read_bytes() == (lab.root / "audits/mine" / name).read_bytes()
     assert read_csv(lab.root / ISSUES)[0]["path"] == WRONG
     assert len(read_csv(lab.root / CLEAN)) + len(read_csv(lab.root / "audits/mine/clean.left_out.csv")) == 41
-    assert predict(lab.root / "classifiers/mine", [draw("blue", 200)], quiet=True).labels == ["secret-blue"]
+    assert predict(lab.root / "classifiers/mine", [draw("blue", 200)], quiet=True).rows[0].label == "secret-blue"
 
     def read(path):
         return json.loads((lab.root / path).read_text())

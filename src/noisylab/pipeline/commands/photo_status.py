@@ -10,21 +10,21 @@ from noisylab.pipeline.plan.photo_targets import PhotoTarget
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.specs import Job, PhotoJob
 from noisylab.pipeline.store.workspace import Workspace
-from noisylab.shards.manifest import NAME, Manifest
+from noisylab.shards.manifest import Manifest
 
 MOST_LINES = 12
 
 
 def why_due(workspace: Workspace, job: PhotoJob) -> str:
-    """What sets the job apart from the latest stored result of the same step."""
-    folder = workspace.root / job.path
-    with suppress(NoisylabError, OSError, KeyError, ValueError):
-        stored = folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*/{NAME}")
-        earlier = Manifest(max(stored, key=lambda file: file.stat().st_mtime).parent).facts["settings"]
-        changed = [name for name, value in job.settings.items() if earlier.get(name) != value]
-        if changed := [name.replace("_", " ") for name in changed if name != "audit" or len(changed) == 1]:
-            return f"the {' and the '.join(changed)} changed"
-    return "never run"
+    """What sets the job apart from the most similar stored result of the same step."""
+    folder, differences = workspace.root / job.path, []
+    for other in sorted(folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*")):
+        with suppress(NoisylabError, KeyError):
+            earlier = Manifest(other).facts["settings"]
+            differences.append([name for name, value in job.settings.items() if earlier.get(name) != value])
+    changed = min(differences, key=len, default=[])
+    words = [name.replace("_", " ") for name in changed if name != "audit" or len(changed) == 1]
+    return f"the {' and the '.join(words)} changed" if words else "never run"
 
 
 def _line(workspace: Workspace, job: Job, reason: str) -> str:
