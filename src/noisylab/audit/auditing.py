@@ -11,7 +11,7 @@ from noisylab.audit.decided import after_decisions
 from noisylab.audit.findings import Finding, judge
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.output_folder import keep_out_of_git, lock_output_dir
-from noisylab.audit.photos import is_flat, list_labelled
+from noisylab.audit.photos import has_no_labels, list_labelled
 from noisylab.audit.review.page import render_page
 from noisylab.audit.scan.copies import find_copies
 from noisylab.audit.scan.scanner import open_scanner
@@ -63,7 +63,7 @@ class Audit:
 
 
 def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter: Reporter) -> Audit:
-    unlabelled = unlabelled or (inputs.labels is None and is_flat(inputs.images))
+    unlabelled = unlabelled or has_no_labels(inputs)
     labelled = list_labelled(inputs, out, reporter, unlabelled=unlabelled)
     refuse_class_folder(out, inputs.images, labelled.listing.paths, labelled.classes)
     record.refuse_later(out)
@@ -85,7 +85,7 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         rows, rate = judgement.findings, judgement.noise_rate
         crossing = find_copies_across_splits(rows, splits, reporter)
         summary, classes = summarise(judgement, len(rejected), crossing), class_cells(labelled.classes)
-        unaudited = [one for one in rejected if one[0] not in digests]
+        unaudited = sorted([*(one for one in labelled.rejected if one[0] not in given), *unreadable])
         stored = record.record_text(inputs, out, labelled, found.findings, unaudited, scanner.file_sizes, digests)
         files = {
             REJECTED: rejected_csv(rejected),

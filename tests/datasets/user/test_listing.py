@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pyarrow
 import pytest
+from listings import LABELS, listed, photos
 from miniatures import write, write_photo
 from pyarrow import parquet
 
@@ -13,18 +14,6 @@ from noisylab.datasets.source import Reading
 from noisylab.datasets.user.class_names import doubts
 from noisylab.datasets.user.listing import list_images
 from noisylab.errors import NoisylabError
-
-LABELS = {"1.jpg": "cat", "2.jpg": "dog", "my 3.jpg": "cat"}
-
-
-def photos(root, *paths):
-    for path in paths:
-        write(root / path, b"\xff\xd8\xff")
-    return root
-
-
-def listed(tmp_path, text, paths=LABELS, **reading):
-    return list_images(photos(tmp_path / "photos", *paths), write(tmp_path / "list", text), Reading(**reading))
 
 
 def rows(pattern, header=""):
@@ -271,6 +260,8 @@ def test_a_table_gets_the_splits_decisions_groups_and_true_labels(tmp_path, read
     }
     decided = mine.at(decisions=write(tmp_path / "d.csv", "path,decision,label\n1,relabel,b\n3.jpg,drop,\n"))
     assert decided.read().splits["train"].labels.tolist() == [0, 1, 1]
+    renamed = mine.at(decisions=write(tmp_path / "r.csv", "path,decision,label\nb,rename,A\n")).read().splits
+    assert [renamed["test"].labels.tolist(), renamed["train"].facts["true_labels"].tolist()] == [[0], [1, 0, 0, 0]]
     digests = {mine.content().digest, decided.content().digest}
     for old, new in (("g,b", "g,a"), ("train,h", "train,g"), ("a,val", "a,test")):
         write(labels, labels.read_text().replace(old, new))
