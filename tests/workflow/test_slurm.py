@@ -1,6 +1,6 @@
 """The shipped profile on the cluster that scripts/test_cluster starts. No other cluster is ever used.
 
-Its GPUs are dummies, so a run that is to finish has `device: cpu`. Only the first test uses node1, which it crashes.
+Its GPUs are dummies, so a run that is to finish has `device: cpu`. The first test crashes node1, so tests take turns at it.
 """
 
 import json
@@ -13,9 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
+from photo_lab import CLEAN, ISSUES, add_photos, embedded
 from workspaces import Lab, rewrite, wait_for
 
 from noisylab.pipeline.commands.init import SOURCE
+from noisylab.pipeline.jobs.photos.shared_cache import LOCK
 
 CONFIGURATION = Path("/etc/slurm/slurm.conf")
 pytestmark = [
@@ -128,9 +131,10 @@ class ClusterLab(Lab):
 
 
 @pytest.fixture
-def node1():
-    yield "node1"
-    slurm(SOURCE / "scripts/test_cluster", "revive", "node1")
+def node1(tmp_path_factory):
+    with FileLock(tmp_path_factory.getbasetemp().parent / "node1.lock"):
+        yield "node1"
+        slurm(SOURCE / "scripts/test_cluster", "revive", "node1")
 
 
 def test_a_run_survives_a_dead_node_a_cancelled_job_a_time_limit_and_edited_params(tmp_path, node1):
@@ -220,3 +224,27 @@ def test_an_unusable_card_fails_each_run_and_a_cluster_without_cards_works(tmp_p
     assert "--gpus" not in lab.submitted("train_bundle")[1] and len(lab.jobs()) == 3
     assert lab.newly_trained() == ["ce/seed0", "ce/seed1"]
     assert [json.loads(file.read_text())["warnings"] for file in lab.root.glob("runs/*/*/*/*/summary.json")] == [[], []]
+
+
+def test_an_audits_chunks_spread_over_the_nodes_and_a_cancelled_one_loses_only_itself(tmp_path, node1, backbone_folder):
+    params = {"device": "cpu", "chunk_size": 15}
+    lab = add_photos(ClusterLab(tmp_path / "a lab", params, "main", FIRST_PROFILE), backbone_folder)
+
+    def running():
+        return [job for job, state in lab.jobs().items() if state == "RUNNING"]
+
+    with lab.running("snakemake", ISSUES, CLEAN, "--profile", "profiles/slurm") as process:
+        wait_for(lambda: list(lab.root.glob("private/mine/photos/setup-*/done")) or process.poll() is not None, 600)
+        with FileLock(lab.root / "state" / LOCK):  # The chunks wait for the cache, so none can end.
+            wait_for(lambda: len(running()) == 3 or process.poll() is not None, 600)
+            assert {fields(job)["NodeList"] for job in running()} == {node1, "node2"}, lab.output()
+            slurm("scancel", running()[0])
+        assert process.wait(900) == 0, lab.output()
+
+    assert sorted(lab.jobs().values()) == ["CANCELLED", *["COMPLETED"] * 5]
+    assert [" --gpus=1 " in line for rule in ("chunk", "audit", "clean") for line in lab.submitted(f"photo_{rule}")] == [
+        *[True] * 5, False
+    ]  # fmt: skip
+    assert embedded(lab) == 41
+    assert "computed the features of 0 photos" in lab.one("logs/private/mine/photos/audit-*.log").read_text()
+    assert len((lab.root / ISSUES).read_text().splitlines()) == 42 and (lab.root / CLEAN).exists()

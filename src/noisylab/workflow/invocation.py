@@ -115,6 +115,8 @@ class Invocation:
     def inputs(self, job: Job, marker: str) -> list[str]:
         if marker not in (DONE, job.target.rpartition("/")[2]):
             raise NoisylabError(f"{job.path}/{marker} needs `keep_weights: true` in params.yaml")
+        if job.kind == "photo_clean" and (audit := PhotoTarget("audit", job.options.dataset)) in self.stale_photos:
+            return [audit.file]
         if self._shows_all:
             return self._every_marker(self.plan.inputs(job))
         if job.path not in self.survey.due and not self._schedule([job]):

@@ -163,3 +163,14 @@ def test_a_mistake_is_named_before_any_job(unbuilt, change, message):
     unbuilt.edit(change)
     with pytest.raises(NoisylabError, match=message):
         due(unbuilt)
+
+
+def test_packed_photos_are_a_dataset_too_and_stay_out_of_git(lab):
+    for number, name in enumerate(("secret-red", "secret-blue")):
+        shutil.make_archive(lab.root / f"part-{number}", "tar", lab.root / "photos", name)
+    lab.edit({"datasets": {"mine": {"path": "part-{0..1}.tar"}}})
+    before = (lab.root / CLEAN).read_bytes()
+    assert "audit mine: the paths changed" in status(lab, ISSUES)
+    assert build_photos_here(lab, CLEAN) == ["audit", "files", "clean", "files"]
+    assert (lab.root / CLEAN).read_bytes() == before and embedded(lab) == 41
+    assert ".tar" not in lab.run("git", "status", "--short")

@@ -8,10 +8,10 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.photos import is_flat, list_labelled
+from noisylab.audit.photos import has_no_labels, list_labelled, list_test
 from noisylab.datasets.fetch.digests import file_digests
-from noisylab.datasets.fetch.locate import user_path
-from noisylab.datasets.user.listing import Listing, list_test_images
+from noisylab.datasets.source import AbsentError
+from noisylab.datasets.user.listing import Listing
 from noisylab.models.backbones.sources import CONFIG, is_path
 from noisylab.pipeline.store.workspace import AUDITS, Workspace
 from noisylab.utils.files import digest_file, digest_value, writing
@@ -47,28 +47,34 @@ class PhotoFolder:
     @cached_property
     def inputs(self) -> Inputs:
         """A decisions file that does not exist yet is left out, since the first audit must come before it."""
-        images, labels = (user_path(self._name, self._location, key) for key in ("path", "labels"))
-        decisions, backbone = self._location.paths.get("decisions"), self._backbone
+        paths, backbone, reading = self._location.paths, self._backbone, self._location.reading
         if backbone is not None and is_local_backbone(self._workspace, backbone):
             backbone = str(self._workspace.locate(backbone))
-        assert images is not None
-        decisions = decisions if decisions and decisions.exists() else None
-        return Inputs(images, labels, decisions, backbone, cache=self._cache, reading=self._location.reading)
+        decisions = paths["decisions"] if "decisions" in paths and paths["decisions"].exists() else None
+        inputs = Inputs(paths["path"], paths.get("labels"), decisions, backbone, cache=self._cache, reading=reading)
+        self._require("path", inputs.root)
+        self._require("labels", inputs.photos.inside(inputs.labels))
+        return inputs
 
     @property
     def test_labels(self) -> Path | None:
-        return user_path(self._name, self._location, "test_labels")
+        file = self._location.paths.get("test_labels")
+        self._require("test_labels", self.inputs.photos.inside(file))
+        return file
+
+    def _require(self, key: str, place: Path | None) -> None:
+        if place is not None and not place.exists():
+            raise AbsentError(f"datasets.{self._name}.{key} is {self._location.paths[key]}, which does not exist.")
 
     @cached_property
     def listing(self) -> Listing:
         """The decisions are read too, so that a mistake in them stops the command before any job."""
         inputs, out = self.inputs, self._workspace.root / AUDITS / self._name
-        unlabelled = inputs.labels is None and is_flat(inputs.images)
-        return list_labelled(inputs, out, Reporter(quiet=True), unlabelled=unlabelled).listing
+        return list_labelled(inputs, out, Reporter(quiet=True), unlabelled=has_no_labels(inputs)).listing
 
     @cached_property
     def test_listing(self) -> Listing | None:
-        return self.test_labels and list_test_images(self.inputs.images, self.test_labels, self.inputs.reading)
+        return self.test_labels and list_test(self.inputs, self.test_labels)
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -83,7 +89,7 @@ class PhotoFolder:
         with writing(self._cache):
             self._cache.mkdir(mode=0o700, exist_ok=True)
         paths = [*listing.paths, *listing.unlabelled]
-        found = file_digests(self.inputs.images, paths, self._cache)  # The commands will not hash them again.
+        found = file_digests(self.inputs.root, paths, self._cache)  # The commands will not hash them again.
         return {path: digest for path, digest in zip(paths, found, strict=True) if digest}
 
     def digest(self, part: str) -> str:
@@ -95,8 +101,8 @@ class PhotoFolder:
         return self._digest(self.test_listing, self.test_digests) if self.test_listing else ""
 
     def _digest(self, listing: Listing, digests: dict[str, str]) -> str:
-        ignored = ["notes", "warnings"]  # They may quote absolute paths.
-        if self._workspace.root.resolve().is_relative_to(self.inputs.images.resolve()):
+        ignored = ["notes", "warnings", "label_source"]  # They may say where files lie.
+        if self._workspace.root.resolve().is_relative_to(self.inputs.root.resolve()):
             ignored += ["rejected", "empty_folders"]  # They would list the workflow's own files.
         values = {name: value for name, value in vars(listing).items() if name not in ignored}
         return digest_value([to_jsonable_python([values, self.inputs.reading]), digests])

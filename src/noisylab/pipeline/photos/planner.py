@@ -2,8 +2,7 @@
 
 A step's result is stored under its key, like shards, and a last short job copies it to the target's fixed names.
 
-    setup -> chunks -> audit -> files in audits/NAME
-                       audit -> clean -> audits/NAME/clean.csv
+    setup -> chunks -> audit -> files in audits/NAME -> clean -> audits/NAME/clean.csv
              chunks -> classifier -> files in classifiers/NAME
 """
 
@@ -13,7 +12,6 @@ from functools import cached_property
 from typing import Any
 
 from noisylab.audit.inputs import BACKBONE
-from noisylab.audit.scan.cache import default_folder
 from noisylab.datasets.source import Content
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.keys.units import make_key
@@ -27,6 +25,7 @@ from noisylab.pipeline.plan.photo_targets import PhotoTarget, folder_datasets
 from noisylab.pipeline.plan.resources import photo_resources
 from noisylab.pipeline.store.specs import PHOTO_KIND, Job, PhotoJob, PhotoOptions
 from noisylab.pipeline.store.workspace import PRIVATE, SHARDS
+from noisylab.utils.files import default_cache
 
 _TITLES = {"audit": "audit {}", "clean": "clean {}", "classifier": "train a classifier on {}"}
 
@@ -36,7 +35,7 @@ class PhotoPlanner:
 
     def __init__(self, survey: WorkspaceState) -> None:
         self.survey, self._plan, self._workspace = survey, survey.plan, survey.workspace
-        self._datasets, self._cache = folder_datasets(survey.plan.params), default_folder().absolute()
+        self._datasets, self._cache = folder_datasets(survey.plan.params), default_cache().absolute()
         self._folders: dict[str, PhotoFolder] = {}
         self._results: dict[PhotoTarget, PhotoJob] = {}
         self._chunk_of: dict[str, dict[str, Job]] = defaultdict(dict)
@@ -109,6 +108,9 @@ class PhotoPlanner:
             found["backbone"] = self._backbone(name)
             settings = {part: digest for part, (digest, _) in found.items()} | {"code": self._code[step]}
             inputs: list[Job] = []
+            if step == "audit":  # Its record and its page say where the data lies.
+                paths = self._datasets[name].paths()
+                settings["paths"] = make_key([paths.get(key) for key in ("path", "labels")])
             if step == "clean":
                 inputs = [self.result(PhotoTarget("audit", name))]
                 settings["audit"] = inputs[0].key
@@ -123,7 +125,7 @@ class PhotoPlanner:
         job = self.result(target)
         if job.path not in self.survey.due and not self.survey.is_finished(job):
             if target.step == "clean":
-                self.schedule_result(PhotoTarget("audit", target.dataset))
+                self.schedule(PhotoTarget("audit", target.dataset))
             elif not job.options.absent:
                 job = self._results[target] = self._add(job, self._schedule_scanning(target, job))
             self.survey.schedule([job])

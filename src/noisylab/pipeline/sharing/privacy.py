@@ -11,6 +11,7 @@ from noisylab.config.datasets import lineage
 from noisylab.config.params import DatasetParams
 from noisylab.config.preset import REPORT
 from noisylab.datasets.registry import FOLDER, SOURCES
+from noisylab.datasets.user.packed import packed_files
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.plan.due import say
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, photo_targets
@@ -56,6 +57,10 @@ def _ignore_in_git(workspace: Workspace, private: dict[str, DatasetParams], targ
     if workspace.root != workspace.home:  # An experiment's copy takes only what Git tracks.
         return
     paths = [workspace.locate(path) for params in private.values() for path in params.paths().values()]
+    # A pattern such as train-{0..9}.tar means nothing to Git, so its files are named one by one.
+    for pattern in [workspace.locate(one.path) for one in private.values() if one.kind and one.path]:
+        with suppress(NoisylabError):
+            paths += [] if pattern.exists() else packed_files.find(pattern).values()
     paths += [workspace.root / target.folder for target in targets if target.dataset in private]
     # A shared model is too large for Git, and DVC has it under data/shards/.
     git_ignore.ignore(workspace.root, [workspace.root / one.folder for one in targets if one.step == "classifier"])
