@@ -1,6 +1,6 @@
 """The shipped profile on the cluster that scripts/test_cluster starts. No other cluster is ever used.
 
-Its GPUs are dummies, so a run that is to finish has `device: cpu`. The first test crashes node1, so tests take turns at it.
+Its GPUs are dummies, so a run that is to finish has `device: cpu`. Tests take turns at node1, which one crashes.
 """
 
 import json
@@ -242,9 +242,10 @@ def test_an_audits_chunks_spread_over_the_nodes_and_a_cancelled_one_loses_only_i
         assert process.wait(900) == 0, lab.output()
 
     assert sorted(lab.jobs().values()) == ["CANCELLED", *["COMPLETED"] * 5]
-    assert [" --gpus=1 " in line for rule in ("chunk", "audit", "clean") for line in lab.submitted(f"photo_{rule}")] == [
-        *[True] * 5, False
-    ]  # fmt: skip
+    with_gpu = {
+        rule: [" --gpus=1 " in line for line in lab.submitted(f"photo_{rule}")] for rule in ("chunk", "audit", "clean")
+    }
+    assert with_gpu == {"chunk": [True] * 4, "audit": [True], "clean": [False]}
     assert embedded(lab) == 41
     assert "computed the features of 0 photos" in lab.one("logs/private/mine/photos/audit-*.log").read_text()
     assert len((lab.root / ISSUES).read_text().splitlines()) == 42 and (lab.root / CLEAN).exists()

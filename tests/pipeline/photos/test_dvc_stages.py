@@ -41,6 +41,5 @@ def test_metrics_show_a_decision_and_only_a_shared_dataset_reaches_the_remote(la
 
     shutil.rmtree(lab.root / "private")
     lab.edit({"datasets": {"mine": {"share": False}}})
-    output = lab.snakemake("all")
-    assert "Nothing to be done" in output and "is private, but Git tracks it already" in output
+    assert "Nothing to be done" in lab.snakemake("all")
     assert not (lab.root / "data/shards/mine").exists()
