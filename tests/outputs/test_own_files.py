@@ -192,7 +192,7 @@ def test_it_is_refused_before_the_work_and_nothing_changes(steps, line, message,
 
 OUTPUTS = [
     ("audit", "audit", "audit/issues.csv", (auditing, "render_page")),
-    ("train", "model", "model/split.csv", (training, "_train")),
+    ("train", "model", "model/split.csv", (training, "_results")),
     ("predict", "p.csv", "p.csv", (predicting, "require_some")),
     ("clean", "list.csv", "list.csv", (cleaning, "_list_text")),
     ("export", "winner", "winner/model.json", (exporting, "load_classifier")),
@@ -233,7 +233,7 @@ def test_an_edit_made_during_the_work_is_kept(command, out, file, work, project,
     ("line", "edit", "copies"),
     [
         ("audit audit", change("audit/report.html", b"<main>", b"<main>Mine"), "audit.json issues.csv report.html"),
-        ("train model", change("model/split.csv", b",train", b",test"), "split.csv training.json"),
+        ("train model", change("model/split.csv", b",train", b",test"), "split.csv trained_on.json training.json"),
         ("predict p.csv", change("p.csv", b"red/01.png,", b"red/1.png,"), "p.csv"),
         ("clean list.csv", change("list.csv", b",red", b",blue"), "list.csv"),
         ("export m.onnx", change("m.onnx", ONNX, ONNX + b"mine"), "m.onnx"),
