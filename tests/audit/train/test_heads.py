@@ -100,7 +100,9 @@ def test_a_fold_divides_no_group_and_learns_every_class(seed):
     assert np.max(sum(fold.scored for fold in folds)) == bool(folds)
 
 
-def test_by_default_the_labels_are_corrected_and_each_class_has_a_recall(easy, photos, tiny, kit, tmp_path, monkeypatch):
+def test_by_default_the_labels_are_corrected_and_each_class_has_a_recall(
+    easy, photos, tiny, kit, tmp_path, monkeypatch
+):
     kit.fill(photos, {"gold": 3})
     result = train(photos, tmp_path / "m", **tiny)
     assert (result.method, result.refitted) == ("logistic_regression", True)
