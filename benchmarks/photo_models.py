@@ -3,8 +3,8 @@
     python benchmarks/photo_models.py SET [SET ...]
     python benchmarks/photo_models.py SET --fine-tune --backbone mobilenetv3_small_100.lamb_in1k
 
-Each SET is a folder with `test/CLASS/`, and with `photos/CLASS/` or `train/CLASS/` to learn from. benchmarks/planting.py
-writes such folders. The baseline is scikit-learn's, with its default penalty, on all the training images.
+Each SET is a folder with `test/CLASS/`, and with `photos/CLASS/` or `train/CLASS/` to learn from, as planting.py writes
+it. The baseline is scikit-learn's, with its default penalty, on all the training images.
 """
 
 import argparse
