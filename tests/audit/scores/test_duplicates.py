@@ -1,63 +1,68 @@
-import io
+"""The search, with a stand-in for the comparison of files."""
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageOps
 
-from noisylab.audit.scores.duplicates import group_duplicates, miniature
+from noisylab.audit.scores.duplicates import assign_originals, find_matches, miniature
+from noisylab.audit.scores.scenes import group_scenes
 from noisylab.features.embedding import unit
 
 
-def as_jpeg(image):
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=40)
-    return Image.open(file)
+def random_vectors(count):
+    return unit(np.random.default_rng(0).normal(size=(count, 8))).astype(np.float32)
 
 
-def with_print(image):
-    image = image.copy()
-    ImageDraw.Draw(image).ellipse((50, 50, 66, 66), fill="white")
-    return image
+@pytest.mark.parametrize("same", [True, False])
+def test_the_comparisons_grow_as_the_images_do_where_all_look_alike(same, kit):
+    count, asked = 300, []
+    small = np.broadcast_to(miniature(np.asarray(kit.draw("red", 0))), (count, 32, 32, 3))
+
+    def verify(pairs):
+        asked.append(len(pairs))
+        return np.full(len(pairs), same)
+
+    matches = find_matches(random_vectors(count), small.__getitem__, verify, True)
+    originals = assign_originals(matches.families, np.arange(count), verify)
+    assert originals.tolist() == ([0] * count if same else list(range(count)))
+    assert sum(asked) < (2 if same else 1) * count and len(matches.pairs) < 7 * count
 
 
-def groups_of(images, labels=None, mirror=True):
-    """The features say nothing here, so that the pixels alone decide."""
+def test_a_crop_and_a_turn_are_proposed_where_the_features_say_nothing(kit):
+    images = [kit.draw("red", seed, 96) for seed in range(60)]
+    images += [images[3].crop((15, 4, 92, 81)), images[7].rotate(90)]
     small = np.stack([miniature(np.asarray(image)) for image in images])
-    vectors = unit(np.random.default_rng(0).normal(size=(len(images), 8))).astype(np.float32)
-    return group_duplicates(vectors, small.__getitem__, np.array(labels or [0] * len(images)), mirror)
+    matches = find_matches(random_vectors(62), small.__getitem__, lambda pairs: np.ones(len(pairs), bool), True)
+    assert sorted(matches.pairs[matches.fits["detail"] > 0.9].tolist()) == [[3, 60], [7, 61]]
 
 
-@pytest.mark.parametrize(
-    ("edit", "same"),
-    [
-        (as_jpeg, True),
-        (ImageOps.mirror, True),
-        (lambda image: image.rotate(90), True),
-        (lambda image: image.resize((50, 40)), True),
-        (lambda image: image.point(lambda level: level * 1.1), True),
-        (lambda image: ImageOps.crop(image, 2), True),
-        (lambda image: image.crop((20, 5, 122, 107)), True),
-        (lambda image: Image.merge("RGB", image.split()[::-1]), False),
-        (with_print, False),
-    ],
-)
-def test_what_counts_as_a_duplicate(edit, same, kit):
-    images = [kit.draw("red", seed, 128) for seed in range(5)]
-    groups = groups_of([*images, edit(images[2])])
-    assert (groups[2] == groups[5]) == same
-    assert len(set(groups)) == 6 - same
+def test_a_chain_of_near_matches_makes_no_duplicates():
+    """Each frame passes for its neighbours, and for no other."""
+    originals = assign_originals(
+        np.zeros(6, int), np.array([1, 0, 2, 3, 4, 5]), lambda pairs: np.ptp(pairs, axis=1) == 1
+    )
+    assert originals.tolist() == [1, 1, 1, 3, 3, 5]
 
 
-def test_a_plain_shape_that_faces_the_other_way_under_another_label_is_no_copy():
-    arrow = Image.new("RGB", (96, 96), "white")
-    ImageDraw.Draw(arrow).polygon([(80, 48), (30, 20), (30, 76)], "black")
-    both = [arrow, ImageOps.mirror(arrow)]
-    assert len(set(groups_of(both, ["right", "left"]))) == 2
-    assert len(set(groups_of(both, ["arrow", "arrow"]))) == 1
-    assert len(set(groups_of(both, ["arrow", "arrow"], mirror=False))) == 2
+def test_a_scene_joins_a_chain_and_takes_duplicates_along():
+    groups = np.array([0, 0, *range(1, 10)])
+    scenes = group_scenes(groups, np.zeros(11, int), np.array([[0, 1], [2, 1], [0, 0], [5, 6]]), np.ones(4))
+    assert scenes.tolist() == [0, 0, 0, 0, 1, 2, 3, 3, 4, 5, 6]
 
 
-def test_more_copies_than_candidates_are_one_group(kit):
-    images = [kit.draw("red", seed, 64) for seed in range(10)]
-    groups = groups_of(images + [images[0].resize((side, side)) for side in range(40, 60)])
-    assert set(groups[10:]) == {groups[0]} and len(set(groups)) == 10
+@pytest.mark.parametrize("seed", range(20))
+def test_no_scene_swallows_a_class_or_divides_duplicates(seed):
+    rng = np.random.default_rng(seed)
+    groups = np.unique(rng.integers(100, size=150), return_inverse=True)[1]
+    labels, pairs = rng.choice(3, 150, p=[0.8, 0.17, 0.03]), rng.choice(groups, (rng.integers(200), 2))
+    scenes = group_scenes(groups, labels, pairs, rng.random(len(pairs)))
+    assert len(set(zip(groups, scenes, strict=True))) == len(set(groups))
+    for label, scene in set(zip(labels, scenes, strict=True)):
+        pictures = len(set(groups[(labels == label) & (scenes == scene)]))
+        assert pictures <= max(1, len(set(groups[labels == label])) / 2)
+
+
+def test_a_scene_that_would_swallow_a_class_keeps_its_strongest_links():
+    chain, strengths = np.stack([np.arange(39), np.arange(1, 40)], 1), np.random.default_rng(0).random(39)
+    strengths[20] = 2
+    scenes = group_scenes(np.arange(40), np.zeros(40, int), chain, strengths)
+    assert scenes[20] == scenes[21] and np.bincount(scenes).max() <= 4

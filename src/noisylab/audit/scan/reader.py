@@ -76,7 +76,7 @@ class PhotoReader:
         return digest + (f"/{self._range_name()}" if deep else "") + "/sRGB" * profile
 
     def pixels(self, path: str, digest: str) -> np.ndarray:
-        return working_image(self._bytes(path, digest), self.side, self.value_range)
+        return working_image(self.read(path, digest), self.side, self.value_range)
 
     def changes(self) -> list[str]:
         """What joins a model's key. It is empty where 0.2.0 gave the same pixels for the whole dataset."""
@@ -92,7 +92,8 @@ class PhotoReader:
     def _range_name(self) -> str:
         return json.dumps(self.value_range and astuple(self.value_range))
 
-    def _bytes(self, path: str, digest: str) -> bytes:
+    def read(self, path: str, digest: str) -> bytes:
+        """The bytes of a file, which must still have this digest."""
         try:
             with (self.root / path).open("rb") as file:
                 data = file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES) + 1)
@@ -108,7 +109,7 @@ class PhotoReader:
         """Each readable file's digest, with the JSON value that `compute` gives for its bytes."""
 
         def encoded(digest: str) -> bytes:
-            return json.dumps(compute(self._bytes(places[digest], digest))).encode()
+            return json.dumps(compute(self.read(places[digest], digest))).encode()
 
         stored = {digest: self.cache.get(kind, digest) for digest in sorted(places)}
         yield from ((digest, json.loads(value)) for digest, value in stored.items() if value is not None)

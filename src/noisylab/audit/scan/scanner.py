@@ -12,7 +12,7 @@ from noisylab.audit.inputs import Inputs
 from noisylab.audit.scan.cache import Cache, open_cache
 from noisylab.audit.scan.cache_keys import code_version, versioned
 from noisylab.audit.scan.reader import CHANGED, PhotoReader
-from noisylab.audit.scores.duplicates import SIDE, group_duplicates, miniature
+from noisylab.audit.scores.duplicates import SIDE, miniature
 from noisylab.audit.scores.measures import measure
 from noisylab.datasets.fetch.digests import file_digests
 from noisylab.datasets.images.decoder import MAX_BYTES, decode
@@ -76,6 +76,9 @@ class Scanner:
     def measures(self, digests: Sequence[str]) -> np.ndarray:
         return self._rows(self._measures, digests, np.float32)
 
+    def miniatures(self, digests: Sequence[str]) -> np.ndarray:
+        return self._rows(self._miniatures, digests, np.uint8).reshape(-1, SIDE, SIDE, 3)
+
     def fit_embedding(self, digests: Sequence[str]) -> Embedding:
         return Embedding.fit(self.features([digests[row] for row in spread_sample(len(digests))]), self.widths())
 
@@ -95,23 +98,6 @@ class Scanner:
             vectors = directions(self.features(digests[part]), widths)
             found.append(reference.familiarity(vectors, labels[part], sampled[part]))
         return reference, np.concatenate(found)
-
-    def groups(self, digests: Mapping[str, str], labels: Mapping[str, str], mirror: bool) -> np.ndarray:
-        """For each path of `digests`, a number that its exact and near duplicates share.
-
-        The numbers follow the digests, so that they do not depend on what the files are called.
-        """
-        distinct, first, exact = np.unique(np.array(list(digests.values()), object), True, True)
-        names = np.array([labels[path] for path in digests], object)[first]
-
-        def miniatures(rows: np.ndarray) -> np.ndarray:
-            return self._rows(self._miniatures, distinct[rows].tolist(), np.uint8).reshape(-1, SIDE, SIDE, 3)
-
-        with self.reporter.bar("Looking for copies", 1) as update:
-            vectors = self.embed(self.fit_embedding(distinct.tolist()), distinct.tolist())
-            groups = group_duplicates(vectors, miniatures, names, mirror)
-            update(1)
-        return groups[exact]
 
     def originals(
         self, digests: Mapping[str, str], groups: np.ndarray, damaged: np.ndarray | None = None

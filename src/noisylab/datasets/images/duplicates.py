@@ -194,16 +194,19 @@ def _verdict(first: Read, second: Read, rescale: bool) -> bytes:
     if files[0] == files[1]:
         return b"same"
     one, other = map(_values if rescale else decode_per_image, files)
-    saved_alike = one.shape[:2] == other.shape[:2] and _encoding(files[0]) == _encoding(files[1]) is not None
+    saved_alike = one.shape[:2] == other.shape[:2] and saving(files[0])[0] == saving(files[1])[0] is not None
     versions = on_one_scale(one, other) if rescale else [(one, other)]
     return b"same" if any((not saved_alike or nearly_equal(*two)) and same_picture(*two) for two in versions) else b""
 
 
-def _encoding(data: bytes) -> object:
-    """What saving has done to the pixels, where the header tells: nothing, or rounding by a JPEG's tables."""
+def saving(data: bytes) -> tuple[object, int | None]:
+    """What saving has done to the pixels (nothing, or rounding by a JPEG's tables), and the image's short side.
+
+    Both are None for a format whose header does not tell what saving has done.
+    """
     with suppress(Exception), Image.open(io.BytesIO(data), formats=("JPEG", *_LOSSLESS)) as image:
-        return getattr(image, "quantization", "lossless")
-    return None
+        return getattr(image, "quantization", "lossless"), min(image.size)
+    return None, None
 
 
 def _cached(store: sqlite3.Connection, work: Mapping[str, Callable[[], bytes]]) -> dict[str, bytes]:
