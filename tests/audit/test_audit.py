@@ -338,10 +338,9 @@ def test_no_count_of_copies_vouches_for_a_wrong_label(photos, tiny, tmp_path):
 
 def test_the_sound_one_of_two_copies_is_the_original(tiny, kit, tmp_path):
     root = kit.fill(tmp_path / "photos", {"red": 20, "blue": 20}, side=128)
-    noisy = np.random.default_rng(0).normal(np.asarray(kit.draw("red", 0, 128)), 30)
-    Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(root / "red/larger.png")
+    kit.draw("red", 0, 128).resize((448, 448)).save(root / "red/larger.png")
     row = by_path(audit(root, tmp_path / "out", **tiny))["red/larger.png"]
-    assert (row.image_problem, row.duplicate_of) == ("grainy", "red/00.png")
+    assert (row.image_problem, row.duplicate_of) == ("blurred", "red/00.png")
 
 
 def test_a_relabel_clears_a_blur_only_if_told_to(photos, tiny, kit, tmp_path):
