@@ -12,7 +12,7 @@ from noisylab.audit.decided import after_decisions
 from noisylab.audit.findings import judge
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled, list_labelled, list_test
-from noisylab.audit.scan.copies import Copies
+from noisylab.audit.scan.copies import Copies, find_copies
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.datasets.images.duplicates import find_duplicates
 from noisylab.datasets.source import Role
@@ -96,7 +96,7 @@ def split_samples(labelled: Labelled, test_labels: dict[str, str], scanner: Scan
     paths = list(digests)
     roles = np.array([own.get(path, "train") for path in paths])
     require_some(scanner.root, [role for role in roles if role == "train"], rejected)
-    groups = scanner.groups(digests, labels, mirror)
+    groups = find_copies(scanner, digests, labels, mirror).groups
     sides = {path: own.get(path, "train") for path in paths}
     unlabelled = scanner.digests(list(labelled.listing.unlabelled))[0] if labelled.listing.unlabelled else {}
     sides |= {path: labelled.listing.unlabelled[path] for path in unlabelled}
