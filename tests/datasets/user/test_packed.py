@@ -154,6 +154,8 @@ def test_a_list_may_lie_inside_and_messages_name_the_archive(tmp_path):
     files = {"a.zip": zipped({"photos/1.jpg": b"", "list.csv": "path,label\nphotos/1.jpg,cat", "bad.csv": "x,y"})}
     assert has_no_labels(opened(tmp_path, "a.zip", files))
     assert listing_of(opened(tmp_path, "a.zip", labels="a.zip/list.csv")).by_path == {"photos/1.jpg": "cat"}
+    with pytest.raises(NoisylabError, match=r"does not exist.*give .*data.a\.zip.list\.csv"):
+        listing_of(opened(tmp_path, "a.zip", labels="list.csv"))
     with pytest.raises(NoisylabError, match=r"data.a\.zip.bad\.csv has no 'path'"):
         listing_of(opened(tmp_path, "a.zip", labels="a.zip/bad.csv"))
 
@@ -254,3 +256,32 @@ def test_a_dataset_has_one_key_as_a_folder_and_as_an_archive(tmp_path, reader):
         reader("mine", path=write(tmp_path / "a.zip", zipped(files))),
     )
     assert (packed.content().digest, packed.samples()) == (folder.content().digest, folder.samples())
+
+
+def test_a_list_in_an_archive_is_named_where_there_are_no_classes(tmp_path):
+    inputs = opened(tmp_path, "a.zip", {"a.zip": zipped({"images/1.jpg": b"", "labels.csv": ""})})
+    for unlabelled in (True, False):
+        list_labelled(inputs, tmp_path / "out", reporter := Reporter(quiet=True), unlabelled=unlabelled)
+        assert reporter.warnings[-1].startswith(f"{inputs.images / 'labels.csv'} is not read")
+
+
+def test_many_small_archives_share_one_allowance(tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "FREE_BYTES", 5_000_000)
+    files = {f"set/{n}.zip": zipped({"a/1.jpg": ZEROS}) for n in range(4)}
+    assert listing_of(opened(tmp_path, "set/0.zip", files)).paths == ["a/1.jpg"]
+    with pytest.raises(NoisylabError, match="unpacks to more than"):
+        listing_of(opened(tmp_path, "set"))
+
+
+def test_parquet_with_only_images_is_unlabelled(tmp_path):
+    assert has_no_labels(opened(tmp_path, "a.parquet", {"a.parquet": table({"image": [jpeg(0), jpeg(1)]})}))
+
+
+def test_shards_as_the_webdataset_library_writes_them(tmp_path):
+    from webdataset import TarWriter
+
+    (tmp_path / "data").mkdir()
+    with TarWriter(str(tmp_path / "data/a.tar.gz")) as writer:
+        for _, label, n in SAMPLES:
+            writer.write({"__key__": f"part/{n:04}", "jpg": jpeg(n), "cls": int(number(label)), "json": {"width": n}})
+    assert listing_of(opened(tmp_path, "a.tar.gz")).labels == [number(label) for _, label, _ in SAMPLES]

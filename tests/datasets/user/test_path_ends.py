@@ -25,6 +25,7 @@ STYLES = {
     "a signed URL": lambda path: f"https://host.invalid/{path.replace(' ', '%20')}?key=a/b.png",
     "a file URL": lambda path: f"file:///home/me/{path.replace(' ', '%20')}",
     "local storage": lambda path: f"/data/local-files/?d=pets%5C{path.replace(' ', '%20')}",
+    "odd spaces": lambda path: f"/pets/{path}".replace(" ", "\xa0"),
     "no suffix": lambda path: f"/pets/{path[:-4]}",
 }
 

@@ -97,3 +97,10 @@ def test_the_winner_has_the_most_votes_in_any_order_of_rows(images):
 def test_lots_favour_no_class():
     labels = elect({str(path): [Vote("a", "cat"), Vote("b", "dog")] for path in range(1000)})[0]
     assert 450 < list(labels.values()).count("cat") < 550
+
+
+def test_a_name_typed_in_two_ways_is_one_annotator_and_such_a_label_gets_a_warning(tmp_path):
+    text = FORMS["a row for each vote"].replace(",a,", ",A,", 1).replace("c,dog", "c,Dog", 1)
+    listing = listed(tmp_path, text, CAST)
+    assert [one.images for one in listing.agreements] == [4, 4, 4]
+    assert listing.warnings == ["The labels 'Dog', 'dog' look alike but count as different."]

@@ -70,7 +70,7 @@ def _answers(annotation: dict[str, Any]) -> dict[str, list[str]]:
     answers: dict[str, list[str]] = {}
     for result in annotation.get("result") or []:
         if labels := _labels(result.get("value") or {}):
-            answers.setdefault(as_text(result.get("from_name")) or "label", []).extend(labels)
+            answers.setdefault(as_text(result.get("from_name")) or "result", []).extend(labels)
     return answers
 
 

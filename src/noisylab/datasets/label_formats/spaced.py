@@ -9,7 +9,7 @@ from functools import partial
 
 from noisylab.datasets.label_formats.grid import HEADER_WITHIN, Grid, Record, grid_of, sparse, trim
 
-_PATH_AND_REST = re.compile(r"(.+?\.[A-Za-z]{3,4}|\S+) +(\S.*)")
+_PATH_AND_REST = re.compile(r"(.+?\.[A-Za-z]{3,4}|\S+)\s+(\S.*)")
 _COMMENT = re.compile(r"#(?! *\S*\.[A-Za-z]{3,4}\b)|# ")
 """A line such as `#1.jpg cat` is a row."""
 _QUOTED = re.compile(r'(?:^| )"[^"]*"(?: |$)')

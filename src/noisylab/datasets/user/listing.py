@@ -11,7 +11,7 @@ from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.layouts import FoundLabels, by_folder
 from noisylab.datasets.user.lists import sidecars, split_column
 from noisylab.datasets.user.lists.listed_files import by_lists
-from noisylab.datasets.user.packed.samples import packed_labels
+from noisylab.datasets.user.packed.samples import LABELS_FOLDER, packed_labels
 from noisylab.datasets.user.votes import Agreement, Vote, agreements
 from noisylab.datasets.user.votes import describe as describe_votes
 from noisylab.datasets.user.walk import folders_in, is_image, walk
@@ -127,6 +127,8 @@ def list_images(
         else _by_folders(root, reading, leave_out, scope)
     )
     lists = found.lists
+    if lists and lists[0].parent.name == LABELS_FOLDER:
+        found.split_source = "the packed files"
     _set_unlabelled_apart(found)
     rejected = sorted((path, reason) for path, reason in found.rejected if path not in leave_out)
     paths = sorted(found.labels.keys() - leave_out)
@@ -138,7 +140,8 @@ def list_images(
     given = [spellings[found.labels[path]] for path in paths]
     advice = _OTHER_COLUMN if lists else "Give each class one folder, or give a list of labels."
     class_checks.require_classes(given, found.label_source, advice, is_whole=scope == "whole")
-    warnings, notes = found.warnings + class_names.doubts(classes), found.notes
+    voted = {vote.label for cast in found.votes.values() for vote in cast}
+    warnings, notes = found.warnings + class_names.doubts(class_names.in_order([*classes, *voted])), found.notes
     roles = sides = {path: found.splits.get(path, "train") for path in paths}
     if set(roles.values()) != {"train"}:
         notes.append(splits.describe(roles.values(), found.split_source))
@@ -231,7 +234,8 @@ def _by_folders(root: Path, reading: Reading, leave_out: set[str], scope: split_
     if lists and (listed := sidecars.in_place_of_folders(root, lists, found.labels, reading, scope)):
         return listed
     found.rejected += rejected + [(path, _NO_LABEL) for path in apart]
-    found.warnings += sidecars.unread(lists)
+    has_classes = len(set(found.labels.values())) > 1
+    found.warnings += sidecars.unread(lists if has_classes else sidecars.likely(root, others))
     if reading.splits and not leave_out and not found.splits:
         for file in lists:
             split_column.require_none(file, reading.encoding)

@@ -129,5 +129,5 @@ class Finder:
 
 
 def fold(name: str) -> str:
-    """A name without what differs between systems: letter case and the encoding of accents."""
-    return unicodedata.normalize("NFC", trim(name)).casefold()
+    """A name without what differs between systems: letter case, the kind of space and the encoding of accents."""
+    return unicodedata.normalize("NFC", " ".join(trim(name).split())).casefold()

@@ -9,14 +9,19 @@ from noisylab.datasets.label_formats import label_studio
 from noisylab.datasets.label_formats.grid import Columns, trim
 from noisylab.datasets.label_formats.opening import open_grids
 from noisylab.datasets.source import Reading, Role
+from noisylab.datasets.user.class_names import outline, spell
 from noisylab.datasets.user.label_lists import LabelList, first_lines, no_header
 from noisylab.datasets.user.lists import one_hot, split_column, vote_columns
 from noisylab.datasets.user.lists.header import FLAGS, IsFile, find_columns
+from noisylab.datasets.user.packed.samples import LABELS_FOLDER
 from noisylab.datasets.user.votes import Vote
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.utils.spreadsheets import cell_text
 
 SEVERAL = "it has several labels"
+_SEVERAL_COLUMNS = (
+    "One-hot columns must mark one class in most rows, and columns of votes need names such as annotator_1."
+)
 
 
 @dataclass(slots=True)
@@ -72,8 +77,9 @@ def read_entries(file: Path, reading: Reading, exists: Sequence[IsFile], scope: 
     elif voters := vote_columns.of_each_annotator(table, columns, taken, set()):
         source = f"the votes in the columns {abbreviate(map(table.name, voters))}"
     else:
-        raise no_header(file, [table], ["label"], f"{FLAGS} One-hot columns must mark one class in most rows.")
-    found.label_source = f"{source} of {file.name} (with the paths in {_called(table, path_at)})"
+        raise no_header(file, [table], ["label"], f"{FLAGS} {_SEVERAL_COLUMNS}")
+    paths_from = "" if file.parent.name == LABELS_FOLDER else f" (with the paths in {_called(table, path_at)})"
+    found.label_source = f"{source} of {file.name}{paths_from}"
     if table.grid.converted_from and label_at is not None and table.name(label_at) in ("label", "annotations"):
         found.label_source = f"{table.grid.converted_from} in {file.name}"
     taken |= _add_votes(table, columns, voters, taken, found)
@@ -107,8 +113,10 @@ def _add_votes(table: LabelList, columns: Columns, voters: list[int], taken: set
         for row in found.rows:
             row.label, row.votes = "", [Vote("", label) for label in listed[row.label]]
     elif (at := vote_columns.annotator_place(table, taken)) is not None:
-        for row, cell in zip(found.rows, table.cells(columns, at), strict=True):
-            row.annotator = cell
+        cells, first = table.cells(columns, at), dict[str, str]()
+        people = {cell: first.setdefault(outline(spell(cell)), cell) for cell in dict.fromkeys(cells)}  # Ann is ann.
+        for row, cell in zip(found.rows, cells, strict=True):
+            row.annotator = people[cell]
     return set()
 
 

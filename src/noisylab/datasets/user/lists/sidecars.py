@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +24,7 @@ NAMES = (
     "annotations.xml",
 )
 """Those of Hugging Face, Roboflow and CVAT. Where a folder has several, the first counts."""
+_LIKE_A_LIST = re.compile(r"(?:[^/]*/)?[^/]*(?:label|train|annotation)[^/]*\.(?:csv|tsv|jsonl?|xlsx|parquet)", re.I)
 _BATCH = re.compile(r"(?:batch|part|shard|chunk|folder|dir|images?|imgs?|photos?|data|files)?[\W_]*[0-9]*", re.I)
 
 
@@ -31,6 +32,11 @@ def among(root: Path, paths: Iterable[str]) -> list[Path]:
     """The lists among the files that lie under `root`, one for each folder."""
     found = sorted((NAMES.index(name), path) for path in paths if (name := path.rpartition("/")[2]) in NAMES)
     return sorted({path.rpartition("/")[0]: root / path for _, path in reversed(found)}.values())
+
+
+def likely(root: Path, paths: Collection[str]) -> list[Path]:
+    """Those, or else the files near the top that are named like a list of labels. Those are only mentioned."""
+    return among(root, paths) or sorted(root / path for path in paths if _LIKE_A_LIST.fullmatch(path))
 
 
 def unread(lists: list[Path]) -> list[str]:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from noisylab.datasets.fetch.archives import extract
+from noisylab.datasets.fetch.archives import Budget, extract
 from noisylab.datasets.label_formats.grid import MAX_LINE_BYTES, as_text, trim
 from noisylab.datasets.label_formats.text import decode
 from noisylab.datasets.user.label_lists import matches
@@ -17,9 +17,10 @@ SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".ta
 _FIELDS = re.compile(r"cls|class|label|json|txt|(?:[^.]+\.(?:cls|txt))")
 
 
-def samples(archive: Path, scratch: Path, encoding: str | None) -> list[Sample]:
+def samples(budget: Budget, scratch: Path, encoding: str | None) -> list[Sample]:
     """Every file in the archive; or only the images, with their labels, if it is a WebDataset shard."""
-    names = extract(archive, scratch, lambda name: not any(map(is_litter, name.split("/"))), encoding)
+    archive = budget.archive
+    names = extract(budget, scratch, lambda name: not any(map(is_litter, name.split("/"))), encoding)
     files = [Sample(name, scratch / name) for name in sorted(names)]
     return files if archive.suffix.lower() == ".zip" else _labelled_images(archive, scratch, files) or files
 

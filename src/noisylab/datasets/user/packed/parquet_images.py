@@ -20,11 +20,11 @@ _STARTS = {b"\xff\xd8": ".jpg", b"\x89PNG": ".png", b"RIFF": ".webp", b"GIF8": "
 """Only a browser needs the suffix. The decoder goes by the content."""
 
 
-def samples(file: Path, scratch: Path, column: str | None) -> list[Sample]:
+def samples(budget: Budget, scratch: Path, column: str | None) -> list[Sample]:
     """The images in the image `column`, with the values of the plain columns, and classes by their names."""
     from pyarrow import parquet
 
-    budget, found = Budget(file), list[Sample]()
+    file, found = budget.archive, list[Sample]()
     scratch.mkdir()
     with reading(file):
         table = parquet.ParquetFile(file)
@@ -62,7 +62,7 @@ def _rows(table: Any, columns: list[str], budget: Budget) -> Iterator[dict[str, 
     leaves = [at for at, parts in enumerate(table.reader.column_paths) if parts[0] in columns]
     sizes = [sum(group.column(at).total_uncompressed_size for at in leaves) for group in groups]
     values = sum(max(group.num_rows, *(group.column(at).num_values // 100 for at in leaves)) for group in groups)
-    Budget(budget.archive).spend(sum(sizes), values)
+    Budget(budget.archive, budget.among).spend(sum(sizes), values)
     for at, size in enumerate(sizes):
         # With dictionary encoding, every row may repeat one value that is as large as the whole row group.
         with reading(budget.archive):

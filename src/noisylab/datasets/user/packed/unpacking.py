@@ -10,7 +10,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from noisylab.datasets.fetch.archives import NamesNotText, filled_once
+from noisylab.datasets.fetch.archives import Budget, NamesNotText, filled_once
 from noisylab.datasets.fetch.digests import file_digest
 from noisylab.datasets.fetch.locate import read_lines
 from noisylab.datasets.source import Reading
@@ -18,7 +18,7 @@ from noisylab.datasets.user import split_names
 from noisylab.datasets.user.label_lists import matches, plain
 from noisylab.datasets.user.packed import archive, packed_files, parquet_images
 from noisylab.datasets.user.packed.samples import LABELS_FOLDER, Sample
-from noisylab.datasets.user.walk import is_image
+from noisylab.datasets.user.walk import is_image, walk
 from noisylab.errors import NoisylabError
 from noisylab.utils.files import digest_value
 from noisylab.utils.permissions import private_folder
@@ -41,9 +41,14 @@ class Photos:
 
     def inside(self, file: Path | None) -> Path | None:
         """Where to read a list that the user may have named as `photos.zip/labels.csv`."""
-        if file is None or not self.files or file.exists() or self.given.absolute() not in file.absolute().parents:
+        if file is None or not self.files or file.exists():
             return file
-        return self.root / file.absolute().relative_to(self.given.absolute())
+        given, wanted = self.given.absolute(), file.absolute()
+        if given in wanted.parents and (packed := self.root / wanted.relative_to(given)).exists():
+            return packed
+        if like := next((path for path, _ in walk(self.root) if path.rpartition("/")[2] == file.name), None):
+            raise NoisylabError(f"{file} does not exist. To read the one in the archive, give {self.given / like}.")
+        return file
 
     def shown(self, message: str) -> str:
         """A message that speaks of what the user named, and not of the cache."""
@@ -116,9 +121,10 @@ def _unpack(
     is_series = _is_series([packed_files.stem(name) for name in files])
     for number, (name, file) in enumerate(files.items()):
         is_table, own, stem = packed_files.is_parquet(file), scratch / str(number), packed_files.stem(name)
-        samples = parquet_images.samples(file, own, column) if is_table else archive.samples(file, own, encoding)
-        is_labelled, split = is_table or any(sample.columns for sample in samples), splits.get(name, "")
-        prefix = _prefix(samples, split, "" if is_labelled or is_series else stem)
+        budget = Budget(file, len(files))
+        samples = parquet_images.samples(budget, own, column) if is_table else archive.samples(budget, own, encoding)
+        is_labelled, split = any(sample.columns for sample in samples), splits.get(name, "")
+        prefix = _prefix(samples, split, "" if is_table or is_labelled or is_series else stem)
         for sample in samples:
             path = _free_name(prefix + sample.name, stem, taken) if is_table or number else prefix + sample.name
             taken.add(path.casefold())
