@@ -29,15 +29,16 @@ class NamesNotText(NoisylabError):
 class Budget:
     """What a file may still unpack to. Real images shrink far less than an archive bomb does."""
 
-    def __init__(self, archive: Path) -> None:
-        self.archive, self._size = archive, archive.stat().st_size
+    def __init__(self, archive: Path, among: int = 1) -> None:
+        """Files that are unpacked together share what any file may hold, so `among` is their number."""
+        self.archive, self.among, self._size = archive, among, archive.stat().st_size
         self._bytes = self._entries = 0
 
     def spend(self, size: int, entries: int = 1) -> None:
         self._bytes, self._entries = self._bytes + size, self._entries + entries
         for spent, limit, what in (
-            (self._bytes, FREE_BYTES + BYTES_PER_BYTE * self._size, "bytes"),
-            (self._entries, FREE_ENTRIES + self._size // BYTES_PER_ENTRY, "entries"),
+            (self._bytes, FREE_BYTES // self.among + BYTES_PER_BYTE * self._size, "bytes"),
+            (self._entries, FREE_ENTRIES // self.among + self._size // BYTES_PER_ENTRY, "entries"),
         ):
             if spent > limit:
                 raise NoisylabError(
@@ -54,7 +55,7 @@ def unpack(archive: Path, cache: Path, *, keep: Callable[[str], bool] | None = N
     if archive.is_dir():
         return archive
     folder = cache / "unpacked" / digest_value([file_digest(archive, cache), part])[:20]
-    filled_once(folder, archive, lambda scratch: extract(archive, scratch, keep))
+    filled_once(folder, archive, lambda scratch: extract(Budget(archive), scratch, keep))
     return folder
 
 
@@ -80,10 +81,10 @@ def filled_once(folder: Path, source: Path, fill: Callable[[Path], object]) -> N
         raise NoisylabError(f"cannot unpack {source} into {folder.parent}: {error}") from error
 
 
-def extract(archive: Path, folder: Path, keep: Callable[[str], bool] | None, encoding: str | None = None) -> list[str]:
-    """Writes the files into a new folder, and returns their paths. `encoding` is that of the names in a zip file."""
+def extract(budget: Budget, folder: Path, keep: Callable[[str], bool] | None, encoding: str | None = None) -> list[str]:
+    """Writes an archive's files into a new folder, and returns their paths. `encoding` is that of a zip's names."""
     folder.mkdir()
-    budget, written, parents = Budget(archive), [], {PurePosixPath()}
+    archive, written, parents = budget.archive, [], {PurePosixPath()}
     with archive.open("rb") as file:
         is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
     try:
