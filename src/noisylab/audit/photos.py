@@ -69,7 +69,7 @@ def _without_labels(root: Path) -> Listing:
 def list_test(inputs: Inputs, test_list: Path) -> Listing:
     """The test images that a list of their own names."""
     with inputs.photos.in_messages():
-        return list_test_images(inputs.root, inputs.photos.inside(test_list) or test_list, inputs.reading)
+        return list_test_images(inputs.root, inputs.photos.label_list(test_list), inputs.reading)
 
 
 def list_labelled(
@@ -77,7 +77,7 @@ def list_labelled(
 ) -> Labelled:
     root, reading, photos = inputs.root, inputs.reading, inputs.photos
     with photos.in_messages():
-        labels = photos.inside(inputs.labels)
+        labels = photos.label_list(inputs.labels) if inputs.labels else None
         listing = _without_labels(root) if unlabelled else list_images(root, labels, reading, leave_out=leave_out)
     for sentence in listing.summary:
         reporter.say(photos.shown(sentence))

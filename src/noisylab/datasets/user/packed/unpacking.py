@@ -41,14 +41,17 @@ class Photos:
 
     def inside(self, file: Path | None) -> Path | None:
         """Where to read a list that the user may have named as `photos.zip/labels.csv`."""
-        if file is None or not self.files or file.exists():
+        if file is None or not self.files or file.exists() or self.given.absolute() not in file.absolute().parents:
             return file
-        given, wanted = self.given.absolute(), file.absolute()
-        if given in wanted.parents and (packed := self.root / wanted.relative_to(given)).exists():
-            return packed
-        if like := next((path for path, _ in walk(self.root) if path.rpartition("/")[2] == file.name), None):
-            raise NoisylabError(f"{file} does not exist. To read the one in the archive, give {self.given / like}.")
-        return file
+        return self.root / file.absolute().relative_to(self.given.absolute())
+
+    def label_list(self, file: Path) -> Path:
+        """As `inside`, but for a list that is missing while the archive holds one of its name, the error names that."""
+        if not (found := self.inside(file) or file).exists() and self.files:
+            like = (path for path, _ in walk(self.root) if path.rpartition("/")[2] == file.name)
+            if path := next(like, None):
+                raise NoisylabError(f"{file} does not exist. To read the one in the archive, give {self.given / path}.")
+        return found
 
     def shown(self, message: str) -> str:
         """A message that speaks of what the user named, and not of the cache."""
