@@ -77,8 +77,8 @@ def list_labelled(
 ) -> Labelled:
     root, reading, photos = inputs.root, inputs.reading, inputs.photos
     with photos.in_messages():
-        labels = photos.label_list(inputs.labels) if inputs.labels else None
-        listing = _without_labels(root) if unlabelled else list_images(root, labels, reading, leave_out=leave_out)
+        listed = photos.label_list(inputs.labels) if inputs.labels else None
+        listing = _without_labels(root) if unlabelled else list_images(root, listed, reading, leave_out=leave_out)
     for sentence in listing.summary:
         reporter.say(photos.shown(sentence))
     reporter.warn(*map(photos.shown, listing.warnings))

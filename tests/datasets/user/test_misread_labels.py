@@ -37,6 +37,9 @@ def lines(pattern, header=""):
         ("{n} {c} {kind} 1 {s}", "#Some notes\n# more\n", "{c}"),
         ("{n} {c} {f} {s}", "#Image CLASS-ID SIZE SPLIT ID\n#ID: 1:3 Class ids\n", "{c}"),
         ("{n}.jpg {c} {f} {s}", "# image label size split\n", "{c}"),
+        ("{n}.jpg {name} {c} {s}", "", "{name}"),
+        ("{n}.jpg {c} {name} {s}", "", "{name}"),
+        ("{n}.jpg {name} 201{kind} {s}", "", "{name} 201{kind}"),
         ("{n}.jpg grade {c} {s}", "", "grade {c}"),
         ("{n}.jpg {word} 1{c} {s}", "", "{word} 1{c}"),
     ],
@@ -47,11 +50,11 @@ def test_spaces_separate_the_columns_but_not_the_words_of_a_name(pattern, header
     assert (listing.splits, listing.rejected) == (dict(zip(FILES, SPLITS, strict=True)), [])
 
 
-@pytest.mark.parametrize("rest", ["{f}", "0.{n}", "{f} 4 5{n} 60", "{n}"])
+@pytest.mark.parametrize("rest", ["{f}", "0.{n}", "P{f}", "{f} 4 5{n} 60", "{n}"])
 def test_spaced_columns_that_could_each_be_the_label_are_chosen_by_number(rest, tmp_path):
     text = lines("{n}.jpg {name} " + rest)
     if rest != "{n}":  # Row numbers are no rival.
-        with pytest.raises(NoisylabError, match=r"line 1 holds '0\.jpg', 'cat', '0.*--label-column"):
+        with pytest.raises(NoisylabError, match=r"line 1 holds '0\.jpg', 'cat', 'P?0.*--label-column"):
             listed(tmp_path, text, FILES)
     assert listed(tmp_path, text, FILES, label_column="2").by_path == dict(zip(FILES, NAMES, strict=True))
 
@@ -69,7 +72,11 @@ def test_a_mistyped_split_costs_only_its_row(tmp_path):
         ("{{'name': '{word}'}}", "is a record"),
         ("masks/{c}.png", "'masks/0.png' is the name of a file"),
         ("2024-01-0{c}T10:00:00Z", "is a time"),
-        ("0.{n}5", "'0.05' is a measurement"),
+        ("{name} {s}", "'cat test' ends with the name of a split"),
+        ("0.{n}5", "'0.05' holds a measurement"),
+        ("{word} (0.{n}5)", "holds a measurement or a score"),
+        ("{word}:{f}:2:30:40", "holds a box"),
+        ("1.0 " * 200 + "{word}", "holds a box"),
         ("a photo of {name} number {n}", "24 classes of 24 images, nearly one for each, such as 'a photo of"),
     ],
 )
@@ -129,7 +136,7 @@ def beside(root, lists, pattern, label="{name}", header="file_name,label\n"):
         (["train", "test"], "batch{f}/{n}.jpg"),
         (["data/train", "data/test"], "camera {f}/day {c}/{n}.jpg"),
         (["."], "site_{f}/{n}.jpg"),
-        (["."], "n0{c}/{n}.jpg"),
+        (["."], "batch{c}/{n}.jpg"),
         (["."], "{n}.jpg"),
         (["."], "{s}/{n}.jpg"),
         (["north", "south"], "{n}.jpg"),
@@ -154,6 +161,10 @@ def test_class_folders_stay_the_classes_beside_a_list_that_adds_nothing(label, h
     (tmp_path / "cat/0.jpg").rename(tmp_path / "fox/0.jpg")
     listing = list_images(tmp_path)
     assert (len(listing.paths), listing.by_path["fox/0.jpg"]) == (24, "fox")
+
+
+def test_folders_that_match_the_classes_of_a_list_one_to_one_keep_their_names(tmp_path):
+    assert list_images(beside(tmp_path, ["."], "n0{c}/{n}.jpg")).classes == ["n00", "n01", "n02"]
 
 
 def test_batches_are_never_classes_beside_a_list_whose_label_column_is_unclear(tmp_path):

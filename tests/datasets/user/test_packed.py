@@ -285,3 +285,10 @@ def test_shards_as_the_webdataset_library_writes_them(tmp_path):
         for _, label, n in SAMPLES:
             writer.write({"__key__": f"part/{n:04}", "jpg": jpeg(n), "cls": int(number(label)), "json": {"width": n}})
     assert listing_of(opened(tmp_path, "a.tar.gz")).labels == [number(label) for _, label, _ in SAMPLES]
+
+
+def test_a_list_of_classes_names_only_the_class_numbers_and_must_name_them_all(tmp_path):
+    sample = {"0.jpg": b"", "0.cls": b"1", "0.json": b'{"label": "1"}'}
+    assert listing_of(opened(tmp_path, "a.tar", {"a.tar": tarred(sample), "classes.txt": "7\n8\n"})).labels == ["1"]
+    with pytest.raises(NoisylabError, match=r"class number 1, but the list of classes .* only 1 names"):
+        listing_of(opened(tmp_path, "a.tar", {"classes.txt": "cat\n"}))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from listings import listed
 
 from noisylab.datasets.user.votes import Vote, elect
+from noisylab.errors import NoisylabError
 
 CAST = {"1.jpg": "cat cat dog", "2.jpg": "dog dog dog", "3.jpg": "dog cat cat", "4.jpg": "dog dog cat"}
 WINNERS = {"1.jpg": "cat", "2.jpg": "dog", "3.jpg": "cat", "4.jpg": "dog"}
@@ -104,3 +105,11 @@ def test_a_name_typed_in_two_ways_is_one_annotator_and_such_a_label_gets_a_warni
     listing = listed(tmp_path, text, CAST)
     assert [one.images for one in listing.agreements] == [4, 4, 4]
     assert listing.warnings == ["The labels 'Dog', 'dog' look alike but count as different."]
+
+
+def test_a_count_for_each_class(tmp_path):
+    text = "path,width,cat,dog,fox\n1.jpg,96,2,1,0\n2.jpg,96,0,3,0\n3.jpg,96,2,0,1\n4.jpg,96,1,2,0\n"
+    listing = listed(tmp_path, text, CAST)
+    assert (listing.by_path, listing.votes["3.jpg"]) == (WINNERS, [("", "cat"), ("", "cat"), ("", "fox")])
+    with pytest.raises(NoisylabError, match="no 'label' column"):  # These count objects, and not votes.
+        listed(tmp_path, "path,cars,dogs\n1.jpg,0,1\n2.jpg,9,0\n3.jpg,0,1\n4.jpg,2,2\n", CAST)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from noisylab.datasets.label_formats.grid import is_file_name
+from noisylab.datasets.user.split_names import role_of
 from noisylab.errors import NoisylabError
 
 FEWEST_IMAGES = 12
@@ -13,7 +14,8 @@ MAX_CLASSES_PER_IMAGE = 0.7
 """A set with two images of each class has 0.5."""
 _MAX_MEASUREMENTS = 20
 _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
-_BOX = re.compile(rf"(?<![\w.]){_NUMBER}(?:[\s,;]+{_NUMBER}){{3}}(?![\w.])")
+_BOX = re.compile(rf"(?<![\w.]){_NUMBER}(?:[\s,;:|]+{_NUMBER}){{3}}(?![\w.])")
+_DECIMAL = re.compile(r"(?:^|[\s(:])-?[0-9]*+[.,]0*+[1-9][0-9]*+(?:e-?[0-9]+)?[%)]*$")
 _RECORD = re.compile(r"""\[?\s*\{\s*["'].*[:=]|<\w+ \w+=""")
 _TIME = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}")
 _NO_LABEL = re.compile(r"[\W_]*(?:no|un|not)[\W_]?(?:label(?:s|l?ed)?|tag(?:s|ged)?|annotat(?:ed|ions?))[\W_]*", re.I)
@@ -43,13 +45,15 @@ def require_classes(labels: Sequence[str], source: str, advice: str, *, is_whole
     One side of a division that the user made, which is not `is_whole`, may well have one image of each class.
     """
     counts = Counter(labels)
-    decimals = [label for label in counts if re.fullmatch(r"-?[0-9]*[.,][0-9]*[1-9][0-9]*(?:e-?[0-9]+)?", label)]
+    decimals = [label for label in counts if _DECIMAL.search(label)]
+    is_measured = len({label[label.rfind(" ") + 1 :] for label in decimals}) > _MAX_MEASUREMENTS
     kinds = {
         "holds a box or a list of numbers": ([label for label in counts if _has_box(label)], 0.1),
         "is a record with fields": (list(filter(_RECORD.match, counts)), 0),
         "is the name of a file": ([label for label in counts if is_file_name(label) or "://" in label], 0.5),
+        "ends with the name of a split": (_with_splits(counts), 0.5),
         "is a time": (list(filter(_TIME.match, counts)), 0.5),
-        "is a measurement": (decimals if len(decimals) > _MAX_MEASUREMENTS else [], 0.5),
+        "holds a measurement or a score": (decimals if is_measured else [], 0.5),
     }
     for what, (found, share) in kinds.items():
         if sum(counts[label] for label in found) > share * len(labels):
@@ -61,6 +65,13 @@ def require_classes(labels: Sequence[str], source: str, advice: str, *, is_whole
         )
 
 
+def _with_splits(labels: Collection[str]) -> list[str]:
+    """Labels such as `cat train` beside `cat test`. Neither `steam train` nor `drug test` is among them."""
+    roles = {label: role for label in labels if " " in label and (role := role_of(label.rpartition(" ")[2]))}
+    splits = Counter(name for name, _ in {(label.rpartition(" ")[0], role) for label, role in roles.items()})
+    return [label for label in roles if splits[label.rpartition(" ")[0]] > 1]
+
+
 def _has_box(label: str) -> bool:
     """A row of 0 and 1 is a one-hot label, which does name a class."""
-    return bool(_BOX.search(label)) and not re.fullmatch(r"(?:[\W_]*[01](?:\.0+)?\b)+[\W_]*", label)
+    return bool(_BOX.search(label)) and not set(re.findall(r"[\w.]+", label)) <= {"0", "1", "0.0", "1.0", "0.", "1."}

@@ -42,8 +42,10 @@ def one_per_annotator(votes: Sequence[Vote]) -> list[Vote]:
     given: dict[str, list[str]] = {}
     for vote in votes:
         given.setdefault(vote.annotator, []).append(vote.label)
-    anonymous = [Vote("", label) for label in given.pop("", [])]
-    return anonymous + [Vote(name, own[0]) for name, labels in given.items() if len(own := leaders(labels)) == 1]
+    given.pop("", None)
+    return [vote for vote in votes if not vote.annotator] + [
+        Vote(name, own[0]) for name, labels in given.items() if len(own := leaders(labels)) == 1
+    ]
 
 
 def agreements(votes: Votes) -> list[Agreement]:

@@ -76,6 +76,11 @@ def read_entries(file: Path, reading: Reading, exists: Sequence[IsFile], scope: 
         source = _called(table, label_at)
     elif voters := vote_columns.of_each_annotator(table, columns, taken, set()):
         source = f"the votes in the columns {abbreviate(map(table.name, voters))}"
+    elif counts := vote_columns.counted(table, columns, taken):
+        votes = [Vote("", table.name(at)) for at in counts]
+        for row, *numbers in zip(found.rows, *counts.values(), strict=True):
+            row.votes = [vote for vote, number in zip(votes, numbers, strict=True) for _ in range(number)]
+        taken, source = {path_at, *counts}, f"the counts of votes in the columns {abbreviate(map(table.name, counts))}"
     else:
         raise no_header(file, [table], ["label"], f"{FLAGS} {_SEVERAL_COLUMNS}")
     paths_from = "" if file.parent.name == LABELS_FOLDER else f" (with the paths in {_called(table, path_at)})"

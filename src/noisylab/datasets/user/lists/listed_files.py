@@ -131,9 +131,10 @@ def _add_entries(file: Path, listed: Entries, meant: dict[str, Found], found: Fo
     disputes: dict[str, str] = {}
     roles: dict[str, Role] = {}
     spell = cache(class_names.spell)
+    spelt = cache(lambda vote: Vote(vote.annotator, spell(vote.label)))
     for entry, path, problem in entries:
         entry.label, where = spell(entry.label), f"{file.name}, line {entry.line}"
-        entry.votes = entry.votes and [Vote(vote.annotator, spell(vote.label)) for vote in entry.votes]
+        entry.votes = entry.votes and list(map(spelt, entry.votes))
         if entry.split:  # One held-out row keeps an image out of training, even if that row cannot be used.
             roles[path] = splits.most_held((entry.split, roles[path])) if path in roles else entry.split
         if not entry.path.strip():

@@ -78,14 +78,16 @@ def in_place_of_folders(
 
 
 def _tell_the_same(folders: Mapping[str, str], listed: Mapping[str, str]) -> bool:
-    """Whether most folders have the names of the list's classes, or stand for its class numbers one by one."""
+    """Whether most folders have the names of the list's classes, or stand for those classes one by one."""
     pairs = Counter((folder, listed[path]) for path, folder in folders.items() if path in listed)
     labels = {outline(label) for label in set(listed.values())}
     if 2 * sum(count for (folder, _), count in pairs.items() if outline(spell(folder)) in labels) > pairs.total():
         return True
     usual = {folder: label for (folder, label), _ in reversed(pairs.most_common())}
-    is_numbered = all(label.isdecimal() for label in labels) and len(set(usual.values())) == len(usual) == len(labels)
-    return is_numbered and sum(pairs[pair] for pair in usual.items()) > 0.9 * pairs.total()
+    # Numbers make poor names, so the folders' names are kept even if a few of the images have been moved since.
+    least = 0.9 if all(label.isdecimal() for label in labels) else 1
+    is_one_to_one = len(set(usual.values())) == len(usual) == len(labels)
+    return is_one_to_one and sum(pairs[pair] for pair in usual.items()) >= least * pairs.total()
 
 
 def give_labels(root: Path, lists: list[Path], reading: Reading) -> bool:

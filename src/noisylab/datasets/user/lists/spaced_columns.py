@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from noisylab.datasets.label_formats.grid import Columns, Record, sparse
 from noisylab.datasets.user.label_lists import LabelList
 from noisylab.datasets.user.split_names import role_of
 
-_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)(?:e[-+]?[0-9]++)?|[A-Za-z_-]++[0-9]++")
+"""A number, or an id such as `P017`."""
 _MOST = 0.8
 """The share of the rows that must fit, so that a mistyped row changes nothing for the others."""
 _MAX_WORDS = 200
-_MAX_NUMBERS_PER_NAME = 4
+_MAX_NUMBERS_PER_NAME = 6
 _Rests = Counter[tuple[str, ...]]
 
 
@@ -33,6 +34,7 @@ def widened(table: LabelList, *, by_number: bool) -> LabelList:
     rests, after = _cut(rests, slice(before, None)), 0
     while rests and (count := 1 if _is_split(rests, -1) else _numbers(rests, by_number)):
         rests, after = _cut(rests, slice(-count)), after + count
+    before += _are_class_numbers(rests, 0) and not by_number
     if not before + after:
         return table
 
@@ -48,14 +50,18 @@ def widened(table: LabelList, *, by_number: bool) -> LabelList:
 
 
 def label_among(columns: Columns, places: list[int]) -> list[int]:
-    """Of several columns without names, the first alone if it settles the others, as a breed settles the species."""
+    """Of several columns without names, the one that determines the others, as a breed does the species.
+
+    It must be the first of them, or the first that holds words. If there is none, all are returned.
+    """
     cells = {at: columns.cells(at) for at in places}
     rows = len(columns.lines)
     kept = [
         at for at, own in cells.items() if not (len(set(own)) == rows > 2 and all(map(str.isdecimal, own)))
     ] or places
-    is_settled = len(set(zip(*(cells[at] for at in kept), strict=True))) == len(set(cells[kept[0]]))
-    return kept[:1] if is_settled else kept
+    combinations = len(set(zip(*(cells[at] for at in kept), strict=True)))
+    named = [at for at in kept if not all(map(_NUMBER.fullmatch, set(cells[at])))]
+    return next(([at] for at in (*named[:1], kept[0]) if len(set(cells[at])) == combinations), kept)
 
 
 def _cut(rests: _Rests, part: slice) -> _Rests:
@@ -84,6 +90,17 @@ def _numbers(rests: _Rests, by_number: bool) -> int:
     if all(words.count("1") == 1 and words.count("0") == len(words) - 1 for words in fitting):
         return 0  # A one-hot label names its class.
     names, numbers = {words[:-1] for words in fitting}, {words[-1] for words in fitting}
-    are_words = not any(_NUMBER.fullmatch(name[-1]) for name in names)
-    is_name = len(names) == 1 or len(fitting) == len(numbers) <= _MAX_NUMBERS_PER_NAME * len(names)
-    return 0 if are_words and is_name else count
+    if any(_NUMBER.fullmatch(name[-1]) for name in names) or _are_class_numbers(fitting, -1):
+        return count
+    # Each phone of a maker has its own number, and most car models have a single year. A column has neither trait.
+    is_nested = len(fitting) == len(numbers) <= _MAX_NUMBERS_PER_NAME * len(names)
+    return 0 if len(names) == 1 or is_nested or len(fitting) < 1.5 * len(names) else count
+
+
+def _are_class_numbers(rests: Collection[tuple[str, ...]], at: int) -> bool:
+    """Whether the word at that place numbers the names beside it, from 0 or from 1, as in `cat 0` and `dog 1`."""
+    numbers = {words[at] for words in rests}
+    names = {words[1:] if at == 0 else words[:-1] for words in rests}
+    are_names = all(name and not _NUMBER.fullmatch(name[0]) for name in names)
+    series = ({str(start + n) for n in range(len(rests))} for start in (0, 1))
+    return are_names and len(names) == len(rests) > 1 and numbers in series

@@ -1,25 +1,33 @@
-"""Finding the votes in a list: a column that names the annotator, a column for each annotator, or a cell of votes."""
+"""Finding the votes in a list: a row or a column for each annotator, a count for each class, or a cell of votes."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from statistics import median
 
 from noisylab.datasets.label_formats.grid import Cells, Columns, trim
 from noisylab.datasets.user.label_lists import LabelList, plain
 
-_PERSON = "annotator|worker|rater|labell?er|reviewer|reader|grader|coder|judge|voter|expert|participant|observer"
-_ANNOTATOR = re.compile(rf"(?:{_PERSON}|user|performer)(?:id|name|email)?|(?:completed|annotated|labell?ed)by")
+_PERSON = (
+    "annotator|worker|rater|labell?er|reviewer|reader|grader|coder|judge|voter|expert|participant|observer|assessor"
+)
+_ANNOTATOR = re.compile(
+    rf"(?:\w+[:.])?(?:(?:{_PERSON}|user|performer|volunteer)(?:id|name|email)?|(?:completed|annotated|labell?ed)by)"
+)
 _ONE_OF_MANY = re.compile(
     rf"(?:{_PERSON})(?!id$|name$|email$).+|(?!pred).*(?:label|vote|annotation|answer)(?:[0-9]+|[a-e])"
 )
 _LEAST_AGREEMENT = 0.2
 """The share of the rows in which at least two annotators must agree."""
-_BOX = re.compile("b?box(?:es)?|xmin|xtl|x1|xcenter|segmentation")
+_MAX_VOTES = 99
+"""For the usual image. Rows that add up to 100 are more likely percentages."""
+_BOX = re.compile("bbox.*|box(?:es)?|x|xmin|xtl|x1|xcenter|left|segmentation")
 
 
 def annotator_place(table: LabelList, taken: Collection[int]) -> int | None:
     """The column that says who gave each row's label."""
-    return next((at for at, name in table.names.items() if at not in taken and _ANNOTATOR.fullmatch(plain(name))), None)
+    places = [at for at, name in table.names.items() if at not in taken and _ANNOTATOR.fullmatch(plain(name))]
+    return min(places, key=lambda at: "user" in plain(table.names[at]), default=None)  # A user may be the photographer.
 
 
 def has_boxes(table: LabelList) -> bool:
@@ -48,6 +56,26 @@ def of_each_annotator(table: LabelList, columns: Columns, taken: Collection[int]
     rows = ([cell for cell in row if cell] for row in zip(*(table.cells(columns, at) for at in places), strict=True))
     agreeing = [len(set(row)) < len(row) for row in rows if len(row) > 1]
     return places if sum(agreeing) > _LEAST_AGREEMENT * len(agreeing) else []
+
+
+def counted(table: LabelList, columns: Columns, taken: Collection[int]) -> dict[int, list[int]]:
+    """Each row's number of votes in the columns of the classes, as in `1.jpg,7,0,3`, by their places. Or nothing.
+
+    Such columns hold small whole numbers and some zeros, and add up to about the same number in nearly every row.
+    """
+
+    def may_count(own: Counter[str]) -> bool:
+        is_index = len(own) == own.total() > 20
+        return "0" in own and not is_index and all(cell.isdecimal() and len(cell) <= 3 for cell in own)
+
+    places = [at for at in table.names if at not in taken and may_count(columns.counts(at))]
+    if len(places) < 2:
+        return {}
+    counts = {at: [int(cell or 0) for cell in table.cells(columns, at)] for at in places}
+    totals = list(map(sum, zip(*counts.values(), strict=True)))
+    usual = median(totals)
+    is_even = sum(abs(total - usual) <= usual / 4 for total in totals) >= 0.9 * len(totals)
+    return counts if is_even and usual <= _MAX_VOTES and max(map(max, counts.values())) > 1 else {}
 
 
 def within_cells(cells: Sequence[str]) -> dict[str, list[str]]:

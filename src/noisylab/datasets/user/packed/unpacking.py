@@ -108,7 +108,7 @@ def _class_list(files: list[Path]) -> list[str]:
     folder = files[0].absolute().parent
     folders = [folder, folder.parent] if split_names.role_of(folder.name) else [folder]
     found = [folder / name for folder in folders for name in _CLASS_LISTS if (folder / name).is_file()]
-    return [name for _, name in read_lines(found[0])] if found and files[0].suffix.lower() != ".zip" else []
+    return [name for _, name in read_lines(found[0])] if found and ".tar" in files[0].suffixes else []
 
 
 def _unpack(
@@ -171,8 +171,13 @@ def _free_name(path: str, stem: str, taken: set[str]) -> str:
 def _row(path: str, columns: dict[str, str], split: str, classes: list[str], column: str | None) -> dict[str, str]:
     """A line of the list of labels. The stricter of the file's split and the row's own counts."""
     row = {name: cell for name, cell in columns.items() if plain(name) != "path"}
-    numbered = [name for name in ("cls", "label") if re.fullmatch("[0-9]{1,9}", row.get(name, ""))]
-    row |= {name: classes[int(row[name])] for name in numbered if int(row[name]) < len(classes)}
+    if classes and re.fullmatch("[0-9]{1,9}", number := row.get("cls", "")):
+        if int(number) >= len(classes):
+            raise NoisylabError(
+                f"{path!r} has the class number {number}, but the list of classes beside the shards has only "
+                f"{len(classes):,} names. Its first line must name the class 0."
+            )
+        row["cls"] = classes[int(number)]
     if "txt" in row and not matches(dict(enumerate(row)), "label"):
         row["label"] = row["txt"]
     if split:
