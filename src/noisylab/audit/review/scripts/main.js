@@ -1,63 +1,57 @@
 // The mouse, the address bar and other tabs; and the start.
 
-function save() {
-  readEntries();
-  const { count, blob } = decisionsFile();
-  element("a", { href: URL.createObjectURL(blob), download: "decisions.csv" }).click();
-  markSaved();
-  report(`Saved ${counted(count, "decision")}. The next commands are at the foot of the page.`, [...photos.values()]);
-}
-
+// Shows another view from its top, with the toolbar where it is or at the window's edge.
 function go(address) {
   if (address !== (location.hash || "#")) history.pushState(null, "", address);
+  showSummarySheet(false);
   showBoard();
   say("");
-  if (isNarrow()) byId("contents").open = false;
-  byId("review").scrollIntoView();
+  scrollTo(0, Math.min(scrollY, byId("top").offsetHeight));
 }
 
 function onFilter({ target }) {
-  const address = addressFor({ ...board.filters, [target.name]: target.value, group: "", page: "" });
-  // Back leaves a search as a whole, and not letter by letter.
-  history[target.name === "search" && board.filters.search ? "replaceState" : "pushState"](null, "", address);
+  history.pushState(null, "", addressWith({ [target.name]: target.value, group: "" }));
   showBoard();
 }
 
-// A click neither scrolls nor moves on, so another one in the same place meets the same photo.
-function onCardClick(card, action) {
-  if (card.group) {
-    mark(card);
-    board.chosen = true;
-    card.node.focus({ preventScroll: true });
-  }
-  if (action === "other") openChooser(card);
-  else if (action in verdicts) apply(card.photos, verdicts[action]);
-  else if (action === "view" && card.group) showLarge();
+// A search looks through every photo, whatever the view. Back leaves it as a whole, and not letter by letter.
+function onSearch({ target }) {
+  const address = addressFor({ view: "photos", search: target.value, order: "name" });
+  history[board.filters.search ? "replaceState" : "pushState"](null, "", address);
+  go(address);
 }
 
-async function copyCommand(button) {
-  const code = button.previousElementSibling;
-  getSelection().selectAllChildren(code);
-  try {
-    await navigator.clipboard.writeText(code.textContent);
-    say("Copied.");
-  } catch {
-    say("The command is selected: copy it with the keyboard.");
+// A click neither scrolls nor moves on, so another one in the same place meets the same photo.
+function onTileClick(tile, action, event) {
+  if (tile.section) {
+    mark(tile);
+    board.chosen = true;
+    tile.node.focus({ preventScroll: true });
   }
+  if (action === "select" || (action === "view" && tile.section && (selection.size || event.shiftKey))) toggleSelected(tile, event.shiftKey);
+  else if (action === "view" && tile.section) showLarge();
+  else if (action === "other" || action in verdicts) decideOnTile(tile, action);
+}
+
+// On a narrow screen, the summary is a sheet that opens from a bar at the foot.
+function showSummarySheet(open) {
+  byId("result").classList.toggle("open", open);
+  byId("result-toggle").ariaExpanded = open;
 }
 
 function onClick(event) {
   const { target } = event;
-  const { do: action, step, close } = target.closest("button")?.dataset ?? {};
-  const [link, card, group] = ['a[href^="#"]', ".card", ".group"].map((selector) => target.closest(selector));
+  const { do: action, step, close, copy } = target.closest("button, input")?.dataset ?? {};
+  const [link, tile, section] = ['a[href^="#"]', ".tile", ".section"].map((selector) => target.closest(selector));
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
     go(link.getAttribute("href"));
-  } else if (card) onCardClick(cardAt.get(card), action);
-  else if (group && action) apply(groupAt.get(group).photos.filter(action === "undo" ? actionOn : isOpen), verdicts[action]);
-  else if (step) moveTo(cardAfter(board.current, Number(step)));
+  } else if (tile) onTileClick(tileAt.get(tile), action, event);
+  else if (action === "select-all") selectAll(sectionAt.get(section));
+  else if (action) decideOnSelection(action);
+  else if (step) moveTo(tileAfter(board.current, Number(step)));
   else if (close !== undefined) target.closest("dialog").close();
-  else if (target.matches(".command button")) copyCommand(target);
+  else if (copy !== undefined) copyCommand(target);
 }
 
 // The first click of a double one may open or close a dialog, and the second would land on what appears.
@@ -69,30 +63,39 @@ function swallowStrayClick(event) {
   event.stopPropagation();
 }
 
-let repaint;
+let catchingUp;
 function onOtherTab({ key }) {
   readEntry(key);
-  clearTimeout(repaint);
-  repaint = setTimeout(paint, 30);
+  clearTimeout(catchingUp);
+  catchingUp = setTimeout(() => {
+    const names = [...state.renames].join();
+    recompute();
+    if (names === [...state.renames].join()) paint();
+    else showBoard();
+  }, 30);
 }
 
-loadPhotos();
-readEntries();
-carryOverNumbered();
-fillFilters();
-byId("contents").open = !isNarrow();
+findPartners();
+loadDecisions();
+byId("filters").elements.outcome.append(...Object.entries(OUTCOMES).map(([key, { name }]) => new Option(name, key)));
+byId("help").open = !isNarrow();
 showBoard();
 
+listenToMap();
+listenToSaving();
 document.addEventListener("keydown", onKey);
 document.addEventListener("click", swallowStrayClick, { capture: true });
 document.addEventListener("click", onClick);
-byId("save").addEventListener("click", save);
 byId("undo").addEventListener("click", undoLast);
+byId("rename").addEventListener("click", () => chooseNameFor(board.filters.class));
+byId("result-toggle").addEventListener("click", () => showSummarySheet(!byId("result").matches(".open")));
 byId("filters").addEventListener("input", onFilter);
-byId("filters").addEventListener("submit", (event) => {
+byId("search").addEventListener("input", onSearch);
+byId("search").form.addEventListener("submit", (event) => {
   event.preventDefault();
   moveTo(board.current);
 });
+byId("sections").addEventListener("missing", () => (byId("missing").hidden = false));
 byId("class-name").addEventListener("input", listClasses);
 byId("choice").addEventListener("submit", chooseTyped);
 byId("viewer").addEventListener("close", () => byId("large").replaceChildren());
@@ -100,7 +103,4 @@ window.addEventListener("storage", onOtherTab);
 window.addEventListener("popstate", () => {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   showBoard();
-});
-window.addEventListener("beforeunload", (event) => {
-  if (isUnsaved()) event.preventDefault();
 });
