@@ -30,8 +30,7 @@ def next_commands(inputs: Inputs, out: Path, review: int, labelled: bool) -> dic
         words = "noisylab", name, source, "--out", target, "--decisions", out / SAVED, *rest
         return shlex.join(str(word.absolute() if isinstance(word, Path) else word) for word in words)
 
-    commands = {
-        "Audit again": command("audit", inputs.images, out, *flags, *only_audit),
-        "Write a cleaned list": command("clean", out, out / "cleaned" / "labels.csv"),
-    }
-    return commands | ({"Train a model": command("train", inputs.images, out / "model", *flags)} if labelled else {})
+    commands = {"Write a cleaned list": command("clean", out, out / "cleaned" / "labels.csv")}
+    if labelled:
+        commands["Train a model"] = command("train", inputs.images, out / "model", *flags)
+    return commands | {"Audit again": command("audit", inputs.images, out, *flags, *only_audit)}

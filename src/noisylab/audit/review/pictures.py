@@ -1,127 +1,118 @@
-"""Which photos the review page holds, and what it knows of each."""
+"""Which pictures the review page holds itself. It loads the others from the folder."""
 
-import base64
 import io
+import json
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import PurePosixPath
 
 import numpy as np
 from PIL import Image
 
-from noisylab.audit.findings import Finding
-from noisylab.audit.photos import Labelled
+from noisylab.audit.record import Photo
+from noisylab.audit.review.placing import is_sound
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.datasets.images.decoder import dimensions
-from noisylab.features.ood_score import directions
 from noisylab.results.rows import group
-from noisylab.utils.spreadsheets import path_cell
 
-THUMBNAIL = 192
+THUMBNAIL, PREVIEW = 192, 64
+"""The longest side of a picture. A preview stands in for a further file that no browser can show."""
+PREVIEWS_PER_THUMBNAIL = 10
 STACK = 10
-"""From this many copies on, one card stands for them."""
+"""From this many duplicates on, one tile stands for them."""
 PICTURED_COPIES = 4
-"""Of such a stack."""
-TYPICAL, TYPICAL_AMONG = 3, 50
+"""How many of a stack get a thumbnail, which is as many as the large view shows."""
+TYPICAL = 3
+_SHOWN_BY_BROWSERS = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp"})
 
 
 @dataclass(frozen=True)
-class Cards:
-    photos: list[dict[str, Any]]
-    """The suspects, their originals, and the photos that the decisions file names."""
-    typical: dict[str, list[int]]
-    """Pictures by class."""
-    pictures: list[str]
-    """JPEG files in base64."""
-    not_shown: int
+class Pictures:
+    files: dict[str, bytes]
+    """A JPEG file for each digest that has a picture in the page."""
+    stacks: dict[str, int]
+    """By path, a number from 1 that the photos of one tile share. A photo with a tile of its own has none."""
+    typical: dict[str, list[Photo]]
+    """The most typical photos of each class that has a photo in question."""
+    pixels: dict[str, list[int]]
+    """By digest, the width and height of the duplicates and originals that have a thumbnail."""
 
 
-def choose_cards(
-    rows: Sequence[Finding], labelled: Labelled, digests: Mapping[str, str], scanner: Scanner, limit: int
-) -> Cards:
-    """The `limit` worst suspects, and then duplicates if there is room. `rows` are in that order."""
-    earlier, given, by_path = labelled.decisions, labelled.listing.by_path, {row.path: row for row in rows}
-    # A photo that was relabelled comes back if it is damaged too.
-    due = [row for row in rows if row.label_issue or row.image_issue or (row.duplicate_of and row.path not in earlier)]
-    digests = {**scanner.digests([path for path in earlier if path not in digests])[0], **digests}
-    cards = _stack([row.path for row in due], digests, by_path)[:limit]
-    waiting = {path for card in cards for path in card}
-    settled = _stack([path for path in earlier if path not in waiting], digests, by_path)
-    stacks = {path: number for number, card in enumerate(cards + settled, 1) if len(card) > 1 for path in card}
+def choose_pictures(
+    photos: Sequence[Photo], typicality: np.ndarray, decided: Collection[str], scanner: Scanner, limit: int
+) -> Pictures:
+    """Thumbnails of all `photos`, or if there are more than `limit`, of that many suspects and what they need.
 
-    def with_originals(paths: list[str]) -> dict[str, None]:
-        return dict.fromkeys([*paths, *filter(None, (by_path[path].duplicate_of for path in paths if path in by_path))])
+    `photos` has the surest findings first, and `decided` has the paths in the decisions file.
+    """
+    by_path = {photo.path: photo for photo in photos}
+    tiles = _tiles([photo for photo in photos if not is_sound(photo) or photo.path in decided])
+    # The undecided come first, and among them the suspects before the mere duplicates.
+    tiles.sort(key=lambda own: (all(one.path in decided for one in own), not (own[0].looks_like or own[0].problem)))
+    shown = [photo for own in tiles[:limit] for photo in own[:PICTURED_COPIES]]
+    shown += [by_path[photo.duplicate_of] for photo in shown if photo.duplicate_of]
+    least_typical_first = [photos[row] for row in np.argsort(typicality, kind="stable")]
+    if len({photo.digest for photo in photos}) <= limit:
+        shown = list(photos)
+    sound = group((photo for photo in reversed(least_typical_first) if is_sound(photo)), lambda photo: photo.label)
+    typical = {label: own[:TYPICAL] for label, own in sound.items()}
+    in_question = {label for photo in shown for label in (photo.label, photo.looks_like)}
+    shown += [photo for label, own in typical.items() if label in in_question for photo in own]
 
-    held = with_originals([path for card in cards + settled for path in card])
-    seen = with_originals([path for card in cards + settled[:limit] for path in card[:PICTURED_COPIES]])
-    classes = {name for path in seen if (row := by_path.get(path)) for name in (row.label, row.suggested_label)}
-    typical = _typical(rows, classes | {given[path] for path in seen}, digests, scanner) if labelled.has_labels else {}
-    places = {digests[path]: path for paths in (seen, *typical.values()) for path in paths if path in digests}
-    thumbnails = scanner.derive("Making thumbnails", "thumbnail/1", places, _thumbnail)
-    numbers = {digest: number for number, digest in enumerate(thumbnails)}
-    copies = Counter(row.duplicate_of for row in rows)
-
-    def describe(path: str) -> dict[str, Any]:
-        row = by_path.get(path)
-        facts: dict[str, Any] = {
-            "path": path,
-            "cell": path_cell(path) if path_cell(path) != path else None,
-            "given": given[path],
-            "earlier": earlier[path]._asdict() if path in earlier else None,
-            "waiting": path in waiting or None,
-            "stack": stacks.get(path),
-            "picture": numbers.get(digests.get(path, "")),
-            "copies": copies.get(path),
-        }
-        if row and row.label_issue:
-            facts |= {"suggested": row.suggested_label, "labelScore": round(row.label_score, 4)}
-        if row and row.image_issue:
-            facts |= {"problem": row.image_problem, "imageScore": round(row.image_score, 4)}
-        if row and (row.duplicate_of or path in copies):
-            facts |= {"original": row.duplicate_of or None, "bytes": scanner.file_sizes[path]}
-            facts["pixels"] = dimensions(scanner.root / path) if path in seen else None
-        return {name: value for name, value in facts.items() if value is not None}
-
-    return Cards(
-        list(map(describe, held)),
-        {name: [numbers[digests[one]] for one in paths if digests[one] in numbers] for name, paths in typical.items()},
-        [base64.b64encode(picture).decode() for picture in thumbnails.values()],
-        len(due) - len(waiting),
-    )
+    thumbnails = scanner.derive("Making thumbnails", "thumbnail/1", _places(shown), thumbnail)
+    rest = (photo for own in (*tiles, least_typical_first) for photo in own if photo.digest not in thumbnails)
+    unshowable = _places([photo for photo in rest if not _browser_shows(photo, scanner)])
+    previewed = dict(list(unshowable.items())[: PREVIEWS_PER_THUMBNAIL * limit])
+    previews = scanner.derive("Making previews", "preview/1", previewed, _preview) if previewed else {}
+    originals = {photo.duplicate_of for photo in photos}
+    pixels = _pixels([photo for photo in shown if photo.duplicate_of or photo.path in originals], scanner)
+    stacks = {photo.path: number for number, own in enumerate(tiles, 1) if len(own) > 1 for photo in own}
+    return Pictures(thumbnails | previews, stacks, typical, pixels)
 
 
-def _stack(paths: list[str], digests: Mapping[str, str], rows: Mapping[str, Finding]) -> list[list[str]]:
-    """The paths of each card. Near copies may be frames of a film, so they share one only if their findings agree."""
-
-    def alike(path: str) -> Hashable:
-        row = rows.get(path)
-        return (row.duplicate_of or path, row.label, row.suggested_label, row.image_problem) if row else path
-
-    exact = Counter(digests.get(path, path) for path in paths)
-    keys: dict[str, Hashable] = {
-        path: digests[path] if exact[digests.get(path, path)] >= STACK else alike(path) for path in paths
-    }
-    sizes = Counter(keys.values())
-    return list(group(paths, lambda path: keys[path] if sizes[keys[path]] >= STACK else path).values())
+def _places(photos: Sequence[Photo]) -> dict[str, str]:
+    return {photo.digest: photo.path for photo in photos}
 
 
-def _typical(
-    rows: Sequence[Finding], classes: set[str], digests: Mapping[str, str], scanner: Scanner
-) -> dict[str, list[str]]:
-    """For each class, the unflagged photos that are nearest to the mean of a sample."""
-    sound = (row for row in rows if not (row.label_issue or row.image_issue or row.duplicate_of))
-    found, widths = {}, scanner.widths()
-    for name, own in group((row for row in sound if row.label in classes), lambda row: row.label).items():
-        sample = sorted((row.path for row in own), key=digests.__getitem__)[:TYPICAL_AMONG]
-        vectors = directions(scanner.features([digests[path] for path in sample]), widths)
-        found[name] = [sample[row] for row in np.argsort(-vectors @ vectors.mean(0), kind="stable")[:TYPICAL]]
-    return found
+def _tiles(photos: Sequence[Photo]) -> list[list[Photo]]:
+    """Exact copies share a tile whatever their labels. Near duplicates share one only if their findings agree."""
+    exact = Counter(photo.digest for photo in photos)
+
+    def alike(photo: Photo) -> Hashable:
+        if exact[photo.digest] >= STACK:
+            return photo.digest
+        return photo.duplicate_of or photo.path, photo.label, photo.looks_like, photo.problem
+
+    sizes = Counter(map(alike, photos))
+    return list(group(photos, lambda photo: alike(photo) if sizes[alike(photo)] >= STACK else photo.path).values())
 
 
-def _thumbnail(pixels: np.ndarray, digest: str) -> bytes:
+def _browser_shows(photo: Photo, scanner: Scanner) -> bool:
+    """No address leads to a name that is not valid Unicode, and a browser knows nothing of the value range."""
+    has_address = photo.path.encode(errors="replace").decode() == photo.path
+    known = PurePosixPath(photo.path).suffix.lower() in _SHOWN_BY_BROWSERS
+    return has_address and known and not scanner.reader.is_deep(photo.digest)
+
+
+def _pixels(photos: Sequence[Photo], scanner: Scanner) -> dict[str, list[int]]:
+    kind, cache, places = "dimensions/1", scanner.cache, _places(photos)
+    sizes = {digest: dimensions(scanner.root / places[digest]) for digest in cache.missing(kind, places)}
+    cache.put((kind, digest, json.dumps(size).encode()) for digest, size in sizes.items() if size)
+    return {digest: json.loads(stored) for digest in places if (stored := cache.get(kind, digest))}
+
+
+def thumbnail(pixels: np.ndarray, digest: str) -> bytes:
+    enlarged = max(pixels.shape[:2]) <= THUMBNAIL // 2  # On the page, where its artefacts would pass for damage.
+    return _jpeg(pixels, THUMBNAIL, quality=95 if enlarged else 78, subsampling=0 if enlarged else 2)
+
+
+def _preview(pixels: np.ndarray, digest: str) -> bytes:
+    return _jpeg(pixels, PREVIEW, quality=70, optimize=True)
+
+
+def _jpeg(pixels: np.ndarray, side: int, **settings: int) -> bytes:
     image, file = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
-    enlarged = max(image.size) <= THUMBNAIL // 2  # On the page, where its artefacts would pass for damage.
-    image.save(file, "JPEG", quality=95 if enlarged else 78, subsampling=0 if enlarged else 2)
+    image.thumbnail((side, side))
+    image.save(file, "JPEG", **settings)
     return file.getvalue()
