@@ -39,7 +39,7 @@ def render_page(
 
     `limit` is how many thumbnails the page may hold. `verdict` says if the features cannot tell the classes apart.
     """
-    data, thumbnails = page_data(findings, labelled, digests, scanner, inputs.decisions, report, limit)
+    data, thumbnails = page_data(findings, labelled, digests, scanner, inputs, report, limit)
     script = "\n".join(['"use strict";', *(_read(f"scripts/{name}.js") for name in SCRIPTS)])
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["n"] = "{:,}".format
@@ -56,6 +56,7 @@ def render_page(
         noise_rate=noise_rate,
         thresholds={"label": labels.SUSPECT_BELOW, "image": images.SUSPECT_BELOW},
         rejected=rejected,
+        agreements=labelled.listing.agreements,
         saved=out / SAVED,
         commands=next_commands(inputs, out, limit, labelled.has_labels),
         style=_read("page.css"),

@@ -2,6 +2,7 @@
 
 import base64
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
@@ -12,12 +13,14 @@ from urllib.parse import quote
 import numpy as np
 
 from noisylab.audit.findings import Finding
+from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled
 from noisylab.audit.record import Photo, photos_of
 from noisylab.audit.review.pictures import Pictures, choose_pictures
 from noisylab.audit.review.placing import place_photos
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.datasets.user.leakage import RANKS
+from noisylab.datasets.user.votes import Vote
 from noisylab.migrations.review_storage import numbered_cards
 from noisylab.utils.files import digest_value
 from noisylab.utils.spreadsheets import path_cell
@@ -31,7 +34,7 @@ def page_data(
     labelled: Labelled,
     digests: Mapping[str, str],
     scanner: Scanner,
-    decisions_file: Path | None,
+    inputs: Inputs,
     report: Path,
     limit: int,
 ) -> tuple[dict[str, Any], str]:
@@ -42,7 +45,7 @@ def page_data(
     texts = [base64.b64encode(file).decode() for file in pictures.files.values()]
     numbers = {digest: number for number, digest in enumerate(pictures.files)}
     rows, given = {photo.path: row for row, photo in enumerate(photos)}, labelled.listing.by_path
-    folder, numbered = digest_value(scanner.root.resolve().as_uri())[:12], numbered_cards(report)
+    folder, numbered = digest_value(inputs.images.resolve().as_uri())[:12], numbered_cards(report)
     x, y = (placing.places * MAP_SIDE).round().astype(int).T.tolist()
     data = {
         "folder": folder,
@@ -57,10 +60,11 @@ def page_data(
         "pictures": [numbers.get(photo.digest, NO_PICTURE) for photo in photos],
         "pictureEnds": list(accumulate(map(len, texts))),
         "deep": [row for row, photo in enumerate(photos) if scanner.reader.is_deep(photo.digest)],
+        "votes": _votes(photos, labelled.listing.votes),
         "decisions": [[path_cell(path), given[path], one._asdict()] for path, one in labelled.decisions.items()],
         "renames": list(labelled.renames.items()),
-        "hasFile": decisions_file is not None,
-        "basis": _basis(labelled, decisions_file),
+        "hasFile": inputs.decisions is not None,
+        "basis": _basis(labelled, inputs.decisions),
         "numbered": numbered and {"folder": folder, **numbered},
     }
     return data, "".join(texts)
@@ -98,6 +102,15 @@ def photo_columns(photos: Sequence[Photo], classes: Sequence[str], pictures: Pic
     }
 
 
+def _votes(photos: Sequence[Photo], votes: Mapping[str, Sequence[Vote]]) -> dict[str, Any] | None:
+    """The distinct tallies of the annotators' votes, and the place of each photo's among them."""
+    if not votes:
+        return None
+    tallies = [tuple(Counter(vote.label for vote in votes.get(photo.path, ())).most_common()) for photo in photos]
+    places = {tally: place for place, tally in enumerate(dict.fromkeys(tallies))}
+    return {"tallies": list(places), "places": [places[tally] for tally in tallies]}
+
+
 def _numbered(names: Sequence[str]) -> dict[str, int]:
     """A number from 1 for each name but the empty one."""
     return {name: number for number, name in enumerate(dict.fromkeys(filter(None, names)), 1)}
@@ -120,4 +133,4 @@ def _basis(labelled: Labelled, file: Path | None) -> str:
     The file's time is part of it, since deleting the newest row leaves a file with the content of the one before.
     """
     content = digest_value(sorted((path, decision[:3]) for path, decision in labelled.decisions.items()))[:8]
-    return f"{content}.{digest_value(file.stat().st_mtime_ns)[:6]}" if file else content
+    return f"{content}.{digest_value(file.stat().st_mtime_ns)[:6]}" if file and file.is_file() else content

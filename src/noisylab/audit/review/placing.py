@@ -47,7 +47,10 @@ def typicality(vectors: np.ndarray, labels: np.ndarray, sound: np.ndarray) -> np
 
 def _principal_components(digests: list[str], scanner: Scanner) -> np.ndarray:
     """(N, D) vectors of length one. They are not whitened, so what divides the photos most also shapes the map."""
-    sample, widths = scanner.features([digests[row] for row in spread_sample(len(digests), FITTED_ON)]), scanner.widths()
+    sample, widths = (
+        scanner.features([digests[row] for row in spread_sample(len(digests), FITTED_ON)]),
+        scanner.widths(),
+    )
     mean, count = sample.mean(0, dtype=np.float32), min(COMPONENTS, *sample.shape)
     axes = randomized_svd(balance(sample, mean, widths), count, n_iter=2, random_state=Stream.AUDIT)[2]
     parts = (scanner.features([digests[row] for row in some]) for some in chunks(np.arange(len(digests)), len(mean)))

@@ -51,4 +51,5 @@ const families = grouped(photos.filter((photo) => photo.family), (photo) => phot
 const isHeldOut = (photo) => photo.rank < TRAIN;
 const labelScore = (photo) => data.labelScores[photo.index] / 1000;
 const imageScore = (photo) => data.imageScores[photo.index] / 1000;
+const votesOn = (photo) => data.votes?.tallies[data.votes.places[photo.index]] ?? []; // As [label, count].
 const typicality = (photo) => data.typicality[photo.index];

@@ -6,7 +6,7 @@ const MOST_PICTURES = 9;
 let question = null; // { title, caption, pictured, names, offer, newText, refusal, then }
 
 // As `spell` in class_names.py.
-const spelled = (text) => text.normalize().replace(/[\p{Cc}\s]+/gu, " ").replace(/^[\p{Cf} ]+|[\p{Cf} ]+$/gu, "");
+const spelled = (text) => text.normalize().replace(/[\p{Cc}\s]+/gu, " ").replace(/^[ \u200b\u200e\u200f\u2060]+|[ \u200b\u200e\u200f\u2060]+$/g, "");
 
 function ask(asked) {
   question = asked;

@@ -27,10 +27,12 @@ function factsOf({ photos: own, section }, large) {
   const [photo] = own;
   const { partner, problem, family } = photo;
   const differs = partner && partner.label !== photo.label ? `, labelled ${finalName(partner.label)}` : "";
+  const votes = votesOn(photo).map(([label, count]) => `${count} × ${finalName(label)}`);
   const scores = [data.labelled && `label score ${labelScore(photo).toFixed(2)}`, `image score ${imageScore(photo).toFixed(2)}`];
   return [
     own.length > 1 && `With ${number(own.length - 1)} more like it: one decision for all`,
     data.labelled && labelFact(own),
+    own.length === 1 && votes.length > (large ? 0 : 1) && `Votes: ${votes.join(", ")}`,
     problem && capitalised(problem),
     partner && own.length === 1 && `Duplicate of ${large ? "another" : "the photo on the right"}${differs}`,
     family && (large || section.isPaired) && sizeOf(photo),
