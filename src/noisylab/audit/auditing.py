@@ -90,7 +90,9 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         files = {
             REJECTED: rejected_csv(rejected),
             ISSUES: csv_text(Finding._fields, (_cells(row, classes) for row in rows)),
-            REPORT: render_page(rows, rate, labelled, digests, rejected, scanner, inputs, out / REPORT, review),
+            REPORT: render_page(
+                found.findings, rate, labelled, digests, unaudited, scanner, inputs, out / REPORT, review, found.verdict
+            ),
             record.NAME: stored,
             SUMMARY: json_text(summary),
         }

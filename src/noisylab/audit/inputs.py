@@ -16,7 +16,7 @@ BACKBONE = "facebook/dinov2-small"
 METHOD = "confidence_l"
 """With no image filter: the audit has removed the damage, so that filter would drop only the hard photos."""
 REVIEW = 2000
-"""How many suspects the review page shows."""
+"""How many thumbnails the review page holds. It loads further pictures from the folder."""
 
 
 @dataclass(frozen=True)

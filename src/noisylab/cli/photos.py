@@ -86,7 +86,7 @@ def audit(
     context: typer.Context,
     images: Images,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for report.html, issues.csv and the rest.")],
-    review: Annotated[int, typer.Option(metavar="N", help="How many suspects the review page shows.")] = REVIEW,
+    review: Annotated[int, typer.Option(metavar="N", help="How many thumbnails the review page holds.")] = REVIEW,
     unlabelled: Annotated[bool, typer.Option("--unlabelled", help="The folders under IMAGES are not classes.")] = False,
     **shared: object,
 ) -> None:

@@ -17,7 +17,7 @@ from PIL import Image
 
 from noisylab.audit.api import audit, export, predict, train
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.review.cards import _thumbnail
+from noisylab.audit.review.pictures import thumbnail
 from noisylab.audit.scan import cache_keys as kinds
 from noisylab.audit.scan.cache import open_cache
 from noisylab.audit.scan.scanner import open_scanner
@@ -77,7 +77,7 @@ def test_an_audit_shows_and_caches_by_the_range(scans, tiny, tmp_path):
         with open_scanner(inputs, Reporter(quiet=True)) as scanner:
             digests, _ = scanner.scan(["train/dim/0.png", "train/bright/1.png"])
             place = {digests["train/dim/0.png"]: "train/dim/0.png"}
-            [shown] = scanner.derive("", "thumbnail/1", place, _thumbnail).values()
+            [shown] = scanner.derive("", "thumbnail/1", place, thumbnail).values()
         assert np.asarray(Image.open(io.BytesIO(shown))).max() == pytest.approx(brightest, rel=0.15)
 
 

@@ -75,6 +75,10 @@ class PhotoReader:
         deep, profile = self._header(digest)
         return digest + (f"/{self._range_name()}" if deep else "") + "/sRGB" * profile
 
+    def is_deep(self, digest: str) -> bool:
+        """Whether the file holds 16-bit or float values, which need the value range."""
+        return self._header(digest).deep
+
     def pixels(self, path: str, digest: str) -> np.ndarray:
         return working_image(self._bytes(path, digest), self.side, self.value_range)
 
