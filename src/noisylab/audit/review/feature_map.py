@@ -1,12 +1,13 @@
-"""A two-dimensional map of the features, on which similar photos lie close together. It never sees the labels.
+"""A two-dimensional map of the features, on which similar photos lie close together.
 
 It is a neighbour embedding of UMAP's kind: each photo is pulled towards its nearest neighbours and pushed away from
 random others. Neighbours are looked for among a sample of landmarks, so the time grows linearly with the photos.
+scikit-learn's t-SNE keeps neighbours about as well, but takes seconds even for a thousand photos.
 """
 
 import numpy as np
 
-from noisylab.features.embedding import spread_sample
+from noisylab.features.embedding import spread_sample, unit
 from noisylab.features.neighbours import chunks
 from noisylab.utils.streams import Stream, generator
 
@@ -16,9 +17,34 @@ STEPS, SETTLING_STEPS = 200, 20
 """For the landmarks, and for the other photos, which start beside their nearest landmark."""
 
 
+def stress_classes(vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Stretch (N, D) vectors along the directions that tell the classes apart, as a regularised LDA does.
+
+    One linear map serves all photos, and a photo's own label has no say in where it goes. So a misfiled photo lands
+    among those that it looks like, and no longer among those with the same background.
+    """
+    sizes, identity = np.bincount(labels), np.eye(vectors.shape[1])
+    means = np.zeros((len(sizes), len(identity)))
+    np.add.at(means, labels, vectors)
+    means /= sizes.clip(1)[:, None]
+
+    def tempered(deviations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The spreads and axes of a covariance that is mixed evenly with a round one, the widest first."""
+        covariance = deviations.T @ deviations
+        variances, axes = np.linalg.eigh(covariance / max(np.trace(covariance), 1e-6) + identity / len(identity))
+        return np.sqrt(variances[::-1]), axes[:, ::-1]
+
+    if np.count_nonzero(sizes) < 2:
+        return vectors
+    spreads, axes = tempered(vectors - means[labels])
+    whitening = axes / spreads
+    spreads, axes = tempered(np.sqrt(sizes)[:, None] * (means - vectors.mean(0)) @ whitening)
+    return unit(vectors @ (whitening @ axes * spreads).astype(np.float32))
+
+
 def lay_out(vectors: np.ndarray) -> np.ndarray:
     """(N, 2) places from 0 to 1 for (N, D) vectors of length one, whose first two columns vary most."""
-    if len(vectors) < 3:
+    if len(vectors) < 3 or vectors.shape[1] < 2:
         return np.linspace((0.25, 0.5), (0.75, 0.5), len(vectors))
     rng, landmarks = generator(0, Stream.AUDIT), spread_sample(len(vectors), LANDMARKS)
     neighbours = _nearest_landmarks(vectors, landmarks)

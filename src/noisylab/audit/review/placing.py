@@ -7,13 +7,15 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from noisylab.audit.record import Photo
-from noisylab.audit.review.feature_map import lay_out
+from noisylab.audit.review.feature_map import lay_out, stress_classes
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.features.embedding import balance, spread_sample, unit
 from noisylab.features.neighbours import chunks
 from noisylab.utils.streams import Stream
 
 COMPONENTS, FITTED_ON = 64, 4000
+PHOTOS_PER_COMPONENT = 6
+"""With fewer photos for each, a linear map could draw apart any labels, even random ones."""
 
 
 class Placing(NamedTuple):
@@ -26,11 +28,11 @@ class Placing(NamedTuple):
 
 
 def place_photos(photos: Sequence[Photo], scanner: Scanner) -> Placing:
-    digests, rows = np.unique(np.array([photo.digest for photo in photos], object), return_inverse=True)
+    digests, first, rows = np.unique(np.array([photo.digest for photo in photos], object), True, True)
     vectors = _principal_components(digests.tolist(), scanner)
     labels = np.unique(np.array([photo.label for photo in photos], object), return_inverse=True)[1]
     sound = np.array([is_sound(photo) for photo in photos])
-    return Placing(typicality(vectors[rows], labels, sound), lay_out(vectors)[rows])
+    return Placing(typicality(vectors[rows], labels, sound), lay_out(stress_classes(vectors, labels[first]))[rows])
 
 
 def is_sound(photo: Photo) -> bool:
@@ -46,12 +48,13 @@ def typicality(vectors: np.ndarray, labels: np.ndarray, sound: np.ndarray) -> np
 
 
 def _principal_components(digests: list[str], scanner: Scanner) -> np.ndarray:
-    """(N, D) vectors of length one. They are not whitened, so what divides the photos most also shapes the map."""
+    """(N, D) vectors of length one."""
     sample, widths = (
         scanner.features([digests[row] for row in spread_sample(len(digests), FITTED_ON)]),
         scanner.widths(),
     )
-    mean, count = sample.mean(0, dtype=np.float32), min(COMPONENTS, *sample.shape)
+    mean = sample.mean(0, dtype=np.float32)
+    count = min(COMPONENTS, len(mean), 1 + len(sample) // PHOTOS_PER_COMPONENT)
     axes = randomized_svd(balance(sample, mean, widths), count, n_iter=2, random_state=Stream.AUDIT)[2]
     parts = (scanner.features([digests[row] for row in some]) for some in chunks(np.arange(len(digests)), len(mean)))
     return np.vstack([unit(balance(part, mean, widths) @ axes.T) for part in parts])

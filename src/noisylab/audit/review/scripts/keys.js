@@ -20,8 +20,6 @@ function tileInNextRow(step) {
   return best?.tile;
 }
 
-const hasOpen = (tile) => tile.photos.some((photo) => isOpen(photo));
-
 function nextUndecided() {
   const start = board.tiles.indexOf(board.current) + (inView(board.current) ? 1 : 0);
   const tile = [...board.tiles.slice(start), ...board.tiles.slice(0, start)].find(hasOpen);

@@ -17,14 +17,15 @@ const KINDS = {
   copy: { title: "Duplicates", fits: (photo) => photo.partner, groupOf: () => "", score: (photo) => photo.family },
 };
 const HELD_OUT = {
-  title: "Validation and test photos",
+  title: "Validation and test",
+  fits: isHeldOut,
   note: "No finding removes these photos, since a model would score too well without its hard cases. Change only what you see is wrong.",
 };
 
 // The kind under which a suspect is listed, since it has one tile however many findings it has.
 function kindOf(photo, wanted) {
-  if (photo.problem === OFF_TOPIC) return lookUp(KINDS, wanted) ?? KINDS.image;
-  return lookUp(KINDS, wanted) ?? Object.values(KINDS).find((kind) => kind.fits(photo));
+  const first = photo.problem === OFF_TOPIC ? KINDS.image : Object.values(KINDS).find((kind) => kind.fits(photo));
+  return lookUp(KINDS, wanted) ?? first;
 }
 
 const reasonIs = (...reasons) => (photo) => reasons.includes(state.outcomeOf(photo).reason);
@@ -85,7 +86,7 @@ function regionMatcher(region) {
 function photosFor(filters) {
   const tests = [
     !filters.view && ((photo) => photo.waiting),
-    filters.kind === "held" ? isHeldOut : lookUp(KINDS, filters.kind)?.fits,
+    lookUp({ ...KINDS, held: HELD_OUT }, filters.kind)?.fits,
     filters.class && ((photo) => labelNow(photo) === filters.class),
     lookUp(OUTCOMES, filters.outcome)?.fits,
     filters.search && nameMatcher(filters.search),

@@ -59,10 +59,13 @@ function undoLast() {
   return undone;
 }
 
-// Of several photos, those that have the label already stay as they are, and so do dropped ones among others.
+// Of several photos, those that have the label already stay as they are, and so do dropped ones among others. An
+// undecided duplicate of another of them stays out, since a decision would bring the picture in twice.
 function relabelAll(chosen, labelFor) {
-  const present = chosen.every(isDropped) ? chosen : chosen.filter((photo) => !isDropped(photo));
-  const due = present.filter((photo) => labelFor(photo) && (isDropped(photo) || labelFor(photo) !== labelNow(photo)));
+  const present = new Set(chosen.every(isDropped) ? chosen : chosen.filter((photo) => !isDropped(photo)));
+  const isSpare = (photo) => !photo.decision && state.outcomeOf(photo).reason && present.has(photo.partner);
+  const changes = (photo) => labelFor(photo) && (isDropped(photo) || labelFor(photo) !== labelNow(photo));
+  const due = [...present].filter((photo) => changes(photo) && !isSpare(photo));
   const changed = decide(due, (photo) => asClass(photo, labelFor(photo)));
   const spared = chosen.length - changed.length;
   report(`${counted(changed.length, "photo")} relabelled.${spared ? ` ${counted(spared, "other")} did not change.` : ""}`, changed);

@@ -16,6 +16,7 @@ const sectionAt = new WeakMap(); // By node.
 const addressWith = (changes) => addressFor({ ...board.filters, page: "", ...changes });
 const addressOfPage = (page) => addressWith({ page: page && page + 1 });
 const tilesOnPage = () => board.tiles.slice(board.page * PAGE, (board.page + 1) * PAGE);
+const hasOpen = (tile) => tile.photos.some((photo) => isOpen(photo));
 const tileAfter = (tile, step) => board.tiles[board.tiles.indexOf(tile) + step];
 
 // Tiles stay until the filters change, even if a decision means that they no longer match.
@@ -33,7 +34,7 @@ function showBoard() {
   byId("empty").textContent = board.tiles.length || view === "overview" ? "" : emptyText(filters);
   showPage(clamped(parseInt(filters.page) - 1 || 0, 0, Math.ceil(board.tiles.length / PAGE) - 1));
   const shown = tilesOnPage();
-  mark((!filters.view && shown.find((tile) => tile.photos.some((photo) => isOpen(photo)))) || shown[0] || null);
+  mark((!filters.view && shown.find(hasOpen)) || shown[0] || null);
   board.chosen = true;
 }
 
@@ -53,6 +54,7 @@ function showFilters() {
   byId("clear").href = addressFor({ view: filters.view });
   byId("clear").hidden = Object.keys(filters).every((name) => ["view", "page", "order"].includes(name));
   byId("rename").hidden = !state.classes.has(filters.class);
+  byId("kinds").replaceChildren(...(filters.view ? [] : kindChips()));
 }
 
 function showPage(page) {
@@ -68,6 +70,15 @@ function showPage(page) {
 
 function chip(name, count, href, isCurrent) {
   return element("a", { className: "chip", href, ariaCurrent: isCurrent ? "true" : null }, name, element("small", {}, number(count)));
+}
+
+// The kinds of suspect that the other filters leave.
+function kindChips() {
+  const suspects = photosFor({ ...board.filters, kind: "" });
+  return Object.entries({ "": { title: "All", fits: () => true }, ...KINDS, held: HELD_OUT }).flatMap(([kind, { title, fits }]) => {
+    const [count, isCurrent] = [suspects.filter(fits).length, kind === (board.filters.kind ?? "")];
+    return count || isCurrent ? [chip(title, count, addressWith({ kind, group: "" }), isCurrent)] : [];
+  });
 }
 
 // The largest groups, each of which is one click away.

@@ -3,6 +3,7 @@
 const PALETTE = ["#3b6fd4", "#e8a317", "#e5533d", "#2aa79b", "#4c9a2a", "#ee7fb0", "#9357e0", "#7fb8f0", "#9c6b4e", "#858b96"];
 const MAP_MARGIN = 18;
 const MOST_NAMES = 20; // Of classes, on the map and in its legend.
+const NAME_CELL = 70; // A class's name stands in the square of this side that has most of its points.
 const LAYERS = 8;
 const map = {
   window: null, // [left, top, right, bottom] of the part that is shown, or null for the whole.
@@ -50,12 +51,12 @@ function drawPoint(pen, [x, y], radius, isLeftOut) {
 // Each large class is named on the map, so that colour is not the only sign. No name covers another.
 function drawNames(pen, { placeOf }, classes) {
   const { color, backgroundColor, fontFamily } = getComputedStyle(byId("plot"));
-  Object.assign(pen, { font: `600 13px ${fontFamily}`, textAlign: "center", fillStyle: color, strokeStyle: backgroundColor, lineWidth: 4, lineJoin: "round" });
+  Object.assign(pen, { font: `600 13px ${fontFamily}`, textAlign: "center", textBaseline: "middle", fillStyle: color, strokeStyle: backgroundColor, lineWidth: 4, lineJoin: "round" });
   const taken = [];
   for (const own of classes.slice(0, MOST_NAMES)) {
     const name = labelNow(own[0]);
-    const places = own.map(placeOf);
-    const [x, y] = [0, 1].map((axis) => Float32Array.from(places, (place) => place[axis]).sort()[places.length >> 1]);
+    const [densest] = largestFirst(grouped(own.map(placeOf), ([x, y]) => Math.round(x / NAME_CELL) * 1e5 + Math.round(y / NAME_CELL)));
+    const [x, y] = [0, 1].map((axis) => densest.reduce((sum, place) => sum + place[axis], 0) / densest.length);
     const half = pen.measureText(name).width / 2;
     if (taken.some((other) => Math.abs(other.x - x) < other.half + half + 4 && Math.abs(other.y - y) < 16)) continue;
     taken.push({ x, y, half });

@@ -9,7 +9,7 @@ const rowOf = (name, ...cells) => element("tr", {}, element("th", { scope: "row"
 function showTotals(suspects) {
   for (const link of byId("totals").querySelectorAll("a")) {
     const { kind } = link.dataset;
-    link.firstChild.textContent = number(suspects.filter(KINDS[kind]?.fits ?? isHeldOut).length);
+    link.firstChild.textContent = number(suspects.filter((KINDS[kind] ?? HELD_OUT).fits).length);
   }
 }
 

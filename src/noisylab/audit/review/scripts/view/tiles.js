@@ -16,11 +16,11 @@ function nameOf(text) {
   return element("span", { className: "name" }, ...parts.map((part) => element("span", {}, part.join(""))));
 }
 
-function labelFact(own) {
+function labelFacts(own) {
   const labels = new Set(own.map((photo) => finalName(photo.label)));
-  if (labels.size > 1) return `${labels.size} different labels`;
+  if (labels.size > 1) return [`${labels.size} different labels`];
   const rival = suggestionFor(own[0]);
-  return `Labelled ${finalName(own[0].label)}${rival ? `, looks like ${rival}` : ""}`;
+  return [["Labelled ", element("b", {}, ...labels)], rival && ["Looks like ", element("b", {}, rival)]];
 }
 
 function factsOf({ photos: own, section }, large) {
@@ -31,9 +31,9 @@ function factsOf({ photos: own, section }, large) {
   const scores = [data.labelled && `label score ${labelScore(photo).toFixed(2)}`, `image score ${imageScore(photo).toFixed(2)}`];
   return [
     own.length > 1 && `With ${number(own.length - 1)} more like it: one decision for all`,
-    data.labelled && labelFact(own),
+    ...(data.labelled ? labelFacts(own) : []),
     own.length === 1 && votes.length > (large ? 0 : 1) && `Votes: ${votes.join(", ")}`,
-    problem && capitalised(problem),
+    problem && element("b", {}, capitalised(problem)),
     partner && own.length === 1 && `Duplicate of ${large ? "another" : "the photo on the right"}${differs}`,
     family && (large || section.isPaired) && sizeOf(photo),
     large && capitalised(scores.filter(Boolean).join(", ")),
@@ -55,7 +55,7 @@ function drawTile(tile, large = false) {
   part(".pictures").append(pictureOf(photo, large));
   if (photo.partner && !large && tile.photos.length === 1) part(".pictures").append(drawPartner(photo.partner));
   part(".split").textContent = isHeldOut(photo) ? SPLITS[photo.rank] : "";
-  part(".facts").append(...factsOf(tile, large).map((fact) => element("li", {}, fact)));
+  part(".facts").append(...factsOf(tile, large).map((fact) => element("li", {}, ...[fact].flat())));
   part('[data-do="relabel"]').hidden = !canRelabel(tile);
   part('[data-do="relabel"]').textContent = tile.photos.length > 1 ? "Relabel as suggested" : `Relabel as ${suggestionFor(photo)}`;
   part('[data-do="distinct"]').hidden = !(photo.partner || (large && photo.family));
@@ -71,35 +71,36 @@ function setTabbable(node, tabbable) {
 }
 
 const REASONS = {
-  held_out_duplicate: (other) => `: it duplicates a ${SPLITS[other.rank]} photo`,
-  held_out_group: (other) => `: its group has a ${SPLITS[other.rank]} photo`,
-  label: (other, photo) => (photo.problem === OFF_TOPIC ? " unless you decide: off topic" : ` unless you decide: it looks like ${other}`),
-  image: (other) => ` unless you keep it: ${other}`,
-  duplicate: () => " unless you keep it: a duplicate",
+  held_out_duplicate: (other) => `a ${SPLITS[other.rank]} photo's duplicate`,
+  held_out_group: (other) => `in a ${SPLITS[other.rank]} photo's group`,
+  label: (other, photo) => (photo.problem === OFF_TOPIC ? `undecided, ${OFF_TOPIC}` : "undecided, wrong label"),
+  image: (other, photo) => `${photo.decision ? "relabelled, but" : "undecided,"} ${other}`,
+  duplicate: () => "undecided, a duplicate",
 };
 const NOTES = {
-  spared: () => ", so that half of the class stays",
-  off_topic: () => ", though it looks off topic",
-  clash: (other) => `, but its duplicate as ${labelNow(other)}`,
+  spared: () => "so half the class stays",
+  off_topic: () => "though it looks off topic",
+  clash: (other) => `its duplicate is ${labelNow(other)}`,
 };
 
-// The outcome in words, as a headline and what follows it.
+// The outcome in words: what happens to the photo, and why.
 function describeOutcome(photo) {
   const { label, reason, other, note } = state.outcomeOf(photo);
-  const isRelabelled = photo.decision?.action === "relabel";
-  if (reason === "dropped") return ["Dropped", state.lost.has(photo.family) ? ": no copy is left" : " by you"];
-  if (reason) return [isRelabelled ? `Relabelled ${label}, but left out` : "Left out", REASONS[reason](other, photo)];
+  const { action, duplicate } = photo.decision ?? {};
+  if (reason === "dropped") return ["Dropped", state.lost.has(photo.family) ? "no copy is left" : "your decision"];
+  if (reason) return [action === "relabel" ? `Left out as ${label}` : "Left out", REASONS[reason](other, photo)];
   const headline = data.labelled ? `Kept as ${label}` : "Kept";
   if (note) return [headline, NOTES[note](other)];
-  if (isOpen(photo)) return [headline, isRelabelled ? `, and still flagged: ${photo.problem}` : " unless you decide"];
-  if (isRelabelled) return [headline, `, was ${finalName(photo.label)}`];
-  return [headline, photo.decision?.duplicate ? ", a picture of its own" : photo.decision ? " by you" : ""];
+  if (isOpen(photo)) return [headline, action ? `relabelled, but ${photo.problem}` : "unless you decide"];
+  if (action === "relabel") return [headline, `was ${finalName(photo.label)}`];
+  if (duplicate) return [headline, "not the same picture"];
+  return [headline, action ? "your decision" : "nothing to decide"];
 }
 
 function describeStack(own) {
   const kept = own.filter((photo) => !state.outcomeOf(photo).reason).length;
   const open = own.filter((photo) => isOpen(photo)).length;
-  return [`${kept ? number(kept) : "None"} of ${number(own.length)} kept`, open ? `, ${number(open)} undecided` : ""];
+  return [`${kept ? number(kept) : "None"} of ${number(own.length)} kept`, open ? `${number(open)} undecided` : "your decision"];
 }
 
 function paintTile(node) {
@@ -110,7 +111,7 @@ function paintTile(node) {
   const line = node.querySelector(".outcome");
   setText(line.firstChild, headline);
   setText(line.lastChild, rest);
-  line.title = headline + rest;
+  line.title = [headline, rest].filter(Boolean).join(": ");
   node.dataset.decision = actions.size > 1 ? "mixed" : [...actions][0];
   node.dataset.outcome = own.some((one) => !state.outcomeOf(one).reason) ? "kept" : "out";
   node.querySelector('[data-do="undo"]').hidden = !node.dataset.decision;
