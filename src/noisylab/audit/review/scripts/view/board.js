@@ -54,6 +54,7 @@ function showFilters() {
   byId("clear").href = addressFor({ view: filters.view });
   byId("clear").hidden = Object.keys(filters).every((name) => ["view", "page", "order"].includes(name));
   byId("rename").hidden = !state.classes.has(filters.class);
+  byId("separate").replaceChildren(...separateButtons(filters.class));
   byId("kinds").replaceChildren(...(filters.view ? [] : kindChips()));
 }
 
@@ -70,6 +71,14 @@ function showPage(page) {
 
 function chip(name, count, href, isCurrent) {
   return element("a", { className: "chip", href, ariaCurrent: isCurrent ? "true" : null }, name, element("small", {}, number(count)));
+}
+
+// A button for each class that was merged into this one, since Undo reaches back only to the opening of the page.
+function separateButtons(name) {
+  const members = state.classes.get(name) ?? [];
+  const merged = members.length > 1 ? members.filter((label) => label !== name && !state.classes.has(label)) : [];
+  const separate = (label) => report(`${label} is a class of its own again.`, decide([classAt(label)], verdicts.undo));
+  return merged.map((label) => element("button", { type: "button", onclick: () => separate(label) }, `Separate ${label}`));
 }
 
 // The kinds of suspect that the other filters leave.
