@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from noisylab.audit.auditing import Audit
     from noisylab.audit.outcome.cleaning import Cleaned
     from noisylab.audit.train.training import Training
+    from noisylab.classifier.evaluating import Evaluation
     from noisylab.classifier.predicting import PhotoPredictions, Picture
 
-__all__ = ["audit", "clean", "export", "predict", "score_labels", "train"]
+__all__ = ["audit", "clean", "evaluate", "export", "predict", "score_labels", "train"]
 
 Place = str | PathLike[str]
 
@@ -78,10 +79,11 @@ def train(
     quiet: bool = False,
     **shared: Unpack[PhotoOptions],
 ) -> "Training":
-    """Train a classifier, compare it with plain cross-entropy, and save it in `out`. The same call resumes.
+    """Train a classifier, compare it with a plain baseline, and save it in `out`. The same call resumes.
 
-    Unless told otherwise, it trains the head alone, but for a CNN on a GPU, and leaves the audit's suspects out if no
-    `method` is named. It also takes the keywords of `PhotoOptions`, such as `labels` and `backbone`.
+    By default it leaves out the audit's certain findings, and stores the logistic regression on frozen features that
+    does best on held-out labels. `method` or `epochs` trains a head by a method instead. `head_only=False` fine-tunes
+    the backbone, as is the default for a CNN on a GPU. It also takes the keywords of `PhotoOptions`, such as `labels`.
     """
     from noisylab.audit.train.training import TrainOptions, run_training
     from noisylab.recipe import MAX_EPOCHS
@@ -115,6 +117,37 @@ def predict(
 
     given = given_range(value_range)
     return run_prediction(Path(model), images, _path(out), probabilities, Reporter(quiet), network_here, given)
+
+
+def evaluate(
+    model: Place,
+    images: Place,
+    out: Place | None = None,
+    *,
+    labels: Place | None = None,
+    encoding: str | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    splits: bool = True,
+    value_range: Sequence[float] | None = None,
+    cache: Place | None = None,
+    quiet: bool = False,
+) -> "Evaluation":
+    """Score the model in the folder `model` on labelled `images`, which are read as `train` reads them.
+
+    `out` is a folder for metrics.json, the confusion matrix and the mistakes. The result has the same values, such as
+    `evaluate("model", "test_photos").recall["cat"]`, a share from 0 to 1.
+    """
+    from noisylab.classifier.evaluating import run_evaluation
+    from noisylab.plugins.by_name import network_here
+    from noisylab.utils.files import default_cache
+    from noisylab.utils.progress import Reporter
+
+    reading = Reading(
+        encoding=encoding, path_column=path_column, label_column=label_column, splits=splits, value_range=value_range
+    )
+    folder, reporter = _path(cache) or default_cache(), Reporter(quiet)
+    return run_evaluation(Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here)
 
 
 def clean(
