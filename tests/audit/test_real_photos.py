@@ -2,14 +2,13 @@ import csv
 import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
-from audit_photos import audit_figures
+from audit_photos import cleaning_results, finding_results, label_results, with_truth
 from PIL import Image
 from planting import plant
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from noisylab.audit.api import audit, predict, train
+from noisylab.audit.api import audit, clean, predict, train
 from noisylab.audit.inputs import BACKBONE
 from noisylab.errors import NoisylabError
 from noisylab.features.backbone import find_backbone
@@ -46,12 +45,13 @@ def test_faults_planted_in_real_photos_are_found(real_data, pretrained, tmp_path
     for path in sorted((real_data / "photos/flowers").glob("*/*.jpg"))[::3]:
         (tmp_path / "source" / path.parent.name).mkdir(parents=True, exist_ok=True)
         shutil.copy(path, tmp_path / "source" / path.parent.name)
-    truth = plant(tmp_path / "source", real_data / "photos/trashnet", folder := tmp_path / "planted", 0)
-    issues = audit(folder, tmp_path / "out", labels=folder / "train.csv", **pretrained).issues
-    figures = pd.Series(audit_figures(pd.DataFrame(issues).set_index("path").join(truth.drop(columns="label"))))
-    assert figures["labels, average precision"] > 0.95 and figures["off topic, found"] > 80
-    assert figures.filter(like="so named").mean() > 80 and figures.filter(like="copy, found").mean() > 90
-    assert figures.filter(like="called").max() < 4
+    plant(tmp_path / "source", real_data / "photos/trashnet", folder := tmp_path / "planted", 0)
+    found = audit(folder / "photos", tmp_path / "out", **pretrained)
+    rows, kept = with_truth(found, folder / "truth.csv"), clean(tmp_path / "out", tmp_path / "a.csv", quiet=True).labels
+    results = finding_results(rows) | label_results(rows, found, False) | cleaning_results(rows, list(kept))
+    assert results["Audit"] > 0.95 and results["Recall"] > 0.9
+    assert min(results["Off-topic"], results["Damaged"]) > 80 and max(results["Damage"], results["Off topic"]) < 4
+    assert results["Sound images"] <= 3 and min(results["Wrong labels out"], results["Damaged out"]) > 50
 
 
 def test_crowd_errors_and_damage_are_found_in_cifar(real_data, pretrained, tmp_path):

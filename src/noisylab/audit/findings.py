@@ -94,8 +94,7 @@ def judge(
         vectors, votes = scanner.embed(scanner.fit_embedding(shown), shown), _votes(labelled, paths, numbers)
         labels = label_scores.score_labels(vectors, unit_of, given, copies.scenes[speaker], votes)
         update(1)
-        likeliest = np.where(labels.alternative_score > labels.score, labels.alternative, given)
-        topic = _score_topic(scanner, shown, given[speaker], likeliest[speaker], len(classes))
+        topic = _score_topic(scanner, shown, given[speaker], labels.alternative[speaker])
         update(2)
     topic = OffTopic(*(values[unit_of[entries]] for values in topic))
     image_score, problem, image_certain = (
@@ -142,16 +141,14 @@ def _votes(labelled: Labelled, paths: Sequence[str], numbers: Mapping[str, int])
     return [[numbers[vote.label] for vote in votes.get(path, ()) if vote.label in numbers] for path in paths]
 
 
-def _score_topic(
-    scanner: Scanner, digests: Sequence[str], given: np.ndarray, looks_like: np.ndarray, classes: int
-) -> OffTopic:
+def _score_topic(scanner: Scanner, digests: Sequence[str], given: np.ndarray, alternative: np.ndarray) -> OffTopic:
     if len(digests) < image_scores.FEWEST_IMAGES:
         return OffTopic(np.zeros(len(digests)), np.zeros(len(digests), bool))
 
     def directions_of(rows: np.ndarray) -> np.ndarray:
         return directions(scanner.features([digests[row] for row in rows]), scanner.widths())
 
-    return score_off_topic(*scanner.familiarity(digests, looks_like, classes), directions_of, given, looks_like)
+    return score_off_topic(directions_of, given, alternative)
 
 
 def _score_damage(

@@ -7,7 +7,6 @@ from noisylab.audit.scores.off_topic import OffTopic, score_off_topic
 from noisylab.audit.scores.prevalence import class_medians
 from noisylab.audit.scores.problems import beyond_the_class, name_problems
 from noisylab.features.embedding import unit
-from noisylab.features.ood_score import Reference, ranks_for, sample_rows
 
 WIDTH = 400
 
@@ -22,9 +21,7 @@ def off_topic(parts, given, looks_like=None):
     """The rows that are flagged, and those that are certain."""
     vectors, given = np.vstack(parts).astype(np.float32), np.array(given)
     looks_like = given if looks_like is None else np.array(looks_like)
-    reference = Reference(vectors[sample_rows(looks_like)], ranks_for(looks_like, given.max() + 1))
-    familiarity = reference.familiarity(vectors, looks_like, np.ones(len(given), bool))
-    topic = score_off_topic(reference, familiarity, vectors.__getitem__, given, looks_like)
+    topic = score_off_topic(vectors.__getitem__, given, looks_like)
     sound = Damage(np.zeros(len(given)), np.full(len(given), "dark", object))
     found = name_problems(sound, topic, given, np.zeros(len(given), bool))
     return np.flatnonzero(found.name == "off topic").tolist(), np.flatnonzero(found.certain).tolist()
@@ -54,6 +51,13 @@ def test_a_variant_within_one_class_is_never_certain_to_be_off_topic():
     given = [*np.repeat([0, 1, 2], 100), *[0] * 6]
     assert off_topic([*parts, related], given) == ([], [])
     assert off_topic([*parts, cluster(rng, 6, 0.7)], given) == (list(range(300, 306)), [])
+
+
+def test_like_off_topic_images_do_not_vouch_for_each_other_among_small_classes():
+    rng = np.random.default_rng(0)
+    parts = [*(cluster(rng, 8, 0.6) for _ in range(40)), cluster(rng, 10, 0.9), cluster(rng, 1, 0), cluster(rng, 2, 0)]
+    given = [*np.repeat(range(40), 8), *range(10), 40, 41, 41]
+    assert off_topic(parts, given) == (list(range(320, 330)),) * 2
 
 
 def test_many_off_topic_images_are_flagged_but_left_to_a_person():
@@ -103,8 +107,10 @@ def test_a_dim_class_keeps_the_images_that_are_only_a_little_darker():
         ([(14, 1, 0.0, "hazy"), (6, 1, 1.0, "blurred")], DOUBTED),
         ([(7, 1, 0.0, "hazy"), (1, 1, 1.0, "blurred")], CERTAIN),
         ([(1, 1, 1.0, "blurred")], DOUBTED),
-        ([(8, 0, 0.7, "overexposed"), (3, 0, 0.95, "overexposed")], DOUBTED),
-        ([(8, 0, 0.7, "overexposed"), (3, 0, 0.95, "grainy")], CERTAIN),
+        ([(8, 0, 0.7, "overexposed"), (3, 0, 0.98, "overexposed")], DOUBTED),
+        ([(8, 0, 0.7, "overexposed"), (3, 0, 0.98, "grainy")], CERTAIN),
+        ([(3, 0, 0.92, "grainy")], DOUBTED),
+        ([(400, 0, 0.0, "hazy"), (3, 0, 0.92, "grainy")], CERTAIN),
     ],
 )
 def test_damage_is_certain_only_if_it_is_rare_and_stands_apart(runs, expected):

@@ -13,6 +13,8 @@ from noisylab.audit.scores.prevalence import class_medians, is_rare, usual_in_cl
 OFF_TOPIC = "off topic"
 _LINES = 0.5, 0.9, 0.99, 0.999
 """Probabilities of damage. Any but the first may be the line above which a kind of damage is certain."""
+_DOUBT_PER_IMAGE = 1 / 4000
+"""A small folder shows less of what sound images can look like, so its line is higher: 0.99 for 40 images."""
 _MEASURED_BY = {"dark": "brightest", "blank": "span"}
 
 
@@ -64,7 +66,7 @@ def _stands_apart(damage: Damage) -> np.ndarray:
         for lower, line in pairwise(_LINES):
             if 2 * np.sum(chance > line) >= np.sum(chance > lower):
                 apart |= chance > line
-    return apart
+    return apart & (1 - damage.chance < len(apart) * _DOUBT_PER_IMAGE)
 
 
 def _numbered(names: np.ndarray) -> np.ndarray:
