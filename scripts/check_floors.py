@@ -18,6 +18,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+TOOLS = ["hypothesis", "markdown-it-py", "psutil", "pytest", "pytest-xdist"]
 TESTS = [
     "tests/cli/test_help.py",
     "tests/cli/test_photos.py",
@@ -59,7 +60,7 @@ def install(venv: Path) -> None:
     uv("venv", "--allow-existing", "--python", sys.executable, venv)
     # uv prefers the versions that it finds in its output file.
     resolved = shutil.copyfile(REPOSITORY / "constraints.txt", venv / "resolved.txt")
-    uv("pip", "compile", "--python", venv, "--output-file", resolved, "-", given="\n".join(floors()))
+    uv("pip", "compile", "--python", venv, "--output-file", resolved, "-", given="\n".join(floors() + TOOLS))
     uv("pip", "sync", "--python", venv, resolved)
     uv("pip", "install", "--python", venv, "--no-deps", "--editable", ".")
 

@@ -1,4 +1,4 @@
-"""./run, with the real pip and no index, in a project whose wheels are empty."""
+"""./run, with the real uv and no index, in a project whose wheels are empty."""
 
 import os
 import shutil
@@ -22,9 +22,8 @@ build_wheel = build_editable
 
 
 def write_wheel(folder, name, version, *needs):
-    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n" + "".join(
-        f"Requires-Dist: {need}\n" for need in needs
-    )
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nProvides-Extra: dev\n"
+    metadata += "".join(f"Requires-Dist: {need}\n" for need in needs)
     files = {"METADATA": metadata, "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n", "RECORD": ""}
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
         for file, text in files.items():
@@ -40,11 +39,12 @@ def test_a_chosen_torch_outlasts_new_pins_and_the_pinned_one_follows_them(tmp_pa
         write_wheel(wheels, "torchvision", version, f"torch=={version}")
         write_wheel(wheels, "numpy", version)
     write_wheel(others, "torch", "2+cu126")
-    write_wheel(lab.root, "toy", "1", "torch", "torchvision", "numpy")
+    write_wheel(wheels, "ruff", "1")
+    write_wheel(lab.root, "toy", "1", "torch", "torchvision", "numpy", 'ruff; extra == "dev"')
     (lab.root / "backend.py").write_text(BACKEND)
     (lab.root / "pyproject.toml").write_text('[build-system]\nrequires=[]\nbuild-backend="backend"\nbackend-path=["."]')
     shutil.copy(SOURCE / "run", lab.root)
-    lab.env = {name: value for name, value in lab.env.items() if not name.startswith(("PIP_", "PYTHON"))}
+    lab.env = {name: value for name, value in lab.env.items() if not name.startswith(("PIP_", "PYTHON", "UV_"))}
     lab.env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels)}
     lab.env |= {"PYTHON": sys.executable}
 
@@ -56,7 +56,9 @@ def test_a_chosen_torch_outlasts_new_pins_and_the_pinned_one_follows_them(tmp_pa
         found = sorted(path.stem.split("-") for path in lab.root.glob(".venv/lib/*/site-packages/*.dist-info"))
         return [version for name, version in found if name in ("numpy", "torch", "torchvision")]
 
-    assert pin("1") == ["1", "1", "1"]
+    assert pin("1") == ["1", "1", "1"] and not list(lab.root.glob(".venv/lib/*/site-packages/ruff-*"))
+    lab.run("./run", "ruff", "--version")
+    assert list(lab.root.glob(".venv/lib/*/site-packages/ruff-*")) and "installing" not in lab.run("./run", "true")
     assert pin("2") == ["2", "2", "2"] and "keeping" not in lab.output
 
     lab.run("./run", "pip", "install", next(others.iterdir()))
