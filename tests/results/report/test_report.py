@@ -136,6 +136,9 @@ def test_the_page_alone_gives_a_cells_seeds_and_every_file(inputs, report, tmp_p
         page = context.new_page()
         page.goto(path.as_uri())
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
+        table, name = page.locator(".scroll").first, page.locator("tbody th").first
+        assert table.evaluate("node => { node.scrollLeft = 20; return node.scrollLeft; }") == 20
+        assert name.bounding_box()["x"] == table.bounding_box()["x"]
         page.click("td >> text=62.00/60.00")
         assert page.get_by_text("cycle_weight = 0.3").is_visible()
         assert each(page, ":target tbody tr", "[...node.cells].slice(0, 3).map(one => one.textContent)") == [
