@@ -1,0 +1,147 @@
+"""Write the manual's reference pages from the code: the commands, params.yaml, the methods and the Python API.
+
+    python scripts/write_reference.py
+
+Run it after you change a flag, a setting or a public docstring. A test fails while the pages are out of date.
+"""
+
+import dataclasses
+import inspect
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import typer
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from noisylab import api, extend, losses, testing
+from noisylab.cli import app
+from noisylab.config import params
+from noisylab.config.corrupted_tests import CorruptedTestParams
+from noisylab.methods.registry import find_methods
+from noisylab.recipe import Recipe
+
+FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
+NOTICE = "<!-- scripts/write_reference.py writes this page from the code. Edit the code, and run it again. -->"
+SECTIONS: dict[str, type[BaseModel]] = {
+    "At the top level": params.Params,
+    "Under `datasets.NAME`": params.DatasetParams,
+    "Under `corruptions`": params.CorruptionParams,
+    "Under `recipes.NAME`": Recipe,
+    "Under `tables.NAME`": params.TableParams,
+    "Under `tables.NAME.corrupted_tests`": CorruptedTestParams,
+}
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [heads, ["---"] * len(heads), *rows]
+    return "\n".join(
+        "| " + " | ".join(" ".join(cell.split()).replace("|", r"\|") for cell in line) + " |" for line in lines
+    )
+
+
+def settings_table(model: type[BaseModel]) -> str:
+    rows = []
+    for name, field in model.model_fields.items():
+        default = None if field.is_required() else field.get_default(call_default_factory=True)
+        shown = (
+            "" if default is None or isinstance(default, BaseModel) else f"`{json.dumps(to_jsonable_python(default))}`"
+        )
+        rows.append((f"`{name}`", "required" if field.is_required() else shown, field.description or ""))
+    return table(("Setting", "Default", "Meaning"), rows)
+
+
+def commands_page() -> Iterator[str]:
+    yield "# Commands"
+    yield "`noisylab COMMAND --help` prints the same text."
+    group: Any = typer.main.get_command(app)
+    for name, command in group.commands.items():
+        if command.hidden:
+            continue
+        context = command.context_class(command, info_name=f"noisylab {name}")
+        yield f"## noisylab {name}"
+        yield f"    noisylab {name} {' '.join(command.collect_usage_pieces(context))}"
+        yield inspect.cleandoc(command.help or "")
+        if records := [record for one in command.params if (record := one.get_help_record(context))]:
+            yield table(("Argument or option", "Meaning"), ((f"`{flag}`", text) for flag, text in records))
+
+
+def params_page() -> Iterator[str]:
+    yield "# Settings of params.yaml"
+    yield (
+        "[Experiments](../params.md) explains how these settings work together. A preset changes many of the defaults "
+        "below, above all those of a recipe. The settings under `methods.NAME` are listed with [the methods](methods.md)."
+    )
+    for title, model in SECTIONS.items():
+        yield f"## {title}"
+        yield settings_table(model)
+
+
+def methods_page() -> Iterator[str]:
+    yield "# Methods and their settings"
+    yield (
+        "Write a method's settings under `methods.NAME` in `params.yaml`. A preset can change the defaults below. "
+        "[Methods](../methods.md) gives the losses, and says which method to use."
+    )
+    for name, method in sorted(find_methods([]).items()):
+        yield f"## {name}"
+        yield " ".join(
+            filter(None, [f"Tables call it {method.label or name}.", method.citation and f"{method.citation}."])
+        )
+        if method.Settings.model_fields:
+            yield settings_table(method.Settings)
+
+
+def call_form(name: str, function: Any) -> str:
+    """The signature without types, which the docstring gives in words."""
+    signature = inspect.signature(function)
+    bare = [one.replace(annotation=one.empty) for one in signature.parameters.values()]
+    return f"{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}"
+
+
+def docstring(value: Any) -> str:
+    """As Markdown: the entries under `Args:` become a list, and an indented example stays a block of code."""
+    text = inspect.getdoc(value) or ""
+    for section in re.findall(r"^Args:\n(?:    .*\n?)+", text, re.MULTILINE):
+        entries = re.sub(r"^    (\**\w+): ", r"- `\1`: ", section.removeprefix("Args:\n"), flags=re.MULTILINE)
+        text = text.replace(section, re.sub(r"\n +", " ", entries))
+    text = re.sub(
+        r"^Returns:\n((?:    .*\n?)+)",
+        lambda found: f"**Returns:** {' '.join(found[1].split())}\n",
+        text,
+        flags=re.MULTILINE,
+    )
+    return re.sub(r"^Example:\n", "**Example:**\n\n", text, flags=re.MULTILINE).strip()
+
+
+def module_section(module: ModuleType) -> Iterator[str]:
+    yield f"## {module.__name__}"
+    yield docstring(module)
+    for name in module.__all__:
+        value = getattr(module, name)
+        yield f"### {name}"
+        if inspect.isfunction(value) or (module is losses and not dataclasses.is_dataclass(value)):
+            yield f"```python\n{call_form(name, value)}\n```"
+        yield docstring(value)
+
+
+def python_page() -> Iterator[str]:
+    yield "# Python API"
+    for module in (api, extend, losses, testing):
+        yield from module_section(module)
+
+
+def pages() -> dict[Path, str]:
+    writers = {"commands": commands_page, "params": params_page, "methods": methods_page, "python": python_page}
+    return {
+        FOLDER / f"{name}.md": "\n\n".join([NOTICE, *filter(None, write())]) + "\n" for name, write in writers.items()
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
