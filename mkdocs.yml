@@ -1,5 +1,6 @@
 site_name: noisylab
 site_description: Train image classifiers on noisy labels and corrupted images
+site_dir: dist/manual
 strict: true
 use_directory_urls: false  # So that the built site opens from a folder too.
 validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
