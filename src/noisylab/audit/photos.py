@@ -89,7 +89,8 @@ def list_labelled(
     empty = {unicodedata.normalize("NFC", name) for name in folders}
     classes = [*listing.classes, *sorted(name for name in empty - set(listing.classes) if name.isprintable())]
     given, file = listing.by_path, inputs.decisions
-    decided = decide(file, root, classes, given, reading.encoding, reporter.warn) if file else Decisions()
+    with photos.in_messages():
+        decided = decide(file, root, classes, given, reading.encoding, reporter.warn) if file else Decisions()
     labels, dropped = decided.apply(given)
     final = decided.classes(classes)
     return Labelled(labels, final, decided.photos, rejected + dropped, listing, classes, decided.renames, decided.added)
