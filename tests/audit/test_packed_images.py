@@ -32,6 +32,6 @@ def test_from_the_audit_to_predictions_only_the_users_files_are_named(kit, tiny,
     assert cleaned.labels["train/0.png"] == "red"
     assert train(data, model := tmp_path / "model", labels=tmp_path / "clean.csv", **tiny).images["test"] == 9
     test = data / "test-00000-of-00001.parquet"
-    assert evaluate(model, test, quiet=True).metrics.accuracy == 1
+    assert evaluate(model, test, quiet=True).accuracy == 1
     assert [row.label for row in predict(model, test, quiet=True).rows] == CLASSES * 3
     assert len(list(data.iterdir())) == 2
