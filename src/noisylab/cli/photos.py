@@ -16,7 +16,10 @@ from noisylab.cli.evaluate import print_classes
 from noisylab.utils.text import one_line
 
 Images = Annotated[
-    Path, typer.Argument(metavar="IMAGES", help="A folder with a folder for each class, or the root of --labels.")
+    Path,
+    typer.Argument(
+        metavar="IMAGES", help="A folder of images, a ZIP or tar archive, WebDataset shards, or Parquet files."
+    ),
 ]
 Decisions = Annotated[Path | None, typer.Option(metavar="FILE", help="The decisions saved from report.html.")]
 Encoding = Annotated[
@@ -32,7 +35,8 @@ def _shared_flags(
     labels: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="A list of paths (relative to IMAGES) and labels: CSV, JSON lines, Parquet or .xlsx."
+            metavar="FILE",
+            help="A list of paths and labels: CSV, JSON, Parquet, .xlsx, or a Label Studio, CVAT or COCO export.",
         ),
     ] = None,
     decisions: Decisions = None,

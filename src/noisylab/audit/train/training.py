@@ -102,7 +102,8 @@ def run_training(
             head_only = device.type == "cpu" or scanner.backbone.is_transformer
         edited, corrections = code_changes(code)
         screening = Screening(use_suspects, out / CHECKPOINTS, (*edited, *corrections))
-        splits = split_samples(labelled, test, scanner, choices.seed, inputs.mirror, screening)
+        with inputs.photos.in_messages():
+            splits = split_samples(labelled, test, scanner, choices.seed, inputs.mirror, screening)
         if not use_suspects:
             screened = splits.train + splits.suspects
             suspect = np.arange(len(screened)) >= len(splits.train)
