@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from noisylab.audit.inputs import Inputs
-from noisylab.datasets.user.decisions import Decision, applied, decide
-from noisylab.datasets.user.listing import Listing, list_images, list_test_images, require_folder, unread_lists
+from noisylab.datasets.user.decisions import Decision, Decisions, decide
+from noisylab.datasets.user.listing import Listing, list_images, list_test_images, require_folder
+from noisylab.datasets.user.lists import sidecars
 from noisylab.datasets.user.packed.samples import packed_labels
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.errors import NoisylabError
@@ -28,6 +29,10 @@ class Labelled:
     rejected: list[tuple[str, str]]
     listing: Listing
     """As the user's folders or list have them, before any decision."""
+    given_classes: list[str] = field(default_factory=list)
+    """`classes` before the decisions' `renames` and the classes that they `added`."""
+    renames: dict[str, str] = field(default_factory=dict)
+    added: list[str] = field(default_factory=list)
 
     @property
     def has_labels(self) -> bool:
@@ -43,7 +48,9 @@ def has_no_labels(inputs: Inputs) -> bool:
     first = next(folders, None)
     # An archive of a flat folder usually holds that folder, and not only its files.
     is_top = first == "" or (first is not None and bool(inputs.photos.files))
-    return is_top and all(folder == first for folder in folders)
+    if not is_top or any(folder != first for folder in folders):
+        return False
+    return not sidecars.give_labels(root, sidecars.among(root, dict(walk(root))), inputs.reading)
 
 
 def _without_labels(root: Path) -> Listing:
@@ -54,14 +61,15 @@ def _without_labels(root: Path) -> Listing:
     if not (paths := sorted(path for path, problem in entries if not problem)):
         raise NoisylabError(f"{root} holds no images.")
     warning = "The images have no labels, so they are checked only for damage, copies and outliers."
-    warnings, rejected = [warning, *unread_lists(root)], [one for one in entries if one[1]]
+    warnings = [warning, *sidecars.unread(sidecars.likely(root, dict(entries)))]
+    rejected = [one for one in entries if one[1]]
     return Listing(paths, [NO_LABEL] * len(paths), [NO_LABEL], rejected, warnings)
 
 
 def list_test(inputs: Inputs, test_list: Path) -> Listing:
     """The test images that a list of their own names."""
     with inputs.photos.in_messages():
-        return list_test_images(inputs.root, inputs.photos.inside(test_list) or test_list, inputs.reading)
+        return list_test_images(inputs.root, inputs.photos.label_list(test_list), inputs.reading)
 
 
 def list_labelled(
@@ -69,8 +77,8 @@ def list_labelled(
 ) -> Labelled:
     root, reading, photos = inputs.root, inputs.reading, inputs.photos
     with photos.in_messages():
-        labels = photos.inside(inputs.labels)
-        listing = _without_labels(root) if unlabelled else list_images(root, labels, reading, leave_out=leave_out)
+        listed = photos.label_list(inputs.labels) if inputs.labels else None
+        listing = _without_labels(root) if unlabelled else list_images(root, listed, reading, leave_out=leave_out)
     for sentence in listing.summary:
         reporter.say(photos.shown(sentence))
     reporter.warn(*map(photos.shown, listing.warnings))
@@ -81,6 +89,8 @@ def list_labelled(
     empty = {unicodedata.normalize("NFC", name) for name in folders}
     classes = [*listing.classes, *sorted(name for name in empty - set(listing.classes) if name.isprintable())]
     given, file = listing.by_path, inputs.decisions
-    decided = decide(file, root, classes, given, reading.encoding, reporter.warn) if file else {}
-    labels, dropped = applied(given, decided)
-    return Labelled(labels, classes, decided, rejected + dropped, listing)
+    with photos.in_messages():
+        decided = decide(file, root, classes, given, reading.encoding, reporter.warn) if file else Decisions()
+    labels, dropped = decided.apply(given)
+    final = decided.classes(classes)
+    return Labelled(labels, final, decided.photos, rejected + dropped, listing, classes, decided.renames, decided.added)
