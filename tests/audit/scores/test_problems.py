@@ -32,7 +32,7 @@ def test_a_varied_class_is_on_topic_even_under_a_wrong_label_and_unrelated_image
     rng = np.random.default_rng(seed)
     parts = [cluster(rng, 150, 0.8), cluster(rng, 150, 0.8), cluster(rng, 40, 0.35), cluster(rng, 6, 0.3)]
     true = [0] * 150 + [1] * 150 + [2] * 40 + [0, 1] * 3
-    given = true[:339] + [0] + true[340:]
+    given = [*true[:339], 0, *true[340:]]
     assert off_topic(parts, given, true) == (list(range(340, 346)),) * 2
 
 
@@ -73,7 +73,7 @@ def test_with_features_that_are_all_positive_outliers_are_flagged_but_not_certai
 
 
 def damage_in(*runs):
-    """Each run is (count, class, probability, name), and may add a brightest level. Gives (flagged, certain) for each."""
+    """Each run is (count, class, probability, name), and may add a brightest level. Gives (flagged, certain)."""
     rows = [(*run[1:], 200)[:4] for run in runs for _ in range(run[0])]
     classes, chance, name, brightest = map(np.array, zip(*rows, strict=True))
     measures = np.full((len(rows), len(BasicMeasures._fields)), 100.0)
