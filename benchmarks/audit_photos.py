@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from drawn_sets import SETS, draw_set
+from photo_models import compare_models
 from PIL import Image, ImageDraw, ImageOps
 from planting import COPIES, DAMAGE, plant
 from rivals import baseline_scores, cleanlab_figures
@@ -132,7 +133,15 @@ def cleaning_results(rows: pd.DataFrame, kept: list[str]) -> Results:
 
 
 def model_results(photos: Path, test: Path, scratch: Path) -> Results:
-    raise NotImplementedError
+    found = compare_models(photos, test, scratch)
+    return {
+        "Balanced accuracy": found["balanced"],
+        "Plain regression": found["balanced, plain"],
+        "Gain": found["balanced"] - found["balanced, plain"],
+        "Accuracy": found["accuracy"],
+        "Confidence": found["confidence"],
+        "Gap": abs(found["confidence"] - found["accuracy"]),
+    }
 
 
 def write_sheets(folder: Path, rows: pd.DataFrame, out: Path) -> None:
@@ -162,7 +171,7 @@ def run_case(case: Case, args: argparse.Namespace, scratch: Path) -> Results:
     rows = with_truth(found, case.truth)
     kept = clean(scratch / "audit", scratch / "clean.csv", quiet=True).labels
     results = finding_results(rows) | label_results(rows, found, args.cleanlab) | cleaning_results(rows, list(kept))
-    if case.truth is None:  # Nobody has listed this set's own duplicates.
+    if (rows["original"] == "").all():  # Nobody has listed this set's own duplicates.
         del results["Precision"]
     if args.models and case.test:
         results |= model_results(case.photos, case.test, scratch)

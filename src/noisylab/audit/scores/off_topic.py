@@ -21,7 +21,7 @@ from noisylab.features.ood_score import FARTHEST, sample_rows, stranger_below
 SUSPECT, FAR = 0.65, 0.45
 """Shares of the class's usual familiarity. An image below the first is flagged, unless its nearest neighbours share
 its label. Below the second it is flagged even then, and otherwise it is nearly certain to be off topic."""
-_CLEAR_DOUBT = 0.75
+_CLEAR_DOUBT = 0.99
 _MEMBERS, _DEPTH = 1000, 0.3
 """How many images stand for a class, and the far neighbour's rank as a share of them. It is at most `FARTHEST`."""
 _NEIGHBOURS, _SIGNIFICANCE = 5, 0.1

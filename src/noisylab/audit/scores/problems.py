@@ -51,7 +51,7 @@ def name_problems(damage: Damage, topic: OffTopic, classes: np.ndarray, class_lo
     # The classifier has not learnt what is sound in a class that it took for damaged. Haze may be real weather.
     trusted = ~np.isin(classes, classes[class_look]) & (damage.name != "hazy")
     clear = np.where(damaged, trusted & _stands_apart(damage), topic.clear)
-    certain = clear & is_rare(name != "", _numbered(name), classes)
+    certain = clear & is_rare(damaged | topic.clear, _numbered(name), classes)
     return Problems(1 - np.maximum(damage.chance, topic.doubt), name, certain)
 
 
