@@ -33,7 +33,12 @@ _PREDICTIONS = r"path,label,confidence(,unknown(,p_[^,]*)*)?"
 _CLEANED = r"path(,label)?(,split)?(,group)?(,true_label)?"
 _REASONS = "path,reason"
 _REASONS_OF_CLEAN = re.compile(r"you decided to drop it|it is a copy of .*|it .*, and is undecided")
-_LISTS = {"rejected.csv": _REASONS, "across_splits.csv": "path,split,copy,copy_split", "split.csv": "path,label,split"}
+_LISTS = {
+    "rejected.csv": _REASONS,
+    "across_splits.csv": "path,split,copy,copy_split",
+    "split.csv": "path,label,split",
+    "annotator_agreement.csv": "annotator,images,agreement",
+}
 _PAGE = re.compile(rb"\s*<!doctype html>.*script-src 'sha256-[^']+'\">\n<title>Audit of ", re.DOTALL)
 _ONNX = re.compile(rb"\x08.\x12\x08noisylab", re.DOTALL)
 """An ONNX file starts with the version of its format and the name of its producer."""
