@@ -1,0 +1,52 @@
+"""`clean` and `train` keep the same photos, also where duplicates, groups and decisions cross the user's splits."""
+
+import random
+import shutil
+
+import pytest
+from PIL import Image
+
+from noisylab.audit.api import audit, clean, train
+from noisylab.datasets.user.listing import list_images
+
+DECISIONS = ["keep,,,", "keep,,,no", "drop,,,", "relabel,blue,,", "relabel,blue,keep,", "relabel,blue,,no"]
+
+
+@pytest.fixture(scope="module")
+def audited(easy, tiny, tmp_path_factory):
+    """The folder, and the photos on which something can be found."""
+    folder = tmp_path_factory.mktemp("agreement")
+    photos = shutil.copytree(easy.root, folder / "photos")
+    splits = {
+        f"{name}/2{at}.png": ("test", "validation")[at % 2] for name in ("red", "green", "blue") for at in range(8)
+    }
+    marked = ["red/a.png", "green/c.png", "red/black.png", "green/09.png", "green/26.png"]
+    Image.new("RGB", (48, 48)).save(photos / "red/black.png")
+    for original in ("red/00.png", "red/20.png", "green/21.png"):
+        copies = [f"red/{original[0]}{original[-6:]}.bmp", f"green/{original[0]}{original[-6:]}", f"{original}.png"]
+        with Image.open(photos / original) as image:
+            image.save(photos / copies[0])
+            image.save(photos / copies[1])
+            image.resize((44, 44)).save(photos / copies[2])
+        marked += [original, *copies]
+    splits["green/r20.png"] = "validation"
+    rows = (
+        f"{path},{label},{splits.get(path, 'train')},{'ann' * (path in ('green/09.png', 'green/26.png'))}"
+        for path, label in list_images(photos).by_path.items()
+    )
+    (folder / "l.csv").write_text("\n".join(["path,label,split,group", *rows]))
+    audit(photos, folder / "audit", labels=folder / "l.csv", **tiny)
+    return folder, marked
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_train_holds_the_photos_that_clean_keeps(seed, audited, tiny, kit, tmp_path):
+    (folder, marked), rng, decisions = audited, random.Random(seed), tmp_path / "d.csv"
+    rows = [f"{path},{rng.choice(DECISIONS)}" for path in rng.sample(marked, 2 * seed)]
+    rows += ["green,rename,lime,,", "green,merge,red,,"][seed % 3 :][:1]
+    decisions.write_text("\n".join(["path,decision,label,damage,duplicate", *rows]))
+    cleaned = clean(folder / "audit", tmp_path / "clean.csv", decisions=decisions, quiet=True)
+    train(folder / "photos", tmp_path / "model", labels=folder / "l.csv", decisions=decisions, compare=False, **tiny)
+    used = [row for row in kit.read_csv(tmp_path / "model/split.csv") if row["split"] != "suspect"]
+    assert used == [{name: row[name] for name in used[0]} for row in kit.read_csv(tmp_path / "clean.csv")]
+    assert cleaned.counts["copies"] > 0
