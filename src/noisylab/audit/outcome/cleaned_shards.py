@@ -55,8 +55,8 @@ def _divide(photos: Sequence[Photo]) -> Iterator[tuple[str, list[Photo]]]:
             sizes[split] = 0
         shards[-1].append(photo)
         sizes[split] += photo.size
-    for split in sorted(splits):
-        yield from ((shard_name(split, number), shard) for number, shard in enumerate(splits[split]))
+    for name, own in sorted(splits.items()):
+        yield from ((shard_name(name, number), shard) for number, shard in enumerate(own))
 
 
 def _write_shard(file: Path, root: Path, photos: Sequence[Photo], first: int, numbers: dict[str, int]) -> None:

@@ -121,7 +121,12 @@ def _is_list(out: Path, root: Path, wishes: CleanOptions) -> bool:
 
 def _inputs(audited: Audited, wishes: CleanOptions) -> list[Path | None]:
     """The files that the audit read or wrote, and the decisions."""
-    own = [NAME, "issues.csv", "rejected.csv", *(one for places in audited.record.inputs.values() for one in places)]
+    own: list[str | Path] = [
+        NAME,
+        "issues.csv",
+        "rejected.csv",
+        *(one for places in audited.record.inputs.values() for one in places),
+    ]
     found = audited.find("labels"), audited.find("decisions"), *audited.inputs.photos.files
     return [wishes.decisions, *found, *map(audited.folder.joinpath, own)]
 

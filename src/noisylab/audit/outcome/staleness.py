@@ -115,12 +115,12 @@ class Audited:
             "With another label": [photo.path for photo in both if photo.label != labels[photo.path]],
         }
         if record.reading is not None:
-            columns = listing.splits, listing.groups, listing.true_labels
             found["With another split, group or true label"] = [
                 photo.path
                 for photo in both
-                if [photo.split or "train", photo.group, photo.true_label]
-                != [column.get(photo.path, usual) for column, usual in zip(columns, ("train", "", ""), strict=True)]
+                if (photo.split or "train") != listing.splits.get(photo.path, "train")
+                or photo.group != listing.groups.get(photo.path, "")
+                or photo.true_label != listing.true_labels.get(photo.path, "")
             ]
         return ((what, paths) for what, paths in found.items() if paths)
 
