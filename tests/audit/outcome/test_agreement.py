@@ -30,6 +30,11 @@ def audited(easy, tiny, tmp_path_factory):
             image.resize((44, 44)).save(photos / copies[2])
         marked += [original, *copies]
     splits["green/r20.png"] = "validation"
+    with Image.open(photos / "blue/20.png") as image:  # The test photo is the largest file, and so the original.
+        image.save(photos / "blue/20.png", compress_level=0)
+        image.save(photos / "blue/large.png")
+        image.resize((44, 44)).save(photos / "blue/20.png.png")
+    shutil.copy(photos / "green/09.png", photos / "green/09.png.png")  # The original's group is held out.
     rows = (
         f"{path},{label},{splits.get(path, 'train')},{'ann' * (path in ('green/09.png', 'green/26.png'))}"
         for path, label in list_images(photos).by_path.items()
@@ -39,11 +44,26 @@ def audited(easy, tiny, tmp_path_factory):
     return folder, marked
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_train_holds_the_photos_that_clean_keeps(seed, audited, tiny, kit, tmp_path):
-    (folder, marked), rng, decisions = audited, random.Random(seed), tmp_path / "d.csv"
-    rows = [f"{path},{rng.choice(DECISIONS)}" for path in rng.sample(marked, 2 * seed)]
-    rows += ["green,rename,lime,,", "green,merge,red,,"][seed % 3 :][:1]
+def at_random(seed):
+    def rows(marked):
+        rng = random.Random(seed)
+        on_classes = ["green,rename,lime,,", "green,merge,red,,"][seed % 2]
+        return [on_classes, *(f"{path},{rng.choice(DECISIONS)}" for path in rng.sample(marked, 8))]
+
+    return rows
+
+
+CASES = {
+    "no decision": lambda _: [],
+    "a copy of a dropped test photo": lambda _: ["blue/20.png,drop,,,", "blue/20.png.png,keep,,,"],
+    **{f"seed {seed}": at_random(seed) for seed in range(2)},
+}
+
+
+@pytest.mark.parametrize("decide", CASES.values(), ids=CASES)
+def test_train_holds_the_photos_that_clean_keeps(decide, audited, tiny, kit, tmp_path):
+    (folder, marked), decisions = audited, tmp_path / "d.csv"
+    rows = decide(marked)
     decisions.write_text("\n".join(["path,decision,label,damage,duplicate", *rows]))
     cleaned = clean(folder / "audit", tmp_path / "clean.csv", decisions=decisions, quiet=True)
     train(folder / "photos", tmp_path / "model", labels=folder / "l.csv", decisions=decisions, compare=False, **tiny)
