@@ -63,7 +63,11 @@ def judge_splits(labelled: Labelled, digests: Mapping[str, str], copies: Copies,
     own = {path: digests[path] for path in compress(digests, learnt)}
     own_copies = Copies(*(np.unique(numbers[learnt], return_inverse=True)[1] for numbers in copies))
     alone = {row.path: row for row in judge(labelled, own, own_copies, scanner, Reporter(quiet=True)).findings}
-    rows = (alone.get(row.path, row)._replace(duplicate_of=row.duplicate_of) for row in whole.findings)
+    originals = {row.path: row.duplicate_of for row in whole.findings}
+    # Which of some training photos is the original must not depend on the held-out photos either.
+    for path in compress(digests, learnt & np.isin(copies.groups, copies.groups[~learnt])):
+        alone[path] = alone[path]._replace(duplicate_of=originals[path])
+    rows = (alone.get(row.path, row) for row in whole.findings)
     return replace(whole, findings=worst_first(rows))
 
 

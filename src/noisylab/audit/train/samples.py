@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +11,9 @@ from noisylab.audit.inputs import Inputs
 from noisylab.audit.outcome.rules import outcomes
 from noisylab.audit.outcome.wording import explain, surprises
 from noisylab.audit.photos import Labelled, list_labelled, list_test
-from noisylab.audit.scan.copies import Copies, find_copies
+from noisylab.audit.scan.copies import find_copies
 from noisylab.audit.scan.scanner import Scanner
-from noisylab.audit.train.suspects import Screening, audit_training_photos
+from noisylab.audit.train.suspects import Screening, audit_photos
 from noisylab.datasets.images.duplicates import find_duplicates
 from noisylab.datasets.source import Role
 from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
@@ -120,18 +119,18 @@ def split_samples(
     reporter.warn(*describe_leaks(leaks))
     leaked = {leak.path: leak.reason for leak in leaks}
 
-    audited = np.array([roles[path] == "train" for path in paths])
-    files, among = dict(compress(digests.items(), audited)), Copies(*(numbers[audited] for numbers in copies))
-    photos = [
-        one for one in audit_training_photos(labelled, files, among, scanner, screening) if one.path not in leaked
-    ]
+    photos = audit_photos(labelled, digests, copies, scanner, screening)
     found = outcomes(photos, labelled.decisions, labelled.renames, screening.keep_suspects)
     reporter.warn(*surprises(photos, found, labelled.decisions))
-    reasons = {photo.path: outcome.reason for photo, outcome in zip(photos, found, strict=True)}
+    reasons = {
+        photo.path: outcome.reason
+        for photo, outcome in zip(photos, found, strict=True)
+        if roles[photo.path] == "train" and photo.path not in leaked
+    }
     explained = explain(photos, found, labelled.decisions)
-    rejected += [*leaked.items(), *(one for one in explained.items() if reasons[one[0]] == "duplicate")]
+    rejected += [*leaked.items(), *(one for one in explained.items() if reasons.get(one[0]) == "duplicate")]
 
-    classes = _classes_to_learn(labelled, {outcome.label for outcome in found if outcome.kept}, reporter)
+    classes = _classes_to_learn(labelled, {labels[path] for path, reason in reasons.items() if not reason}, reporter)
     numbers = {name: number for number, name in enumerate(classes)}
     numbered = np.array([numbers.get(labels.get(path, ""), -1) for path in paths])
     groups = joined(copies.groups, np.array(list(number_groups(paths, same_pixels).values())))
