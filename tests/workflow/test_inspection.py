@@ -16,6 +16,7 @@ from snakemake.workflow import Workflow
 
 from noisylab.pipeline.commands.init import SOURCE
 from noisylab.workflow.invocation import MOST_EXPLAINED
+from noisylab.workflow.pipeline import NODE_RULES
 
 
 def test_a_dry_run_names_each_jobs_method_and_reason(lab):
@@ -57,6 +58,14 @@ def test_the_printed_commands_can_be_pasted_into_one_shell(lab, built):
     output = lab.run("bash", "-e", "-c", "\n".join([*commands, "echo The shell is still there."]))
     assert output.endswith("The shell is still there.\n") and "tee:" not in output
     assert lab.table() == built.table()
+
+
+def test_only_the_rules_that_a_node_can_plan_go_to_a_cluster(lab):
+    lab.plan()
+    with (lab.root / "Snakefile").open("a") as file:
+        file.write('\nprint("remote:", *(rule.name for rule in workflow.rules if not workflow.is_local(rule)))\n')
+    (names,) = re.findall("(?m)^remote: (.*)", lab.run("snakemake", "--list-rules"))
+    assert set(names.split()) == {*NODE_RULES, "train_bundle"}
 
 
 def test_the_linter_finds_nothing(built):

@@ -1,3 +1,10 @@
+localrules:
+    photo_setup,
+    photo_audit_files,
+    photo_clean_files,
+    photo_classifier_files,
+
+
 # The audit, the cleaned list and the classifier of each `kind: folder` dataset. Each is stored under its key first.
 rule photo_audit:
     input:
@@ -42,7 +49,6 @@ use rule photo_audit as photo_classifier with:
 
 # It fetches the backbone, and cluster nodes often have no network.
 rule photo_setup:
-    localrule: True
     output:
         "{area}/{dataset}/photos/{step}-{key}/done",
     log:
@@ -62,7 +68,6 @@ rule photo_setup:
 
 # Snakemake deletes a job's outputs before it starts, unless they are marked `update`. They may hold a user's edits.
 rule photo_audit_files:
-    localrule: True
     input:
         pipeline.photo_inputs("audit"),
     output:

@@ -1,6 +1,13 @@
+# A derived rule does not inherit `localrule`, so all are listed.
+localrules:
+    table,
+    table_with_figure,
+    figure,
+    report,
+
+
 # Only planned names match, so that a user's own rules can write under results/ too.
 rule table:
-    localrule: True
     input:
         pipeline.result_inputs,
     output:
