@@ -63,7 +63,7 @@ def test_the_printed_commands_can_be_pasted_into_one_shell(lab, built):
 def test_only_the_rules_that_a_node_can_plan_go_to_a_cluster(lab):
     lab.plan()
     with (lab.root / "Snakefile").open("a") as file:
-        file.write('\nprint("remote:", *(rule.name for rule in workflow.rules if not workflow.is_local(rule)))\n')
+        file.write('\nprint("remote:", *({one.name for one in workflow.rules if one.output} - workflow._localrules))')
     (names,) = re.findall("(?m)^remote: (.*)", lab.run("snakemake", "--list-rules"))
     assert set(names.split()) == {*NODE_RULES, "train_bundle"}
 
