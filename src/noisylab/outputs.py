@@ -16,7 +16,17 @@ from pydantic import BaseModel, ValidationError
 from noisylab.datasets.user.class_names import spell
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.migrations.unmarked_outputs import Command, recognise
-from noisylab.utils.files import digest_file, encoded, read_versioned, write_file, write_files, write_json, writing
+from noisylab.utils.file_names import lies_in
+from noisylab.utils.files import (
+    cannot_write,
+    digest_file,
+    encoded,
+    read_versioned,
+    write_file,
+    write_files,
+    write_json,
+    writing,
+)
 from noisylab.utils.permissions import make_private
 from noisylab.utils.progress import Reporter
 
@@ -92,7 +102,7 @@ class Output:
             present = {path.name: digest_file(path) for path in paths if path.is_file() and path.stat().st_size}
             receipt = self._read_receipt() or self._receipt_from_content(present)
         except OSError as error:
-            raise NoisylabError(f"cannot write {error.filename or self._folder}: {error.strerror}") from error
+            raise cannot_write(error.filename or self._folder, error) from error
         command = f"`noisylab {self._command}`"
         for name, digest in present.items():
             known = [*receipt.written.get(name, ()), *filter(None, [receipt.unverified.get(name)])]
@@ -140,8 +150,8 @@ def _same_file(one: Path, other: Path) -> bool:
 
 def refuse_class_folder(out: Path, root: Path, photos: Iterable[str], classes: Collection[str]) -> None:
     """Refuse an `out` in a folder under `root` that holds some of the `photos` and is named after a class."""
-    place, names = Path(os.path.realpath(out)), set(classes)
+    names = set(classes)
     parents = map(PurePosixPath, {photo.rpartition("/")[0] for photo in photos})
     for folder in {folder for parent in parents for folder in (parent, *parent.parents) if folder.name}:
-        if (spell(folder.name) or folder.name) in names and place.is_relative_to((root / folder).resolve()):
+        if (spell(folder.name) or folder.name) in names and lies_in(out, root / folder):
             raise NoisylabError(f"{out} lies among the photos of the class {folder.name!r}. Choose another --out.")

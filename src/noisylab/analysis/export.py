@@ -1,7 +1,6 @@
 """`noisylab export`: a table's run becomes a model, and a model becomes an ONNX file."""
 
 import re
-import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -48,9 +47,11 @@ from noisylab.training.data.feeds import FeatureFeed, InputTransform
 from noisylab.training.diagnostics import Truth
 from noisylab.training.loop import Data, Trainer
 from noisylab.training.run_settings import MethodChoice, RunSettings
+from noisylab.utils.file_names import lies_in
 from noisylab.utils.files import read_versioned
 from noisylab.utils.progress import Reporter
 from noisylab.utils.streams import Fixed, fixed_generator
+from noisylab.utils.system import command_line
 
 _TRIAL = 8
 
@@ -61,7 +62,7 @@ def run_export(source: Path, out: Path, reporter: Reporter) -> None:
         raise NoisylabError(f"{source} is neither a model nor a run, such as runs/DATASET/NOISE/METHOD/seed0-KEY.")
     if not is_run and not as_onnx:
         raise NoisylabError(f"{source} is a model already. For ONNX, give --out a name that ends in .onnx.")
-    if out.resolve().is_relative_to(source.resolve()) and is_run:
+    if is_run and lies_in(out, source):
         raise NoisylabError(f"{out} lies in the run, which must stay as it is. Choose another --out.")
     if as_onnx:
         from noisylab.classifier.onnx_model import onnx_bytes
@@ -151,7 +152,7 @@ def _class_names(run: Run, facts: Mapping[str, Any], workspace: Workspace) -> li
     *_, dataset, folder = shards.split("/")
     if found := _read_if_unchanged(workspace, dataset, run.spec["identity"]["pack.content"]):
         return list(found.classes)[: facts["class_count"]]  # The classes that are set aside come last.
-    command = shlex.join(["snakemake", "--cores", "2", f"{PRIVATE}/{dataset}/{folder}/{DONE}"])
+    command = command_line(["snakemake", "--cores", "2", f"{PRIVATE}/{dataset}/{folder}/{DONE}"])
     raise NoisylabError(
         f"{dataset} is private, so this run does not hold its class names, and {workspace.root} does not have its"
         f" shards. Export the run in the workspace that trained it, or bring the data here and run: {command}"

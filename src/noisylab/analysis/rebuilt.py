@@ -1,6 +1,5 @@
 """A finished run in a user's own process, with the data and the code that its workspace has for it."""
 
-import shlex
 from collections.abc import Sequence
 from functools import partial
 
@@ -26,6 +25,7 @@ from noisylab.pipeline.store.workspace import PRIVATE, SHARDS, Workspace
 from noisylab.results.run import Run
 from noisylab.shards.manifest import Manifest
 from noisylab.shards.read import ShardedSplit
+from noisylab.utils.system import command_line
 
 
 class RunNetwork(nn.Module):
@@ -55,7 +55,7 @@ def _context(run: Run, workspace: Workspace, device: str) -> Context[TrainJob]:
     if gone := [f"{path}/{DONE}" for path in inputs.values() if not (workspace.root / path / DONE).exists()]:
         raise NoisylabError(
             f"the data that {run.folder} was trained on is not in {workspace.root}. Get it with `dvc pull`, or, with"
-            f" the params that the run had, make it again: {shlex.join(['snakemake', '--cores', '2', *gone])}"
+            f" the params that the run had, make it again: {command_line(['snakemake', '--cores', '2', *gone])}"
         )
     plugins = read_params(workspace).plugins if has_plugins(run) else []
     use_plugins(workspace, plugins)

@@ -1,7 +1,6 @@
 """One finished run. What needs torch, the shards or a plug-in is loaded when it is first asked for."""
 
 import os
-import shlex
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,6 +18,7 @@ from noisylab.pipeline.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
 from noisylab.pipeline.store.workspace import PARAMS, Workspace
 from noisylab.results.run import Run
 from noisylab.shards.manifest import NAME
+from noisylab.utils.system import command_line
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -158,7 +158,7 @@ def weights_file(run: Run, weights: Weights) -> tuple[int, str]:
         raise NoisylabError(
             f"{run.folder} has only its last epoch's weights, and validation selected epoch {epoch}. To train it"
             f" again and keep both, with `keep_weights: true`:"
-            f" {shlex.join(['snakemake', '--cores', '2', path, '--forcerun', path])}"
+            f" {command_line(['snakemake', '--cores', '2', path, '--forcerun', path])}"
         )
     return epoch, WEIGHTS if epoch == last else SELECTED_WEIGHTS
 

@@ -133,7 +133,7 @@ def _places(file: Path, inputs: Inputs, out: Path) -> list[str]:
     if not (inputs.photos.inside(file) or file).is_file():
         return []
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
-        return [str(file.absolute()), os.path.relpath(file.resolve(), out.resolve())]
+        return [str(file.absolute()), Path(os.path.relpath(file.resolve(), out.resolve())).as_posix()]
     return [str(file.absolute())]
 
 

@@ -1,6 +1,7 @@
 """From images to feature vectors, by a frozen network. Tables and the photo commands share it."""
 
 import copy
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from noisylab.errors import NoisylabError
+from noisylab.features.apple_gpu import AppleGpu, has_apple_gpu
 from noisylab.features.precision import choose_precision, has_onednn
 from noisylab.features.transformer import can_rewrite, fast_blocks
 from noisylab.models.sizes import at_own_size
@@ -32,6 +34,7 @@ class Extractor(nn.Module):
         self._patches = patches and getattr(network, "global_pool", None) == "token"
         self._staged &= hasattr(network, "forward_intermediates") and not self._patches
         self._rewritten: list[nn.Module] = []  # In a list, to stay out of the stored weights.
+        self._apple_gpu: AppleGpu | None = None
         try:
             self.widths = self._widths(size)
         except (AssertionError, RuntimeError) as error:
@@ -64,8 +67,16 @@ class Extractor(nn.Module):
             self._rewritten = [copy.deepcopy(network, {id(network.blocks): blocks})]
         return self.to(device)
 
+    def use_apple_gpu(self, warn: Callable[[str], object]) -> None:
+        """On a Mac, let `forward` work on its GPU, in float32. The extractor itself stays on the CPU."""
+        if has_apple_gpu():
+            self.precision, self._rewritten = "float32", []
+            self._apple_gpu = AppleGpu(self.network, lambda own, images: torch.cat(self._run(own, images), 1), warn)
+
     def _blocks(self, images: Tensor) -> list[Tensor]:
-        network: Any = self._rewritten[0] if self._rewritten else self.network
+        return self._run(self._rewritten[0] if self._rewritten else self.network, images)
+
+    def _run(self, network: Any, images: Tensor) -> list[Tensor]:
         images = at_own_size(network, images)
         if self._patches:
             tokens = network.forward_features(images)
@@ -94,7 +105,9 @@ class Extractor(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """float16 of shape (B, sum of widths)."""
-        if self._threads:
+        if self._apple_gpu and (found := self._apple_gpu.attempt(images)) is not None:
+            values = found
+        elif self._threads:
             usual = torch.get_num_threads()
             with ThreadPoolExecutor(self._threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
                 values = torch.cat(list(pool.map(self._values, images.split(1 if self._rewritten else IMAGES_AT_ONCE))))

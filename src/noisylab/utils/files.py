@@ -5,11 +5,12 @@ import json
 import os
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from noisylab.errors import DamagedError, NoisylabError
+from noisylab.utils import system
 
 
 def default_cache() -> Path:
@@ -36,7 +37,13 @@ def writing(path: Path) -> Iterator[None]:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
-        raise NoisylabError(f"cannot write {path}: {error.strerror or error}") from error
+        raise cannot_write(path, error) from error
+
+
+def cannot_write(path: Path | str, error: OSError) -> NoisylabError:
+    is_held = system.on_windows() and isinstance(error, PermissionError)
+    advice = ". If another program, such as Excel, has it open, close it there and try again." if is_held else ""
+    return NoisylabError(f"cannot write {path}: {error.strerror or error}{advice}")
 
 
 def _scratch(folder: Path) -> Path:
@@ -98,7 +105,8 @@ def write_files(
             move(name, new[name], folder / name)
         undo.pop_all()
     for path in old.values():
-        _discard(path)
+        with suppress(PermissionError):  # Windows can rename a file that is mapped into memory, but not delete it.
+            _discard(path)
 
 
 def json_text(value: Any) -> str:

@@ -5,12 +5,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisylab.errors import NoisylabError
+from noisylab.utils import system
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
 def make_private(path: Path) -> None:
-    """Take away all access to a file or folder, if it exists, from everyone but its owner."""
+    """Take away all access to a file or folder, if it exists, from everyone but its owner.
+
+    Windows has no such modes. There a file has the access list of its folder, and the user's profile is private.
+    """
+    if system.on_windows():
+        return
     try:
         with suppress(FileNotFoundError):
             if (mode := stat.S_IMODE(path.stat().st_mode)) & _OTHERS:

@@ -10,7 +10,10 @@ from pathlib import Path, PurePath, PurePosixPath
 from noisylab.audit.record import Photo
 from noisylab.datasets.user.walk import is_litter
 from noisylab.errors import NoisylabError, abbreviate
+from noisylab.utils.file_names import NewFolder, UnusableName, caseless
 from noisylab.utils.files import writing
+
+_LEFT_BY_FILE_MANAGERS = frozenset({".DS_Store", "Thumbs.db", "desktop.ini"})
 
 
 def places_in_folder(photos: list[Photo]) -> dict[str, PurePosixPath]:
@@ -25,10 +28,10 @@ def places_in_folder(photos: list[Photo]) -> dict[str, PurePosixPath]:
     places, counts = {}, Counter[str]()
     for photo in photos:
         place = wanted = PurePosixPath(photo.split, photo.label, PurePosixPath(photo.path).name)
-        while counts[str(place).casefold()]:
-            counts[str(wanted).casefold()] += 1
-            place = wanted.with_stem(f"{wanted.stem}-{counts[str(wanted).casefold()]}")
-        places[photo.path], counts[str(place).casefold()] = place, 1
+        while counts[caseless(place)]:
+            counts[caseless(wanted)] += 1
+            place = wanted.with_stem(f"{wanted.stem}-{counts[caseless(wanted)]}")
+        places[photo.path], counts[caseless(place)] = place, 1
     return places
 
 
@@ -64,13 +67,24 @@ def is_filled(out: Path, root: Path, places: dict[str, PurePosixPath], copy: boo
     def is_there(path: str, file: Path) -> bool:
         original = root.resolve() / path
         if file.is_symlink():
-            return not copy and file.readlink() == original
-        return copy and original.is_file() and filecmp.cmp(file, original, shallow=False)
+            return not copy and os.path.realpath(file) == os.path.realpath(original)
+        return copy and file.is_file() and original.is_file() and filecmp.cmp(file, original, shallow=False)
 
-    found = {file for file in out.rglob("*") if file.is_symlink() or not file.is_dir()}
+    files = (file for file in out.rglob("*") if file.is_symlink() or not file.is_dir())
+    found = [file for file in files if file.name not in _LEFT_BY_FILE_MANAGERS]
     wanted = {path: out / place for path, place in places.items()}
-    if found != set(wanted.values()) or not all(is_there(path, file) for path, file in wanted.items()):
+    if len(found) != len(wanted) or not all(is_there(path, file) for path, file in wanted.items()):
         raise not_empty(out)
+    return True
+
+
+def can_link(folder: Path) -> bool:
+    """Windows allows links only to administrators and in Developer Mode, and most memory cards hold none."""
+    with writing(folder / "link"), tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+        try:
+            Path(scratch, "link").symlink_to("nothing")
+        except OSError:
+            return False
     return True
 
 
@@ -78,10 +92,14 @@ def fill_folder(out: Path, root: Path, places: dict[str, PurePosixPath], copy: b
     """It appears whole or not at all."""
     out = out.resolve()
     with writing(out), tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as scratch:
-        for path, place in places.items():
-            (target := Path(scratch, "new", place)).parent.mkdir(parents=True, exist_ok=True)
-            (shutil.copyfile if copy else os.symlink)(root.resolve() / path, target)
-        put_in_place(Path(scratch, "new"), out)
+        (folder := Path(scratch, "new")).mkdir()
+        new = NewFolder(folder)
+        try:
+            for path, place in places.items():
+                (shutil.copyfile if copy else os.symlink)(root.resolve() / path, new.place(place))
+        except UnusableName as error:
+            raise NoisylabError(f"{out} cannot hold these classes, since {error}. Write a list (.csv).") from error
+        put_in_place(folder, out)
 
 
 def put_in_place(folder: Path, out: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from noisylab.audit.outcome.cleaned_folder import fill_folder, is_filled, places_in_folder
+from noisylab.audit.outcome.cleaned_folder import can_link, fill_folder, is_filled, places_in_folder
 from noisylab.audit.outcome.cleaned_shards import write_shards
 from noisylab.audit.outcome.own_list import OwnList
 from noisylab.audit.outcome.rules import Outcome, outcomes
@@ -16,6 +16,8 @@ from noisylab.audit.record import NAME, Photo
 from noisylab.datasets.user.decisions import DROPPED, Decisions
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.outputs import Output, refuse_class_folder
+from noisylab.utils import notebook
+from noisylab.utils.file_names import lies_in
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
 
@@ -55,6 +57,18 @@ class Cleaned:
     report: Path
     warnings: list[str]
 
+    def __repr__(self) -> str:
+        return f"<Cleaned set of {len(self.labels):,} images, with {len(self.left_out):,} left out>"
+
+    def _repr_html_(self) -> str:
+        totals = [("Kept", len(self.labels)), ("Relabelled", self.relabelled), ("Left out", len(self.left_out))]
+        kinds = [(f"Left out: {kind}", count) for kind, count in self.counts.items()]
+        return notebook.section(
+            notebook.facts("Cleaned set", totals + kinds),
+            notebook.table("Left out", ("Path", "Reason"), self.left_out, len(self.left_out)),
+            notebook.paragraphs(self.warnings),
+        )
+
 
 def run_cleaning(folder: Path, out: Path, wishes: CleanOptions, reporter: Reporter) -> Cleaned:
     audited = Audited(folder, wishes.images)
@@ -76,8 +90,11 @@ def _clean(audited: Audited, out: Path, wishes: CleanOptions, reporter: Reporter
     kept = _kept(record.photos, results, decisions)
     labels = {photo.path: photo.label for photo in kept}
     places = {} if as_list or wishes.shards else places_in_folder(kept)
-    is_there = bool(places) and is_filled(out, audited.root, places, copy)
     output.require_writable()
+    if places and not copy and not can_link(out.resolve().parent):
+        copy = True
+        reporter.say(f"This system or disk does not let you make links, so {out} gets copies of the photos.")
+    is_there = bool(places) and is_filled(out, audited.root, places, copy)
     _require_unchanged(audited, kept, decisions, reporter)
     _warn(audited, results, decisions, reporter)
 
@@ -114,7 +131,7 @@ def _is_list(out: Path, root: Path, wishes: CleanOptions) -> bool:
         return True
     if suffix == ".tar":
         raise NoisylabError(f"shards are written into a folder. Give --shards --out {out.with_suffix('')}.")
-    if out.resolve().is_relative_to(root.resolve()):
+    if lies_in(out, root):
         raise NoisylabError(f"{out} lies among the photos, where it would pass for a class. Choose another --out.")
     return False
 

@@ -13,6 +13,7 @@ from typing import IO
 
 from noisylab.datasets.fetch.digests import file_digest
 from noisylab.errors import DamagedError, NoisylabError
+from noisylab.utils.file_names import NewFolder, UnusableName, caseless
 from noisylab.utils.files import digest_value
 
 FREE_BYTES, BYTES_PER_BYTE = 100_000_000, 100
@@ -77,14 +78,14 @@ def filled_once(folder: Path, source: Path, fill: Callable[[Path], object]) -> N
                     scratch.rename(folder)
                 finally:
                     shutil.rmtree(scratch, ignore_errors=True)
-    except (OSError, RuntimeError) as error:  # RuntimeError: a zip with an unknown compression
+    except (OSError, RuntimeError, UnusableName) as error:  # RuntimeError: a zip with an unknown compression
         raise NoisylabError(f"cannot unpack {source} into {folder.parent}: {error}") from error
 
 
 def extract(budget: Budget, folder: Path, keep: Callable[[str], bool] | None, encoding: str | None = None) -> list[str]:
     """Writes an archive's files into a new folder, and returns their paths. `encoding` is that of a zip's names."""
     folder.mkdir()
-    archive, written, parents = budget.archive, [], {PurePosixPath()}
+    archive, written, new = budget.archive, [], NewFolder(folder)
     with archive.open("rb") as file:
         is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
     try:
@@ -101,12 +102,11 @@ def extract(budget: Budget, folder: Path, keep: Callable[[str], bool] | None, en
                     f"{refusal} is a link or a device. "
                     "If you trust the archive, unpack it yourself and give the folder."
                 )
-            if path.parent not in parents:
-                budget.spend(0, len(new := set(path.parents) - parents))
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                parents |= new
-            if (folder / path).exists():
-                raise NoisylabError(f"{refusal} occurs twice, so one of the two files would be lost")
+            budget.spend(0, len(new.missing_folders(path)))
+            if new.place(path).exists():
+                twin = next((one for one in written if caseless(one) == caseless(path)), str(path))
+                also = "" if str(path) in (twin, *written) else f" for this disk, which cannot tell it from {twin!r}"
+                raise NoisylabError(f"{refusal} occurs twice{also}, so one of the two files would be lost")
             with (folder / path).open("wb") as target:
                 shutil.copyfileobj(content, target)
             written.append(str(path))
@@ -164,4 +164,4 @@ class _StrictHeader(tarfile.TarInfo):
         """tarfile's hook for subclasses. It reads a long name or an extended header into memory, whatever its size."""
         if self.size < 0 or (self.type in b"xXgLK" and self.size > _MAX_HEADER_BYTES):
             raise tarfile.ReadError(f"a header declares {self.size:,} bytes")
-        return super()._proc_member(packed)  # type: ignore[misc, no-any-return]
+        return super()._proc_member(packed)  # type: ignore[misc]

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Literal
 
 from noisylab.errors import NoisylabError
+from noisylab.utils import system
 from noisylab.utils.files import write_file
 
 Algorithm = Literal["sha256", "sha1", "md5", "gunzip"]
@@ -88,7 +89,8 @@ def _measure(path: str, algorithm: Algorithm) -> tuple[bytes | None, bytes | Non
     except (OSError, EOFError, zlib.error):
         return None, None
     after = _status(path)
-    if not before or not after or _signature(before) != _signature(after):
+    # On Windows, `st_ctime` is the time of creation, so a file can get new content and keep its whole signature.
+    if system.on_windows() or not before or not after or _signature(before) != _signature(after):
         return digest, None
     settled = all(abs(now - moment) >= SETTLE_NS for moment in (before.st_mtime_ns, before.st_ctime_ns))
     return digest, _signature(before) if settled else None

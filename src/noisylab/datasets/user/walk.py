@@ -86,7 +86,11 @@ class Finder:
         for base in self._bases:
             if str(path).startswith(base) and path.is_relative_to(base):
                 path = path.relative_to(base)
-        if path.is_absolute() or ".." in path.parts or PureWindowsPath(text).is_absolute():
+                break
+        else:
+            if PureWindowsPath(text).is_absolute():
+                return text, OUTSIDE
+        if path.is_absolute() or ".." in path.parts:
             return text, OUTSIDE
         found = self._follow(list(path.parts), exact=False)
         if not found and _ENCODING == "ascii" and not text.isascii():

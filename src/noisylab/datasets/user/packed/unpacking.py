@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from noisylab.datasets.fetch.archives import Budget, NamesNotText, filled_once
 from noisylab.datasets.fetch.digests import file_digest
@@ -20,6 +20,7 @@ from noisylab.datasets.user.packed import archive, packed_files, parquet_images
 from noisylab.datasets.user.packed.samples import LABELS_FOLDER, Sample
 from noisylab.datasets.user.walk import is_image, walk
 from noisylab.errors import NoisylabError
+from noisylab.utils.file_names import NewFolder, caseless
 from noisylab.utils.files import digest_value
 from noisylab.utils.permissions import private_folder
 
@@ -121,6 +122,7 @@ def _unpack(
 ) -> None:
     root, rows, taken = scratch / "images", [], set[str]()
     root.mkdir(parents=True)
+    new = NewFolder(root)
     is_series = _is_series([packed_files.stem(name) for name in files])
     for number, (name, file) in enumerate(files.items()):
         is_table, own, stem = packed_files.is_parquet(file), scratch / str(number), packed_files.stem(name)
@@ -130,15 +132,14 @@ def _unpack(
         prefix = _prefix(samples, split, "" if is_table or is_labelled or is_series else stem)
         for sample in samples:
             path = _free_name(prefix + sample.name, stem, taken) if is_table or number else prefix + sample.name
-            taken.add(path.casefold())
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            sample.file.rename(root / path)
+            taken.add(caseless(path))
+            sample.file.rename(new.place(PurePosixPath(path)))
             if is_labelled:
                 rows.append(json.dumps(_row(path, sample.columns, split, classes, column)) + "\n")
         shutil.rmtree(own)
     if rows:
         (root / LABELS_FOLDER).mkdir()
-        (root / LABELS_FOLDER / _list_name(tuple(files.values()))).write_text("".join(rows), encoding="ascii")
+        (root / LABELS_FOLDER / _list_name(tuple(files.values()))).write_bytes("".join(rows).encode())
 
 
 def _is_series(stems: list[str]) -> bool:
@@ -161,11 +162,11 @@ def _prefix(samples: list[Sample], split: str, otherwise: str) -> str:
 
 def _free_name(path: str, stem: str, taken: set[str]) -> str:
     """The path, or where another image has it, one with the packed file's name and a number before the image's."""
-    if path.casefold() not in taken:
+    if caseless(path) not in taken:
         return path
     folder, slash, name = path.rpartition("/")
     names = (f"{folder}{slash}{stem}-{number}-{name}" for number in count(len(taken)))
-    return next(name for name in names if name.casefold() not in taken)
+    return next(name for name in names if caseless(name) not in taken)
 
 
 def _row(path: str, columns: dict[str, str], split: str, classes: list[str], column: str | None) -> dict[str, str]:
