@@ -118,6 +118,8 @@ def predict_images(
         reporter.warn(f"{model} is of format 1: it cannot tell unknown images, and is not calibrated. Train it again.")
     if card.precision and classifier.extractor is not None:
         classifier.extractor.speed_up(card.precision, device, torch.get_num_threads())
+    if classifier.extractor is not None:
+        classifier.extractor.use_apple_gpu(reporter.warn)
     size = batch_size(card.preprocessing.size, device, threaded=bool(card.precision))
     rows, kept, failed = [], [], dict[int, str]()
     numbers = range(len(named))

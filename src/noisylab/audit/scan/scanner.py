@@ -18,6 +18,7 @@ from noisylab.datasets.fetch.digests import file_digests
 from noisylab.datasets.images.decoder import MAX_BYTES, decode
 from noisylab.datasets.source import Role, UnreadableImage
 from noisylab.datasets.value_range import ValueRange, given_range
+from noisylab.features.apple_gpu import has_apple_gpu
 from noisylab.features.backbone import Backbone, batch_size, find_backbone, normalise
 from noisylab.features.embedding import Embedding, spread_sample
 from noisylab.features.extractor import Extractor
@@ -196,6 +197,7 @@ class Scanner:
         extractor = Extractor(network, name, size, patches=bool(self.backbone.precision)).to(device)
         if self.backbone.precision:
             extractor.speed_up(self.backbone.precision, device, torch.get_num_threads())
+        extractor.use_apple_gpu(self.reporter.warn)
         self.cache.put([(self._features, _WIDTHS, np.array(extractor.widths, np.int32).tobytes())])
         _, mean, std, _ = pretrained.describe(name, weights)
         return torch.no_grad()(lambda images: extractor(normalise(images, mean, std, device)).cpu().numpy())
@@ -206,6 +208,8 @@ def _what_runs(backbone: Backbone, device: torch.device) -> str:
 
     It names the choices for a transformer and for any other network, since only loading it would tell which it is.
     """
+    if has_apple_gpu():
+        return "/mps"
     names = [] if device.type == "cpu" else [device.type]
     if asked := backbone.precision:
         names += [arithmetic(choose_precision(asked, device, transformer=which)) for which in (True, False)]
