@@ -1,9 +1,9 @@
 """The commands that take the saved decisions further, with the audit's own flags."""
 
-import shlex
 from pathlib import Path
 
 from noisylab.audit.inputs import REVIEW, Inputs
+from noisylab.utils.system import command_line
 
 SAVED = "decisions.csv"
 
@@ -28,7 +28,7 @@ def next_commands(inputs: Inputs, out: Path, review: int, labelled: bool) -> dic
 
     def command(name: str, source: Path, target: Path, *rest: object) -> str:
         words = "noisylab", name, source, "--out", target, "--decisions", out / SAVED, *rest
-        return shlex.join(str(word.absolute() if isinstance(word, Path) else word) for word in words)
+        return command_line(word.absolute() if isinstance(word, Path) else word for word in words)
 
     commands = {"Write a cleaned list": command("clean", out, out / "cleaned" / "labels.csv")}
     if labelled:
