@@ -37,6 +37,7 @@ from noisylab.training import device as devices
 from noisylab.training.data.feeds import FeatureFeed, Feed, InputTransform
 from noisylab.training.data.hold_out import MOST_REPEATS, repeat_rare
 from noisylab.training.data.streaming import CENTRE_SHARE, StreamingFeed
+from noisylab.utils.system import workers_would_rerun_script
 
 UNKNOWN_SHARE = 0.02
 """A model would call at least this share of its own training photos unknown."""
@@ -203,7 +204,7 @@ class NetworkLearner(Learner):
         # Picklable, for the feed's workers.
         reader = self.scanner.reader
         load = partial(_load, reader.root, samples, reader.side, self.backbone.size, reader.value_range)
-        workers = threads() * (self.device.type == "cuda")
+        workers = threads() * (self.device.type == "cuda" and not workers_would_rerun_script())
         # A mirrored arrow or letter would be mislabelled, and frozen features cannot tell which classes are such.
         return StreamingFeed(load, samples.labels, transform, self.device, workers, mirror=False)
 
