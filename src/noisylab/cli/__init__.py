@@ -8,6 +8,7 @@ import typer
 from noisylab import __version__
 from noisylab.cli import evaluate, photos, workspace
 from noisylab.errors import NoisylabError
+from noisylab.utils.system import print_any_name, program_arguments
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -31,7 +32,8 @@ for command in (photos.audit, photos.train, photos.predict, evaluate.evaluate, p
 
 
 def main() -> None:
+    print_any_name()
     try:
-        app(prog_name="noisylab")
+        app(program_arguments(), prog_name="noisylab")
     except NoisylabError as error:
         sys.exit(f"noisylab: {error}")

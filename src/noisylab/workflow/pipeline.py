@@ -21,6 +21,7 @@ from noisylab.pipeline.store.bundles import Bundle
 from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS, PHOTO_KIND, UNSTORED_KINDS, Job, load_job
 from noisylab.pipeline.store.workspace import PRIVATE, SHARDS, Workspace
 from noisylab.utils.gpus import visible_gpus
+from noisylab.utils.system import require_workflow_support
 from noisylab.workflow.hooks import DATA_RULES, FEATURES_RULE, PHOTO_GPU_RULES, around_dag, exit_on_user_error
 from noisylab.workflow.invocation import Invocation
 from noisylab.workflow.requests import ask_as_train, asks_for_gpu, inherited, settle, users_minutes
@@ -45,6 +46,7 @@ class Pipeline:
 
     @exit_on_user_error
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        require_workflow_support()
         self._workflow, self.workspace = workflow, Workspace.open()
         self._main = Invocation(workflow, Plan(self.workspace, config)) if workflow.is_main_process else None
         if self._main is not None and "slots" not in workflow.global_resources:

@@ -5,11 +5,13 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from noisylab.errors import NoisylabError
+from noisylab.utils.system import require_workflow_support
 
 COMPILE_CACHE, TORCHS_DEFAULT = "TORCHINDUCTOR_CACHE_DIR", "torchinductor_"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -18,6 +20,7 @@ RETAINED_BYTES = 2**28
 
 def compile_cache(parent: Path) -> Path:
     """A folder for this user on this node, even if `parent` is on a shared file system, where nodes would race."""
+    assert sys.platform != "win32"  # `prepare_process` has refused it.
     folder = parent / f"noisylab-compiled-{os.getuid()}-{platform.node()}"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():  # torch runs the code that it finds there.
@@ -27,6 +30,7 @@ def compile_cache(parent: Path) -> Path:
 
 def prepare_process(threads: int, cache: Path | None = None) -> None:
     """Set a job's process up, before numpy and torch load. Kernels go under `cache`, or else the node's $TMPDIR."""
+    require_workflow_support()
     for name in ("OMP", "OPENBLAS", "MKL"):  # Snakemake would derive these from --cores.
         os.environ[f"{name}_NUM_THREADS"] = str(threads)
     # Importing torch exports its default, so a job may inherit the login node's, which nobody chose.
