@@ -10,6 +10,7 @@ from noisylab.audit.changes import Changes, compare, earlier_audit
 from noisylab.audit.decided import after_decisions
 from noisylab.audit.findings import Finding, judge_splits
 from noisylab.audit.inputs import Inputs
+from noisylab.audit.notebook import Kind, audit_pictures, audit_tables
 from noisylab.audit.output_folder import keep_out_of_git, lock_output_dir
 from noisylab.audit.photos import has_no_labels, list_labelled
 from noisylab.audit.review.page import render_page
@@ -20,8 +21,10 @@ from noisylab.audit.summary import SUMMARY, Summary, summarise
 from noisylab.audit.truth import against_truth
 from noisylab.datasets.user.decisions import class_cells
 from noisylab.datasets.user.listing import require_some
+from noisylab.datasets.value_range import ValueRange
 from noisylab.outputs import refuse_class_folder
 from noisylab.utils.files import json_text
+from noisylab.utils.notebook import Gallery, percent
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
 
@@ -58,6 +61,22 @@ class Audit:
     """The content of summary.json."""
     changes: Changes | None = field(compare=False)
     """What is new since the last audit into the same folder. None if this is the first."""
+    root: Path = field(compare=False)
+    """The folder that the paths are relative to. For packed images, it lies in the cache."""
+    value_range: ValueRange | None = field(compare=False)
+    """The values that became black and white in 16-bit, signed and float images. None if there are no such images."""
+
+    def show(self, kind: Kind = "suspects", limit: int = 24, *, label: str | None = None) -> Gallery:
+        """The worst findings as pictures, for the last line of a notebook's cell.
+
+        `kind` is `suspects`, `labels`, `images` or `duplicates`. With `label`, only that class is shown.
+        """
+        return audit_pictures(self.issues, kind, limit, label, self.root, self.value_range)
+
+    def _repr_html_(self) -> str:
+        rate = "unknown" if self.noise_rate is None else percent(self.noise_rate, self.noise_interval)
+        notes = [*self.warnings, f"Call .show() for pictures of the suspects, or open {self.report} to review them."]
+        return audit_tables(self.issues, len(self.rejected), rate, notes)
 
     def __repr__(self) -> str:
         return f"<Audit of {len(self.issues):,} images: {self.report}>"
@@ -120,6 +139,8 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
         against_truth=against_truth(rows, labelled),
         verdict=judgement.verdict,
         summary=summary,
+        root=inputs.root,
+        value_range=scanner.reader.value_range,
         changes=None if earlier is None else compare(earlier, rows, given, digests),
     )
 
