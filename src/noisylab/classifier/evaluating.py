@@ -25,6 +25,7 @@ from noisylab.errors import abbreviate
 from noisylab.features.pixels import squeezed
 from noisylab.outputs import Output, refuse_class_folder
 from noisylab.training.data.hold_out import joined
+from noisylab.utils import notebook
 from noisylab.utils.files import json_text
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
@@ -66,6 +67,26 @@ class Evaluation(Metrics):
     """The metrics without the training images and the missing classes, if there are such images and also others."""
     rejected: list[tuple[str, str]] = field(repr=False)
     warnings: list[str]
+
+    def _repr_html_(self) -> str:
+        percent, names = notebook.percent, sorted(self.recall, key=self.recall.__getitem__)
+        totals = [
+            ("Images", self.images),
+            ("Accuracy", percent(self.accuracy, self.accuracy_interval)),
+            ("Balanced accuracy", percent(self.balanced_accuracy, self.balanced_accuracy_interval)),
+        ]
+        if self.fair:
+            fair = percent(self.fair.accuracy, self.fair.accuracy_interval)
+            totals.append(("Accuracy without training images and missing classes", fair))
+        recalls = {name: percent(self.recall[name], self.recall_interval[name]) for name in names}
+        classes = ((name, self.support[name], recalls[name], percent(self.precision[name])) for name in names)
+        mistakes = ((*one[:3], percent(one.confidence)) for one in self.mistakes)
+        return notebook.section(
+            notebook.facts("Evaluation, with 95 % intervals", totals),
+            notebook.table("Lowest recall first", ("Class", "Images", "Recall", "Precision"), classes, len(names)),
+            notebook.table("Mistakes", ("Path", "Label", "Predicted", "Confidence"), mistakes, len(self.mistakes)),
+            notebook.paragraphs(self.warnings),
+        )
 
 
 def run_evaluation(

@@ -25,6 +25,7 @@ from noisylab.features.file_batches import in_batches
 from noisylab.migrations.model_decoding import FIRST_WITH_RANGE
 from noisylab.outputs import Output, refuse_class_folder
 from noisylab.training.device import find_device
+from noisylab.utils import notebook
 from noisylab.utils.files import default_cache
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
@@ -65,6 +66,14 @@ class PhotoPredictions:
 
     def __repr__(self) -> str:
         return f"<PhotoPredictions for {len(self.rows):,} images, {len(self.rejected):,} rejected>"
+
+    def _repr_html_(self) -> str:
+        words = {True: "yes", False: "no", None: ""}
+        cells = ((row.path, row.label, notebook.percent(row.confidence), words[row.unknown]) for row in self.rows)
+        return notebook.section(
+            notebook.table("Predictions", ("Path", "Label", "Confidence", "Unknown"), cells, len(self.rows)),
+            notebook.table("Files not used", ("Path", "Reason"), self.rejected, len(self.rejected)),
+        )
 
 
 def rejected_file(out: Path) -> Path:

@@ -30,6 +30,7 @@ from noisylab.pipeline.keys.corrections import PREFIX
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.plugins.by_name import methods_with
 from noisylab.training.device import describe, find_device
+from noisylab.utils import notebook
 from noisylab.utils.files import json_text, read_json, read_versioned
 from noisylab.utils.progress import Reporter
 from noisylab.utils.spreadsheets import csv_text, path_cell, rejected_csv, text_cell
@@ -80,6 +81,22 @@ class Training:
     """The logistic regressions that were tried, the winner first: their `c`, `noise_rate` and held-out `loss`."""
     refitted: bool = False
     """Whether the stored model has also learnt the validation images, after they were scored."""
+
+    def _repr_html_(self) -> str:
+        rows = [("Trained on", self.images["train"]), ("Suspects left out", self.images["suspect"])]
+        scores = [(f"{split.capitalize()} accuracy", f"{own:.1f} %") for split, own in self.accuracy.items()]
+        for split, gain in self.difference.items():
+            text = "{points:+.1f} points ({low:+.1f} to {high:+.1f})".format(**gain)
+            scores.append((f"Difference from {self.baseline}, {split}", text))
+        scores += [(f"Balanced accuracy, {split}", f"{own:.1f} %") for split, own in self.balanced_accuracy.items()]
+        columns = self.recall.values()
+        names = sorted(set().union(*columns), key=lambda name: (min(own.get(name, 100) for own in columns), name))
+        recalls = ([name, *(f"{own[name]:.1f} %" if name in own else "" for own in columns)] for name in names)
+        return notebook.section(
+            notebook.facts(f"Training by {self.method}", [*rows, *scores]),
+            notebook.table("Recall, lowest first", ("Class", *self.recall), recalls, len(names)),
+            notebook.paragraphs(self.warnings),
+        )
 
 
 def run_training(
