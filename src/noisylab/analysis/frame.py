@@ -93,12 +93,20 @@ def _results(run: Run, metrics: Mapping[str, Definition]) -> list[dict[str, Any]
 
 
 def load_runs(workspace: str | os.PathLike[str] = ".", *, config: Mapping[str, Any] | None = None) -> pd.DataFrame:
-    """A row for each finished run and test set, with its settings and results, the plug-ins' metrics among them.
+    """List the finished runs of a workspace, with their settings and results.
 
-    `balanced`, `ece` and those metrics are missing where `has_predictions` is False.
+    Args:
+        workspace: The folder that holds params.yaml.
+        config: Changes to params.yaml, as Snakemake's `--config` makes them, such as `{"preset": "paper"}`.
 
-    `current` is True if a table of today's params, code and data has the run, False if none has, and missing where
-    that cannot be told. `config` changes params.yaml as Snakemake's `--config` does, such as `{"preset": "paper"}`.
+    Returns:
+        A pandas data frame with a row for each run and test set. `current` is True if a table of the present settings,
+        code and data has the run, False if none has, and missing if that cannot be told. `balanced`, `ece` and the
+        plug-ins' metrics are missing where `has_predictions` is False.
+
+    Example:
+        >>> runs = load_runs()
+        >>> runs[runs.current].groupby("method")["last"].mean()
     """
     root = Path(workspace).expanduser().resolve()
     if not (root / PARAMS).is_file():

@@ -174,9 +174,21 @@ def workspace_of(folder: Path, given: str | os.PathLike[str] | None = None) -> W
 def load_run(
     folder: str | os.PathLike[str], *, device: Device = "cpu", workspace: str | os.PathLike[str] | None = None
 ) -> LoadedRun:
-    """Open the run in `folder`, such as runs/DATASET/NOISE/METHOD/seed0-KEY.
+    """Open a finished run, to look at its history, its network and its predictions.
 
-    Its shards and plug-ins are those of `workspace`: by default the one that it lies in, or else the present folder.
+    Args:
+        folder: The run's folder, such as runs/DATASET/NOISE/METHOD/seed0-KEY. `load_runs` lists these under `path`.
+        device: Where the network runs, `cpu` or `cuda`.
+        workspace: The workspace that has the run's shards and plug-ins. The default is the one that the run lies in,
+            or else the current folder.
+
+    Returns:
+        A `LoadedRun`, which has the run's `settings`, `summary` and `history`, and can `predict` any of its `splits`.
+
+    Example:
+        >>> run = load_run(load_runs()["path"][0])
+        >>> run.history.plot(x="epoch", y="loss")
+        >>> run.predict("test").accuracy
     """
     path = Path(os.path.abspath(Path(folder).expanduser()))  # noqa: PTH100 (runs/ may be a link to another disk)
     if device not in get_args(Device):

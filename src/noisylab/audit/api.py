@@ -51,9 +51,38 @@ def audit(
     quiet: bool = False,
     **shared: Unpack[PhotoOptions],
 ) -> "Audit":
-    """Find wrong labels, bad images and duplicates, and write issues.csv, rejected.csv and report.html to `out`.
+    """Find wrong labels, bad images and duplicates, and write a page on which you can review them.
 
-    It also takes the keywords of `PhotoOptions`, such as `labels` and `backbone`.
+    Args:
+        images: A folder with a subfolder for each class, a ZIP or tar archive, WebDataset shards or Parquet files.
+        out: The folder for report.html, issues.csv, rejected.csv and summary.json.
+        review: How many thumbnails the review page holds. It loads further pictures from the folder.
+        unlabelled: The subfolders are not classes, so only bad images and duplicates are sought.
+        quiet: Show no progress and no warnings.
+        labels: A list of paths and labels, such as a CSV file, that takes the place of the class folders.
+        decisions: The decisions that you saved from report.html.
+        backbone: The pretrained network that computes the features. It is a timm model with its tag, a Hugging Face
+            repository or a local copy of one. The default is DINOv2-small.
+        weights: A local weights file for the timm model in `backbone`, in place of a download.
+        image_size: The side of the network's input in pixels. The default is the backbone's own.
+        encoding: The encoding of the lists, such as `cp1252`. The default is UTF-8.
+        path_column: The column of `labels` that holds the paths or ids.
+        label_column: The column of `labels` that holds the labels.
+        splits: Whether to follow the columns and folders that mark splits or groups. The default is True.
+        mirror: Whether a mirrored or turned picture shows the same class. The default is True.
+        value_range: The two values that become black and white in 16-bit, signed and float images. By default
+            they are fitted to the images.
+        cache: The folder in which features are kept. The default is `$NOISYLAB_CACHE` or `~/.cache/noisylab`.
+
+    Returns:
+        An `Audit`. Its `issues` has a row for each readable image, worst first, `rejected` lists the other files,
+        and `noise_rate` is the estimated share of wrong labels. A notebook shows it as tables, and
+        `show(kind, limit, label=None)` draws its `suspects`, `labels`, `images` or `duplicates` as pictures.
+
+    Example:
+        >>> result = audit("photos", "audit")
+        >>> [row.path for row in result.issues if row.label_issue]
+        >>> result.show("labels", 12)
     """
     from noisylab.audit.auditing import run_audit
     from noisylab.utils.progress import Reporter
@@ -79,11 +108,34 @@ def train(
     quiet: bool = False,
     **shared: Unpack[PhotoOptions],
 ) -> "Training":
-    """Train a classifier, compare it with a plain baseline, and save it in `out`. The same call resumes.
+    """Train a classifier, compare it with a plain baseline, and save it. After an interruption, the same call resumes.
 
-    By default it leaves out the audit's certain findings, and stores the logistic regression on frozen features that
-    does best on held-out labels. `method` or `epochs` trains a head by a method instead. `head_only=False` fine-tunes
-    the backbone, as is the default for a CNN on a GPU. It also takes the keywords of `PhotoOptions`, such as `labels`.
+    By default, it leaves out the audit's nearly certain findings. It then stores the logistic regression on frozen
+    features that does best on held-out labels.
+
+    Args:
+        images: The labelled images, in any form that `audit` takes.
+        out: The folder for the model.
+        method: A method from `noisylab methods`, which then trains in place of the logistic regression.
+        plugins: One or more Python files that define your own method.
+        test_labels: A list of test images under `images`, with trusted labels. They are never trained on.
+        head_only: True trains only a head on frozen features, and False fine-tunes the backbone. By default, only a
+            CNN on an NVIDIA GPU is fine-tuned.
+        use_suspects: Whether to train on the images that an audit would leave out. By default they are used only
+            if `method` is given.
+        compare: Whether to train a plain baseline too, and report both.
+        epochs: The length of a method's schedule, or of fine-tuning. With it, a method trains the head.
+        seed: The seed for the split and the training.
+        quiet: Show no progress and no warnings.
+        **shared: The keywords from `labels` to `cache` that `audit` takes, with the same meanings.
+
+    Returns:
+        A `Training`. Its `accuracy`, `balanced_accuracy` and `recall` are percentages for each split that was scored,
+        and `difference` compares the model with the baseline. A notebook shows it as tables.
+
+    Example:
+        >>> result = train("photos", "model", decisions="audit/decisions.csv")
+        >>> result.accuracy["validation"]
     """
     from noisylab.audit.train.training import TrainOptions, run_training
     from noisylab.recipe import MAX_EPOCHS
@@ -107,9 +159,25 @@ def predict(
     value_range: Sequence[float] | None = None,
     quiet: bool = False,
 ) -> "PhotoPredictions":
-    """Label an image, a folder, or a list of paths and PIL images, with the model that `train` saved.
+    """Label images with a trained model.
 
-    `out` is a CSV file to write. `value_range`, as (black, white), replaces the model's for 16-bit and float images.
+    Args:
+        model: The folder that `train` or `export` wrote.
+        images: An image file, a folder with images at any depth, a PIL image, or a list of paths and PIL images.
+        out: A CSV file to write. Without it, nothing is written.
+        probabilities: Whether to give the probability of every class too.
+        value_range: The two values that become black and white in 16-bit, signed and float images. The default is
+            the model's range.
+        quiet: Show no progress and no warnings.
+
+    Returns:
+        A `PhotoPredictions`. Each of its `rows` has a `path`, a `label`, a `confidence`, and `unknown`, which is True
+        for an image unlike all the model's classes. `rejected` lists the unreadable files, and `to_frame()` gives a
+        pandas data frame. A notebook shows it as a table.
+
+    Example:
+        >>> predict("model", "new_photos").to_frame()
+        >>> predict("model", "cat.jpg").rows[0].label
     """
     from noisylab.classifier.predicting import run_prediction
     from noisylab.plugins.by_name import network_here
@@ -133,10 +201,30 @@ def evaluate(
     cache: Place | None = None,
     quiet: bool = False,
 ) -> "Evaluation":
-    """Score the model in the folder `model` on labelled `images`, which are read as `train` reads them.
+    """Measure how well a trained model does on labelled images.
 
-    `out` is a folder for metrics.json, the confusion matrix and the mistakes. The result has the same values, such as
-    `evaluate("model", "test_photos").recall["cat"]`, a share from 0 to 1.
+    Args:
+        model: The folder that `train` or `export` wrote.
+        images: The labelled images, in any form that `audit` takes. If they have a test split, only that is scored.
+        out: A folder for metrics.json, the confusion matrix and the mistakes. Without it, these are not written.
+        labels: A list of paths and labels that takes the place of the class folders.
+        encoding: The encoding of that list, such as `cp1252`. The default is UTF-8.
+        path_column: The column of `labels` that holds the paths or ids.
+        label_column: The column of `labels` that holds the labels.
+        splits: Whether to follow the columns and folders that mark splits or groups.
+        value_range: The two values that become black and white in 16-bit, signed and float images. The default is
+            the model's range.
+        cache: The folder for what is kept between calls. The default is `$NOISYLAB_CACHE` or `~/.cache/noisylab`.
+        quiet: Show no progress and no warnings.
+
+    Returns:
+        An `Evaluation`. Its `accuracy`, `balanced_accuracy`, `recall` and `precision` are shares from 0 to 1. It also
+        has the `confusion` matrix, the `mistakes`, and in `seen_in_training` the images that the model was trained on.
+        A notebook shows it as tables.
+
+    Example:
+        >>> result = evaluate("model", "test_photos")
+        >>> result.accuracy, result.accuracy_interval, result.recall["cat"]
     """
     from noisylab.classifier.evaluating import run_evaluation
     from noisylab.plugins.by_name import network_here
@@ -163,10 +251,28 @@ def clean(
     encoding: str | None = None,
     quiet: bool = False,
 ) -> "Cleaned":
-    """Write what is left after an audit and its decisions: a list if `out` ends in .csv, else a folder of links.
+    """Write the images that remain after an audit and your decisions. No original file is changed.
 
-    `decisions` replaces those that the audit was given. With `shards`, the folder gets WebDataset shards. With
-    `keep_columns`, the list is a corrected copy of the one that was audited.
+    Args:
+        audited: The folder that `audit` wrote.
+        out: A name that ends in .csv for a list of labels, or else a new folder, which gets a subfolder of links for
+            each class. Where the system allows no links, it gets copies.
+        decisions: The decisions that you saved from report.html. They replace those that the audit was given.
+        keep_suspects: Keep even the nearly certain suspects that nobody has decided on.
+        copy: Fill the folder with copies in place of links.
+        shards: Fill the folder with WebDataset shards.
+        keep_columns: Write a corrected copy of the list that was audited, with all its columns.
+        images: Where the images are now, if they have moved since the audit.
+        encoding: The encoding of the decisions file, such as `cp1252`. The default is the one that the audit used.
+        quiet: Show no progress and no warnings.
+
+    Returns:
+        A `Cleaned`. Its `labels` has the label of each image that is kept, by path, and `left_out` has the path and
+        the reason for each other file. A notebook shows it as tables.
+
+    Example:
+        >>> result = clean("audit", "clean.csv", decisions="audit/decisions.csv")
+        >>> len(result.labels), result.relabelled
     """
     from noisylab.audit.outcome.cleaning import CleanOptions, run_cleaning
     from noisylab.utils.progress import Reporter
@@ -176,7 +282,19 @@ def clean(
 
 
 def export(source: Place, out: Place, *, quiet: bool = False) -> None:
-    """Write a model as ONNX if `out` ends in .onnx, and otherwise a table's run as a model."""
+    """Write a model as an ONNX file, or turn a table's run into a model.
+
+    Args:
+        source: The folder of a model, or of a run that kept its weights.
+        out: A name that ends in .onnx, or else a folder for the run's model, which `predict` can then use.
+        quiet: Show no progress and no warnings.
+
+    Returns:
+        Nothing. The result is in `out`.
+
+    Example:
+        >>> export("model", "model.onnx")
+    """
     from noisylab.analysis.export import run_export
     from noisylab.utils.progress import Reporter
 
@@ -186,9 +304,23 @@ def export(source: Place, out: Place, *, quiet: bool = False) -> None:
 def score_labels(
     labels: Any, *, embeddings: Any = None, probabilities: Any = None, classes: Sequence[Any] | None = None
 ) -> "DataFrame":
-    """The audit's label scores, in the order of `labels`, from (N, D) embeddings or (N, C) probabilities.
+    """Score labels as the audit does, from your own embeddings or predicted probabilities. Give one of the two.
 
-    Probabilities must come from a classifier that has not seen these labels. `classes` names their columns.
+    Args:
+        labels: The N given labels, as a list, an array, a tensor or a pandas series.
+        embeddings: An array of shape (N, D), with a feature vector for each sample.
+        probabilities: An array of shape (N, C). Each row must come from a classifier that has not seen that sample's
+            label, as in cross-validation.
+        classes: The class of each column of `probabilities`.
+
+    Returns:
+        A pandas data frame in the order of `labels`. A low `label_score` means that the label is probably wrong,
+        `label_issue` flags such rows, and `suggested_label` gives the likelier class. The estimated share of wrong
+        labels is in `attrs["noise_rate"]`.
+
+    Example:
+        >>> table = score_labels(labels, embeddings=vectors)
+        >>> table[table.label_issue].sort_values("label_score")
     """
     from noisylab.audit.score_labels import score_table
 

@@ -20,7 +20,7 @@ from noisylab.utils.gpus import VISIBLE, NoGpuError, visible_gpus
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-HIDE_THE_GPU = f"set {VISIBLE} to nothing"
+HIDE_THE_GPU = f"set {VISIBLE} to -1"  # On Windows, an empty value would remove the variable.
 ANOTHER_BUILD = "docs/clusters.md says how to install a PyTorch that fits a card"
 NO_KERNELS = re.compile("no kernel image|unsupported toolchain")
 BROKEN_DRIVER = re.compile("Error 80[34]")
