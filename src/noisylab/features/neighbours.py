@@ -1,15 +1,14 @@
-"""Each vector's nearest neighbours, in time and memory that grow as the count of vectors does."""
+"""Each vector's nearest neighbours: by exact search in a small set, and cluster by cluster with Faiss in a large one."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from noisylab.features.embedding import spread_sample, unit
 from noisylab.utils.streams import Stream, generator
 
-CELL, PROBES = 1000, 8
-"""The vectors are clustered into cells of about this many, and each meets those of its nearest cells. So the search is
-exact up to the product of the two."""
+CELL, PROBES = 400, 32
+"""A large set is clustered into cells of about CELL vectors, and each vector is compared with those of its PROBES
+nearest cells. Up to the product of the two, that would save nothing, so the search is exact."""
 _PRODUCTS_AT_ONCE = 4_000_000
 
 
@@ -21,20 +20,12 @@ class Neighbours(NamedTuple):
 
 
 def nearest(vectors: np.ndarray, count: int) -> Neighbours:
-    """Among (N, D) vectors of length one. None is its own neighbour."""
-    total, count = len(vectors), min(count, len(vectors) - 1)
-    rows, similarity = np.zeros((total, count), np.int32), np.full((total, count), -np.inf, np.float32)
-    probes = _probes(vectors)
-    for cell in np.unique(probes[:, 0]):
-        members, askers = np.flatnonzero(probes[:, 0] == cell), np.flatnonzero((probes == cell).any(1))
-        own = vectors[members].T
-        for some in chunks(askers, len(members)):
-            products = np.where(some[:, None] == members, -np.inf, vectors[some] @ own)
-            values = np.hstack([similarity[some], products])
-            best = _largest(values, count)
-            names = np.hstack([rows[some], np.broadcast_to(members.astype(np.int32), products.shape)])
-            rows[some], similarity[some] = np.take_along_axis(names, best, 1), np.take_along_axis(values, best, 1)
-    return Neighbours(rows, similarity)
+    """The `count` nearest among (N, D) vectors of length one. No vector is its own neighbour.
+
+    The similarities are exact, even where a neighbour is missed. The same input gives the same result.
+    """
+    count = min(count, len(vectors) - 1)
+    return _exact(vectors, count) if len(vectors) <= CELL * PROBES else _by_cells(vectors, count)
 
 
 def chunks(rows: np.ndarray, cost: int) -> list[np.ndarray]:
@@ -43,19 +34,41 @@ def chunks(rows: np.ndarray, cost: int) -> list[np.ndarray]:
     return np.split(rows, range(step, len(rows), step))
 
 
-def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """The columns of each row's `count` largest values, in falling order."""
-    columns = np.argpartition(-values, max(0, count - 1), axis=1)[:, :count]
-    return np.take_along_axis(columns, np.argsort(-np.take_along_axis(values, columns, 1), axis=1, kind="stable"), 1)
+def _exact(vectors: np.ndarray, count: int) -> Neighbours:
+    rows, similarity = np.zeros((len(vectors), count), np.int32), np.empty((len(vectors), count), np.float32)
+    for some in chunks(np.arange(len(vectors)), len(vectors)):
+        products = vectors[some] @ vectors.T
+        products[np.arange(len(some)), some] = -np.inf
+        best = np.argpartition(-products, max(0, count - 1), axis=1)[:, :count]
+        order = np.argsort(-np.take_along_axis(products, best, 1), axis=1, kind="stable")
+        rows[some] = np.take_along_axis(best, order, 1)
+        similarity[some] = np.take_along_axis(products, rows[some], 1)
+    return Neighbours(rows, similarity)
 
 
-def _probes(vectors: np.ndarray) -> np.ndarray:
-    """(N, probes) the nearest cells of each vector, its own first. The cells come from a few steps of k-means."""
-    if len(vectors) <= CELL * PROBES:
-        return np.zeros((len(vectors), 1), int)
-    cells = -(-len(vectors) // CELL)
-    sample = vectors[spread_sample(len(vectors), 100 * cells)]
-    centres = sample[generator(0, Stream.AUDIT).permutation(len(sample))[:cells]]
-    for _ in range(6):
-        centres = unit(np.eye(cells, dtype=np.float32)[(sample @ centres.T).argmax(1)].T @ sample)
-    return np.vstack([_largest(vectors[some] @ centres.T, PROBES) for some in chunks(np.arange(len(vectors)), 1000)])
+def _by_cells(vectors: np.ndarray, count: int) -> Neighbours:
+    """An inverted-file search. Faiss's own IndexIVFFlat takes one query at a time; here all the queries of a cell
+    share one matrix product, which is several times as fast."""
+    import faiss  # Most folders are too small to need it.
+
+    total, cells = len(vectors), -(-len(vectors) // CELL)
+    kmeans = faiss.Kmeans(vectors.shape[1], cells, niter=8, spherical=True, min_points_per_centroid=1)
+    kmeans.train(vectors[generator(0, Stream.AUDIT).permutation(total)[: 64 * cells]])
+    parts = chunks(np.arange(total), vectors.shape[1])
+    probes = np.vstack([kmeans.index.search(vectors[some], PROBES)[1].astype(np.int32) for some in parts])
+    best = faiss.ResultHeap(total, count, keep_max=True)
+    for members, askers in zip(_by_value(probes[:, :1], cells), _by_value(probes, cells), strict=True):
+        own = vectors[members].T
+        for some in chunks(askers, max(own.shape)) if len(members) else ():
+            products = (vectors[some] @ own).astype(np.float32, copy=False)
+            inside = np.flatnonzero(probes[some, 0] == probes[members[0], 0])
+            products[inside, np.searchsorted(members, some[inside])] = -np.inf
+            best.add_result_subset(some, products, members)
+    best.finalize()
+    return Neighbours(best.I.clip(0).astype(np.int32), np.where(best.I < 0, -np.inf, best.D))
+
+
+def _by_value(table: np.ndarray, values: int) -> list[np.ndarray]:
+    """For each number below `values`, the rows of `table` that hold it, in rising order."""
+    rows = np.argsort(table, axis=None, kind="stable") // table.shape[1]
+    return np.split(rows, np.bincount(table.ravel(), minlength=values).cumsum()[:-1])
