@@ -1,78 +1,113 @@
-"""How much each image resembles each class, judged without its own label.
+"""Several classifiers that rate each image against each class without seeing the image's own label.
 
-Each member maps the images through a Gaussian kernel on landmarks of its own, and whitens the result. A class is the
-sum of its images there. So an image is left out by one subtraction, and a rare class weighs as much as a common one.
+They are ridge regressions: linear, with a Gaussian kernel, and on the nearest neighbours. A ridge regression's
+prediction is a weighted sum of the labels, so leaving one image out takes a subtraction and no second fit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy import linalg, sparse
 
-from noisylab.features.embedding import spread_sample
+from noisylab.audit.scores.neighbour_votes import neighbour_weights
+from noisylab.features.embedding import spread_sample, unit
+from noisylab.features.neighbours import chunks
 from noisylab.utils.streams import Stream, generator
 
-MEMBERS = 3
-LANDMARKS = 768
-SHARPNESS = 2.0
-_CHUNK = 2048
+LINEAR_RIDGES, KERNEL_RIDGES = (2.0, 20.0), (0.5, 8.0)
+"""Penalties, as multiples of an image's mean squared length. The held-out likelihood weighs them against each other."""
+LANDMARKS, SHARPNESS = 1024, 2.0
 _KEPT_VALUES = 64_000_000
-"""Up to this many mapped values are kept between passes. Beyond it they are computed again."""
+"""Up to this many of a regression's inputs are kept between passes. A larger set computes them again."""
+Members = Callable[[np.ndarray], np.ndarray]
+"""From row numbers to (classifiers, rows, C) scores."""
 
 
-class _Member:
-    def __init__(self, vectors: np.ndarray, seed: int) -> None:
-        count = min(LANDMARKS, max(len(vectors) // 3, 16))
-        self._landmarks = vectors[generator(seed, Stream.AUDIT).permutation(len(vectors))[:count]]
-        count = len(self._landmarks)
-        root = linalg.cholesky(self._kernel(self._landmarks) + 1e-3 * np.eye(count), lower=True)
-        basis = linalg.solve_triangular(root, np.eye(count), lower=True).T.astype(np.float32)
-        sample = self._kernel(vectors[spread_sample(len(vectors))])
-        self._mean = sample.mean(0)
-        mapped = (sample - self._mean) @ basis
-        variances, axes = linalg.eigh(mapped.T @ mapped / len(mapped), driver="evd")
-        variances = variances.clip(0)
-        self._whiten = basis @ axes / np.sqrt(variances + variances.mean() + 1e-12)
+class _Ridge:
+    """Ridge regressions with several penalties on `inputs(images) @ basis`."""
 
-    def _kernel(self, vectors: np.ndarray) -> np.ndarray:
-        return np.exp(SHARPNESS * (vectors @ self._landmarks.T - 1))
+    def __init__(
+        self, inputs: Callable[[np.ndarray], np.ndarray], basis: np.ndarray, total: int, ridges: tuple[float, ...]
+    ) -> None:
+        self._parts = chunks(np.arange(total), len(basis))
+        if total * len(basis) <= _KEPT_VALUES:
+            inputs = np.vstack([inputs(part) for part in self._parts]).__getitem__
+        mean = inputs(spread_sample(total)).mean(0)
+        self._inputs = lambda images: inputs(images) - mean
+        gram = np.zeros(basis.shape, np.float32)
+        for part in self._parts:
+            mapped = self._inputs(part) @ basis
+            gram += mapped.T @ mapped
+        variances, axes = linalg.eigh(gram, driver="evd")
+        variances, self._axes = variances.clip(0), basis @ axes
+        penalties = np.array(ridges, np.float32)[:, None] * (variances.sum() / total + 1e-9)
+        self._gains = 1 / (variances + penalties)
+        own = [self._gains @ np.square(self._inputs(part) @ self._axes).T for part in self._parts]
+        self._leverage = np.hstack(own)[..., None]
 
-    def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        return (self._kernel(vectors) - self._mean) @ self._whiten
+    def fit(self, targets: sparse.csr_array, shares: np.ndarray) -> Members:
+        """`shares` is the mean target, which is subtracted."""
+        sums = np.zeros((len(self._axes), len(shares)), np.float32)
+        for part in self._parts:
+            sums += (targets[part].T @ self._inputs(part)).T
+        sums = self._axes.T @ (sums - sums.sum(1, keepdims=True) * shares)
+        coefficients = self._axes @ (self._gains[..., None] * sums)
+
+        def predict(images: np.ndarray) -> np.ndarray:
+            leverage, own = self._leverage[:, images], _centred(targets[images], shares)
+            return (self._inputs(images) @ coefficients - leverage * own) / (1 - leverage).clip(0.01)
+
+        return predict
 
 
 class Ensemble:
-    """Over (N, D) vectors of length one."""
+    """Over (N, D) vectors of length one, as `Embedding` gives them."""
 
     def __init__(self, vectors: np.ndarray) -> None:
-        self._vectors = vectors
-        self._members = [_Member(vectors, seed) for seed in range(MEMBERS)]
-        self._kept: dict[int, list[np.ndarray]] = {}
+        total, sample = len(vectors), vectors[spread_sample(len(vectors))]
+        mean = sample.mean(0)
+        # The embedding is half whitened, which suits the neighbours. With few or noisy labels, a regression does better
+        # if the strong directions keep their weight.
+        variances, axes = linalg.eigh((sample - mean).T @ (sample - mean), driver="evd")
+        stretch = axes * np.sqrt(variances.clip(0) / (variances.max() + 1e-12))
 
-    def _chunks(self) -> Iterator[tuple[slice, list[np.ndarray]]]:
-        for start in range(0, len(self._vectors), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
-            mapped = self._kept.get(start) or [member(self._vectors[chunk]) for member in self._members]
-            if chunk.stop * MEMBERS * LANDMARKS <= _KEPT_VALUES:
-                self._kept[start] = mapped
-            yield chunk, mapped
+        def stretched(images: np.ndarray) -> np.ndarray:
+            return unit((vectors[images] - mean) @ stretch)
 
-    def likeness(self, taught: sparse.csr_array) -> Iterator[tuple[slice, np.ndarray]]:
-        """(rows, C) likeness, chunk by chunk. `taught` is (N, C), with 1 where an image is an example of a class."""
-        sums: list[np.ndarray] = []
-        for chunk, mapped in self._chunks():
-            parts = [taught[chunk].T @ points for points in mapped]
-            sums = [total + part for total, part in zip(sums, parts, strict=True)] if sums else parts
-        for chunk, mapped in self._chunks():
-            own = taught[chunk].nonzero()
-            each = (_along_classes(points, total, *own) for points, total in zip(mapped, sums, strict=True))
-            yield chunk, sum(each, np.zeros((1, 1), np.float32)) / MEMBERS
+        def kernel(images: np.ndarray) -> np.ndarray:
+            return np.exp(SHARPNESS * (stretched(images) @ landmarks.T - 1))
+
+        chosen = generator(0, Stream.AUDIT).permutation(total)[:LANDMARKS]
+        landmarks, identity = stretched(chosen), np.eye(len(chosen))
+        root = linalg.cholesky(kernel(chosen) + 3e-3 * identity, lower=True)
+        nystroem = linalg.solve_triangular(root, identity, lower=True).T.astype(np.float32)
+        self._ridges = (
+            _Ridge(vectors.__getitem__, stretch, total, LINEAR_RIDGES),
+            _Ridge(kernel, nystroem, total, KERNEL_RIDGES),
+        )
+        self._neighbours = neighbour_weights(vectors)
+
+    def fit(self, images: np.ndarray, labels: sparse.csr_array) -> Members:
+        """Row i of the (rows, C) `labels` teaches the classes of image `images[i]`, or nothing if it is all zeros.
+
+        The result takes row numbers. No row's scores rest on any row of the same image.
+        """
+        weights = (1 / np.bincount(images)[images]).astype(np.float32)
+        shape = self._neighbours.shape[0], len(images)
+        targets = sparse.csr_array((weights, (images, np.arange(len(images)))), shape) @ labels
+        sizes = targets.sum(0)
+        shares, spread = sizes / sizes.sum(), np.sqrt(sizes.clip(1))
+        fitted = [ridge.fit(targets, shares) for ridge in self._ridges]
+
+        def predict(rows: np.ndarray) -> np.ndarray:
+            local = _centred(self._neighbours[images[rows]] @ targets, shares)
+            # The noise in a class's score grows as the root of its size. Dividing by it lets a rare class be heard.
+            scores = np.concatenate([*(member(images[rows]) for member in fitted), local[None]]) / spread
+            return scores - scores.mean(2, keepdims=True)
+
+        return predict
 
 
-def _along_classes(points: np.ndarray, sums: np.ndarray, rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """How far each point lies along each class's sum. The points `rows` are first taken out of their `classes`."""
-    products, squares = points @ sums.T, np.square(sums).sum(1)
-    along = products / np.sqrt(squares + 1e-6)
-    own, itself = products[rows, classes], np.square(points[rows]).sum(1)
-    along[rows, classes] = (own - itself) / np.sqrt((squares[classes] - 2 * own + itself).clip(0) + 1e-6)
-    return along
+def _centred(targets: sparse.csr_array, shares: np.ndarray) -> np.ndarray:
+    dense = targets.toarray()
+    return dense - dense.sum(1, keepdims=True) * shares

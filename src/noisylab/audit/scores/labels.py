@@ -1,31 +1,33 @@
 """The chance that each label is right. N counts images and C classes.
 
-Two classifiers say what an image looks like, and an estimated transition matrix says how often such an image gets this
-label by mistake. Bayes' rule joins the two. The classifiers then learn again, from the trusted labels.
+Classifiers that have not seen a label say what its image looks like, and a transition matrix says how often such an
+image gets that label by mistake. Bayes' rule joins the two. docs/label-scores.md describes each step.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from noisylab.audit.scores.candidates import find_candidates, tally_votes
 from noisylab.audit.scores.ensemble import Ensemble
-from noisylab.audit.scores.neighbour_votes import Neighbourhoods
-from noisylab.audit.scores.transition import CAUTIOUS, DECISIVE, LEAST_RATE, Candidates, decisiveness_for, fit_posterior
+from noisylab.audit.scores.separation import describe, measure_separation, weak_classes
+from noisylab.audit.scores.stacking import Classifier, self_trained, stacked
+from noisylab.audit.scores.transition import LEAST_RATE, fit_posteriors
+from noisylab.features.embedding import unit
 
 SUSPECT_BELOW = 0.55
 """A missed wrong label costs more than a second look at a right one, so the line lies above one half."""
+CERTAIN_BELOW = 0.15
+"""A label is nearly certain to be wrong if even the most cautious reading scores it below this."""
 FEWEST_EXAMPLES = 5
 """A class with fewer distinct images is not judged."""
-LEAST_SKILL = 0.05
-CANDIDATES = 32
-"""Only an image's likeliest classes are weighed, so that memory does not grow with N × C."""
-LOCAL_WEIGHT = 1.5
-_TAIL_GROUPS, _ROUNDS, _CHUNK = 8, 2, 2048
-Likeness = Iterable[tuple[slice, np.ndarray]]
-"""Runs of images, each with its (images, C) likeness to the classes."""
+_SELF_TRAINING_WORK = 50_000_000
+"""Self-training takes about five times the work of one fit. It is tried up to this value of N × (C + 200)."""
+Learner = Callable[[np.ndarray, np.ndarray, np.ndarray, sparse.csr_array], Classifier]
+"""From the judged rows' images, their labels, the original number of each class, and each row's share of votes."""
 
 
 class NoiseRate(NamedTuple):
@@ -38,7 +40,7 @@ class NoiseRate(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelScores:
-    """One value for each row."""
+    """Each array has one value for each row."""
 
     score: np.ndarray
     """The chance that the label is right; 1 where it is not judged."""
@@ -47,37 +49,29 @@ class LabelScores:
     alternative_score: np.ndarray
     """The chance that the alternative is right; 0 where the label is not judged."""
     bounds: np.ndarray
-    """(rows, 2) the score by the most cautious reading, and by the most decisive."""
+    """(rows, 2) the score by the plausible reading with the fewest wrong labels, and by the one with the most."""
+    certain: np.ndarray
+    """Whether the label is so surely wrong that the image may be left out without a person's decision."""
     judged: np.ndarray
     copies: np.ndarray
     """How many rows share its image and label, and so its fate."""
     skill: float | None
     """How much better than chance the images predict their labels, from 0 to 1. None without two classes to judge."""
-
-    @property
-    def certain(self) -> np.ndarray:
-        """The labels that are so surely wrong that the image may be left out without a person's decision."""
-        return (self.score < 0.1) & (self.bounds[:, 0] < 0.2)
+    confusions: tuple[tuple[int, int], ...] = ()
+    """The pairs of classes that the features do not reliably tell apart, the worst first."""
 
     def verdict(self, classes: Sequence[str]) -> str:
         """What to tell the user first if the features cannot tell the `classes` apart. Otherwise it is empty."""
-        if self.skill is None or (self.skill >= 0.15 and self.judged.any()):
-            return ""
-        result = "the label scores and the noise rate mean little" if self.judged.any() else "no label is judged"
-        return (
-            f"The features hardly predict the labels, so {result}. "
-            "Check that the labels belong to these images, or try a larger --backbone or --image-size."
-        )
+        pairs = [(classes[one], classes[other]) for one, other in self.confusions]
+        return describe(self.skill, bool(self.judged.any()), pairs)
 
     def noise_rate(self, counted: np.ndarray, confirmed: np.ndarray | bool = False) -> NoiseRate | None:
         """Among the rows of the mask `counted` that were judged. The `confirmed` ones are known to be right."""
         if not (rows := counted & self.judged).any():
             return None
         doubts = np.where(confirmed, 0, 1 - np.vstack([self.score, self.bounds.T])).T[rows]
-        rates, margin = (
-            doubts.mean(0),
-            1.96 * np.sqrt((self.copies[rows] @ (doubts * (1 - doubts))).max() + 0.25) / rows.sum(),
-        )
+        rates = doubts.mean(0)
+        margin = 1.96 * np.sqrt((self.copies[rows] @ (doubts * (1 - doubts))).max() + 0.25) / rows.sum()
         return NoiseRate(float(rates[0]), max(0.0, float(rates.min() - margin)), min(1.0, float(rates.max() + margin)))
 
 
@@ -88,23 +82,33 @@ def score_labels(
     scenes: np.ndarray | None = None,
     votes: Sequence[Sequence[int]] | None = None,
 ) -> LabelScores:
-    """Row i gives the label `labels[i]` to the image `vectors[images[i]]`.
+    """Scores each row i, which gives the label `labels[i]` to the image `vectors[images[i]]`.
 
-    Rows that share an image, as duplicates do, count once and never vouch for each other.
+    Rows that share an image, as duplicates do, count once and never vouch for each other. `scenes` has a number for
+    each of `vectors`, which the shots of one scene or object share. `votes` lists, for each row, the class that each
+    annotator chose.
     """
-    return _score(images, labels, lambda shown, given, classes: _learn(vectors, shown, given))
+    scores = _score(images, labels, votes, _learner(vectors, self_training=True))
+    if scenes is None or not scores.judged.any() or len(np.unique(scenes)) == len(scenes):
+        return scores
+    return _with_scenes(scores, vectors, images, labels, np.unique(scenes, return_inverse=True)[1])
 
 
-def score_predictions(probabilities: np.ndarray, labels: np.ndarray) -> LabelScores:
+def score_predictions(
+    probabilities: np.ndarray, labels: np.ndarray, votes: Sequence[Sequence[int]] | None = None
+) -> LabelScores:
     """From the (N, C) probabilities of a classifier that has not seen these labels."""
 
-    def rate(shown: np.ndarray, given: np.ndarray, classes: np.ndarray) -> Iterator[Candidates]:
-        parts = (slice(start, start + _CHUNK) for start in range(0, len(labels), _CHUNK))
-        logs = ((part, np.log(probabilities[part][:, classes] + 1e-3 / len(classes))) for part in parts)
-        without_sizes = ((part, _centred(values - np.log(np.bincount(given)))) for part, values in logs)
-        yield _candidates(without_sizes, shown, given)
+    def learn(images: np.ndarray, given: np.ndarray, classes: np.ndarray, shares: sparse.csr_array) -> Classifier:
+        log_sizes = np.log(np.bincount(given), dtype=np.float32)
 
-    scores, rows = _score(np.arange(len(labels)), labels, rate), np.arange(len(labels))
+        def members(rows: np.ndarray) -> np.ndarray:
+            logits = np.log(probabilities[np.ix_(images[rows], classes)] + 1e-3 / len(classes)) - log_sizes
+            return (logits - logits.mean(1, keepdims=True))[None]
+
+        return stacked(members, given, are_logits=True)
+
+    scores, rows = _score(np.arange(len(labels)), labels, votes, learn), np.arange(len(labels))
     # A class with too few labels is in no transition matrix, but an image may clearly be of it.
     likeliest, own = probabilities.argmax(1), probabilities[rows, labels]
     chance = own / (own + LEAST_RATE * probabilities[rows, likeliest])
@@ -115,95 +119,96 @@ def score_predictions(probabilities: np.ndarray, labels: np.ndarray) -> LabelSco
     return scores
 
 
+def _learner(vectors: np.ndarray, self_training: bool) -> Learner:
+    def learn(images: np.ndarray, given: np.ndarray, classes: np.ndarray, shares: sparse.csr_array) -> Classifier:
+        ensemble = Ensemble(vectors)
+        teacher = stacked(ensemble.fit(images, shares), given)
+        if self_training and len(given) * (len(classes) + 200) <= _SELF_TRAINING_WORK:
+            return self_trained(teacher, ensemble, images, given, shares)
+        return teacher
+
+    return learn
+
+
 def _score(
-    images: np.ndarray, labels: np.ndarray, rate: Callable[[np.ndarray, np.ndarray, np.ndarray], Iterator[Candidates]]
+    images: np.ndarray, labels: np.ndarray, votes: Sequence[Sequence[int]] | None, learn: Learner
 ) -> LabelScores:
-    """`rate` gives the candidates of each round. The first measures skill, since later ones pick their labels."""
-    pairs, pair_of = np.unique(np.stack([images, labels], 1), axis=0, return_inverse=True)
-    classes = np.flatnonzero(np.bincount(pairs[:, 1]) >= FEWEST_EXAMPLES)
-    judged = np.isin(pairs[:, 1], classes) & (len(classes) > 1)
-    scores, alternative, chance, skill = np.ones((len(pairs), 3)), pairs[:, 1].copy(), np.zeros(len(pairs)), None
+    _, first, pair_of = np.unique(images.astype(np.int64) * (labels.max() + 1) + labels, True, True)
+    classes = np.flatnonzero(np.bincount(labels[first]) >= FEWEST_EXAMPLES)
+    judged = np.isin(labels[first], classes) & (len(classes) > 1)
+    scores, alternative, chance = np.ones((len(first), 3)), labels[first], np.zeros(len(first))
+    certain, skill, confusions = np.zeros(len(first), bool), None, {}
     if judged.any():
-        given = np.searchsorted(classes, pairs[judged, 1])
-        rounds, sizes = rate(pairs[judged, 0], given, classes), np.bincount(given)
-        candidates = next(rounds)
-        hits = candidates.likeness[:, 0] > candidates.likeness[:, 1:].max(1)
-        recall = np.mean(np.bincount(given, hits) / sizes)
-        skill = max(0.0, float(recall * len(classes) - 1) / (len(classes) - 1))
-        # Images that say nothing about their labels fit any noise rate.
-        if skill < max(LEAST_SKILL, 2 / np.sqrt(len(given) * (len(classes) - 1))):
-            judged[:] = False
-        else:
-            *_, candidates = candidates, *rounds
-            posterior = fit_posterior(candidates, sizes, decisiveness_for(candidates))
-            bounds = (fit_posterior(candidates, sizes, reading)[:, 0] for reading in (CAUTIOUS, DECISIVE))
-            scores[judged], chance[judged] = np.stack([posterior[:, 0], *bounds], 1), posterior[:, 1:].max(1)
-            alternative[judged] = classes[candidates.classes[np.arange(len(given)), 1 + posterior[:, 1:].argmax(1)]]
-    scores, judged, copies = scores[pair_of], judged[pair_of], np.bincount(pair_of)[pair_of]
-    return LabelScores(scores[:, 0], alternative[pair_of], chance[pair_of], scores[:, 1:], judged, copies, skill)
+        given, tally = np.searchsorted(classes, labels[first[judged]]), tally_votes(labels, votes)
+        # Duplicates may carry the same annotators' votes, so the one with the most votes speaks for all.
+        speaker = np.lexsort((-tally.sum(1), pair_of))[np.bincount(pair_of).cumsum() - np.bincount(pair_of)]
+        tally = tally[speaker[judged]][:, classes]
+        shares = sparse.csr_array(tally / tally.sum(1)[:, None], dtype=np.float32)
+        candidates = find_candidates(learn(images[first[judged]], given, classes, shares), given, tally)
+        separation = measure_separation(candidates)
+        skill = separation.skill
+        judged &= separation.informative
+    if judged.any():
+        best, cautious, bold, at_random = fit_posteriors(candidates, separation.confused)
+        others = np.where(candidates.classes[1:] < len(classes), best[1:], -1)
+        other = candidates.classes[1 + others.argmax(0), np.arange(len(given))]
+        scores[judged], chance[judged] = np.c_[best[0], cautious, bold], others.max(0)
+        alternative[judged] = classes[other]
+        look_alike = separation.confused[given] & (other == separation.rival[given])
+        certain[judged] = (np.max([best[0], cautious, at_random], 0) < CERTAIN_BELOW) & ~look_alike
+        for weak in weak_classes(candidates, best, separation):
+            pair = int(classes[weak]), int(classes[separation.rival[weak]])
+            confusions.setdefault(frozenset(pair), pair)
+    return LabelScores(
+        scores[pair_of, 0],
+        alternative[pair_of],
+        chance[pair_of],
+        scores[pair_of, 1:],
+        certain[pair_of],
+        judged[pair_of],
+        np.bincount(pair_of)[pair_of],
+        skill,
+        tuple(confusions.values()),
+    )
 
 
-def _learn(vectors: np.ndarray, images: np.ndarray, given: np.ndarray) -> Iterator[Candidates]:
-    ensemble, sizes = Ensemble(vectors), np.bincount(given)
+def _with_scenes(
+    shots: LabelScores, vectors: np.ndarray, images: np.ndarray, labels: np.ndarray, scenes: np.ndarray
+) -> LabelScores:
+    """Adds the doubt that a whole scene has the wrong label.
 
-    def taught(weights: np.ndarray) -> sparse.csr_array:
-        return sparse.csr_array((weights.astype(np.float32), (images, given)), shape=(len(vectors), len(sizes)))
-
-    trust = np.ones(len(given))
-    yield (candidates := _balanced(_candidates(ensemble.likeness(taught(trust)), images, given), trust))
-    neighbourhoods = Neighbourhoods(vectors)
-    for _ in range(_ROUNDS):
-        trust = fit_posterior(candidates, sizes, decisiveness_for(candidates))[:, 0]
-        # A class that would lose most of its examples keeps them all, or its loss would confirm itself.
-        starved = np.bincount(given, trust > 0.5) < np.maximum(FEWEST_EXAMPLES, sizes / 4)
-        trust[starved[given]] = 1
-        both = _joined(ensemble.likeness(taught(trust > 0.5)), neighbourhoods.votes(taught(trust)))
-        candidates = _balanced(_candidates(both, images, given), trust)
-    yield candidates
-
-
-def _balanced(candidates: Candidates, trust: np.ndarray) -> Candidates:
-    """Puts the zero of likeness between the classes. It lies amid the images, so within a class that has most of them.
-
-    With many classes, of which rows hold only some, that shifts too little to matter.
+    Other shots of a scene are the best evidence against one stray label, so `shots` was scored with them. But they also
+    vouch for a mistake that they all share. So each scene is scored again as one image, with all its labels held out.
     """
-    classes, given = candidates.classes, candidates.classes[:, 0]
-    if len(sizes := np.bincount(given, trust)) > CANDIDATES:
-        return candidates
-    means = np.bincount(classes.ravel(), (candidates.likeness * (trust / sizes[given])[:, None]).ravel()) / len(sizes)
-    likeness = candidates.likeness - means[classes].astype(np.float32)
-    return candidates._replace(likeness=likeness / (likeness.std() + 1e-6))
+    means = unit(sparse.csr_array((np.ones(len(scenes), np.float32), (scenes, np.arange(len(scenes))))) @ vectors)
+    shared = (np.bincount(scenes) > 1)[scenes[images]]
+    stray = shared & (shots.alternative_score > shots.score)
+    agreed = np.where(stray, shots.alternative, labels)
+    whole = _score(scenes[images], agreed, None, _learner(means, self_training=False))
+    if whole.skill is not None:  # Telling the classes apart means doing so on a new scene.
+        shots = replace(shots, skill=whole.skill if whole.judged.any() else 0.0, confusions=whole.confusions)
+    if not (rows := shared & ~stray & whole.judged & shots.judged).any():
+        return shots
+    factors = np.ones((len(labels), 3))
+    for column, chances in enumerate([whole.score, *whole.bounds.T]):
+        usual = np.average(1 - chances[whole.judged], weights=1 / whole.copies[whole.judged])
+        factors[rows, column] = _at_own_rate(chances[rows], usual, 1 / whole.copies[rows])
+    instead = (1 - factors[:, 0]) * whole.alternative_score / (1 - whole.score).clip(1e-9) * shots.score
+    return replace(
+        shots,
+        score=shots.score * factors[:, 0],
+        bounds=shots.bounds * factors[:, 1:],
+        alternative=np.where(instead > shots.alternative_score, whole.alternative, shots.alternative),
+        alternative_score=np.maximum(instead, shots.alternative_score),
+        certain=shots.certain | (whole.certain & (factors.max(1) < CERTAIN_BELOW)),
+    )
 
 
-def _centred(values: np.ndarray) -> np.ndarray:
-    return values - values.mean(1, keepdims=True)
-
-
-def _joined(smooth: Likeness, local: sparse.csr_array) -> Iterator[tuple[slice, np.ndarray]]:
-    """Each row is scaled towards one length: an image far from all others says little, but is no less typical."""
-    usual: list[float] = []
-    for chunk, values in smooth:
-        parts = _centred(values), _centred(local[chunk].toarray())
-        usual = usual or [float(part.std()) + 1e-9 for part in parts]
-        far, near = (part / scale for part, scale in zip(parts, usual, strict=True))
-        yield chunk, 2 * far / (far.std(1)[:, None] + 1) + LOCAL_WEIGHT * 1.2 * near / (near.std(1)[:, None] + 0.2)
-
-
-def _candidates(likenesses: Likeness, images: np.ndarray, given: np.ndarray) -> Candidates:
-    """`images` is sorted."""
-    count = int(given.max()) + 1
-    width = min(CANDIDATES, count)
-    edges = np.unique(np.geomspace(width, count, _TAIL_GROUPS + 1).round().astype(int)) - 1
-    classes, likeness = np.empty((len(given), width), np.int32), np.empty((len(given), width), np.float32)
-    tail, squares = np.empty((len(given), len(edges) - 1), np.float32), 0.0
-    for chunk, values in likenesses:
-        rows = slice(*np.searchsorted(images, (chunk.start, chunk.stop)))
-        values = values[images[rows] - chunk.start]
-        others = -values
-        others[np.arange(len(values)), given[rows]] = np.inf
-        classes[rows, 0], classes[rows, 1:] = given[rows], np.argpartition(others, width - 2, axis=1)[:, : width - 1]
-        likeness[rows] = np.take_along_axis(values, classes[rows], 1)
-        tail[rows] = -np.add.reduceat(np.sort(others, axis=1)[:, :-1], edges[:-1], axis=1) / np.diff(edges)
-        squares += float(np.square(values).sum())
-    deviation = np.float32(np.sqrt(squares / len(given) / count) + 1e-6)
-    return Candidates(classes, likeness / deviation, tail / deviation, np.diff(edges))
+def _at_own_rate(scores: np.ndarray, assumed: float, weights: np.ndarray) -> np.ndarray:
+    """Scores that `assumed` one noise rate, at the rate that makes these rows' labels likeliest."""
+    rate = assumed = float(np.clip(assumed, LEAST_RATE, 1 - LEAST_RATE))
+    for _ in range(100):
+        right = scores * (1 - rate) / (1 - assumed)
+        right /= right + (1 - scores) * rate / assumed
+        rate = float(np.clip(np.average(1 - right, weights=weights), LEAST_RATE, assumed))
+    return right

@@ -8,28 +8,21 @@ from scipy import sparse
 
 from noisylab.features.neighbours import chunks, nearest
 
-NEIGHBOURS, SHARPNESS, RIDGE = 50, 5.0, 0.15
+NEIGHBOURS, SHARPNESS, RIDGE = 30, 5.0, 0.3
 
 
-class Neighbourhoods:
-    """Over (N, D) vectors of length one."""
-
-    def __init__(self, vectors: np.ndarray) -> None:
-        self._vectors, self._nearest = vectors, nearest(vectors, NEIGHBOURS)
-
-    def votes(self, taught: sparse.csr_array) -> sparse.csr_array:
-        """(N, C), from (N, C) weights with which each image is an example of each class."""
-        (total, count), trust = self._nearest.rows.shape, np.asarray(taught.sum(1), np.float32)
-        weights = np.empty((total, count), np.float32)
-        for some in chunks(np.arange(total), count * self._vectors.shape[1]):
-            rows, similarity = self._nearest.rows[some], self._nearest.similarity[some]
-            around, roots = self._vectors[rows], np.sqrt(trust[rows].clip(max=1)) * np.isfinite(similarity)
-            kernel = _kernel(around @ around.mT) * roots[:, None] * roots[..., None]
-            kernel += RIDGE * np.eye(count, dtype=np.float32)
-            solved = np.linalg.solve(kernel, (roots * _kernel(similarity))[..., None])[..., 0]
-            weights[some] = roots * solved / (trust[rows] + 1e-6)
-        starts = count * np.arange(total + 1)
-        return sparse.csr_array((weights.ravel(), self._nearest.rows.ravel(), starts), (total, total)) @ taught
+def neighbour_weights(vectors: np.ndarray) -> sparse.csr_array:
+    """An (N, N) matrix whose row i holds the weight of each neighbour's label in the prediction for image i."""
+    found = nearest(vectors, NEIGHBOURS)
+    total, count = found.rows.shape
+    weights = np.empty((total, count), np.float32)
+    for some in chunks(np.arange(total), count * vectors.shape[1]):
+        around, similarity = vectors[found.rows[some]], found.similarity[some]
+        present = np.isfinite(similarity)
+        kernel = _kernel(around @ around.mT) * (present[:, None] & present[..., None])
+        kernel += RIDGE * np.eye(count, dtype=np.float32)
+        weights[some] = np.linalg.solve(kernel, _kernel(similarity)[..., None])[..., 0]
+    return sparse.csr_array((weights.ravel(), found.rows.ravel(), count * np.arange(total + 1)), (total, total))
 
 
 def _kernel(similarity: np.ndarray) -> np.ndarray:

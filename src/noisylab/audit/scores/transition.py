@@ -1,109 +1,166 @@
-"""Estimating the transition matrix, and with it the true class, from how much each image resembles each class."""
+"""How labels go wrong, and so each row's true class. N counts rows, C classes and K a row's candidate classes.
+
+T[y, g] is the chance that an image of class y gets the label g. A soft classifier with few wrong labels and a sharp one
+with many can explain the same labels. So T is fitted at several sharpnesses and in several forms, and the likelihood
+of the held-out labels says which of these readings remain plausible.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.interpolate import CubicSpline
 from scipy.special import softmax
 
-from noisylab.features.embedding import spread_sample
+from noisylab.audit.scores.candidates import Candidates
+from noisylab.utils.streams import Stream, generator
 
-PRIOR_IMAGES = 100
-"""Each class's noise is drawn towards that of the whole folder, with the weight of this many images."""
-CAUTIOUS, DECISIVE = 0.01, 0.5
-"""Vague images with right labels and clear images with wrong labels explain a folder about equally well. A weight on
-the entropy of the true class, its decisiveness, prefers the second. These are its limits."""
-LEAST_RATE = 0.03
-"""The prior's noise rate stays above this. Without it the rate falls to 0, and a few wrong labels go unseen."""
-_FIRST_RATES = (0.02, 0.1, 0.2, 0.35, 0.5, 0.65)
-_STEPS = 24
-
-
-class Candidates(NamedTuple):
-    """For each row, the K classes that are weighed. The first is the given label."""
-
-    classes: np.ndarray
-    likeness: np.ndarray
-    tail: np.ndarray
-    """(rows, G) the mean likeness in G groups of the other classes."""
-    tail_counts: np.ndarray
-    """(G,) how many classes each group holds."""
+LEAST_RATE = 0.01
+"""Labels are scored as if at least this share were wrong. At a rate of 0, a few wrong labels would go unseen."""
+SHARPNESSES = np.geomspace(0.7, 4.0, 7)
+"""Factors on the classifier's logits."""
+SHARP_PRIOR = 4.0
+"""The prior grows as this power of the sharpness. Wrong labels blur the classifier that learns from them, so where
+the likelihood is flat, its peak lies at too few of them."""
+PLAUSIBLE = 3.0
+"""A reading is plausible within this much log-likelihood of the best, and a richer form must win by as much."""
+MOST_WRONG, MOST_WRONG_IF_CONFUSED = 0.75, 0.3
+"""Random flips may account for at most this share of a label's rows, so that a rare class is not explained away."""
+_STEPS, _SEARCHED_ROWS = 20, 10_000
 
 
-def decisiveness_for(candidates: Candidates) -> float:
-    """High where the wrong labels of clear images go to look-alike classes, as people's do, and low where to any.
+class Form(NamedTuple):
+    """A family of transition matrices."""
 
-    In the first case many of the doubtful images have wrong labels too, which the likelihood alone would excuse.
-    """
-    if candidates.likeness.shape[1] == 2:  # The wrong label has nowhere else to go, so it cannot tell.
-        return 0.1
-    given, best = candidates.likeness[:, 0], candidates.likeness.max(1)
-    clearly_wrong = (best > np.median(best)) & (best > given)
-    rest, lean = np.sort(candidates.likeness[clearly_wrong, 1:])[:, :-1], 0.0
-    if rest.size:
-        # By how many deviations the wrong label is likelier than the other wrong classes. A few cases prove little.
-        lean = (given[clearly_wrong] - rest.mean(1)).sum() / (rest.std() + 1e-6) / (len(rest) + 30)
-    return float(np.interp(lean, (0.15, 0.4), (0.035, 0.33)))
+    by_size: bool = False
+    """A wrong label goes to a class in proportion to its size, and not to all alike."""
+    prior_rows: float = np.inf
+    """Each class has its own row of T, which is drawn towards random flips with the weight of this many rows."""
+    independence: float = np.inf
+    """The Dirichlet concentration of one image's votes. It is low where annotators repeat each other's mistakes."""
 
 
-def fit_posterior(candidates: Candidates, sizes: np.ndarray, decisiveness: float) -> np.ndarray:
-    """The (rows, K) posterior of the true class.
-
-    The fit is by expectation-maximisation. The matrix is held as P(true | given), row by row and for the candidates
-    alone, so that nothing has C × C entries. `sizes` counts the rows of each given label.
-    """
-    classes, likeness = candidates.classes, candidates.likeness
-    given, shares = classes[:, 0], sizes / sizes.sum()
-    _, cells = np.unique(given[:, None].astype(np.int64) * len(sizes) + classes, return_inverse=True)
-    by_chance = (shares[classes] / (1 - shares[given, None])).astype(np.float32)
-    room = (sizes[given, None] - 1 + PRIOR_IMAGES).astype(np.float32)
-    sample = spread_sample(len(given), 5000)
-    everything = np.hstack([likeness[sample], candidates.tail[sample]])
-    tail_shares = np.tile(candidates.tail_counts / len(sizes), (len(sample), 1))
-
-    def prior(rate: float) -> np.ndarray:
-        values = rate * by_chance
-        values[:, 0] = 1 - rate
-        return values
-
-    def prior_sizes(rate: float, counts: np.ndarray) -> np.ndarray:
-        """How many rows each true class has, if `counts` rows of each label follow the prior."""
-        leaving = rate * counts / (1 - shares)
-        return (1 - rate) * counts + shares * (leaving.sum() - leaving)
-
-    def fit(rate: float, matrix: np.ndarray, true_sizes: np.ndarray) -> tuple[float, float]:
-        rows = np.hstack([matrix[sample], rate * tail_shares])
-        all_sizes = np.hstack([true_sizes[classes[sample]], sizes.sum() * tail_shares])
-        return _fit_sharpness(everything, rows, all_sizes, decisiveness)
-
-    (_, sharpness), rate = min((fit(rate, prior(rate), prior_sizes(rate, sizes)), rate) for rate in _FIRST_RATES)
-    matrix = prior(rate)
-    for step in range(1, _STEPS + 1):
-        posterior = softmax(sharpness * likeness + np.log(matrix), axis=1)
-        rate = max(LEAST_RATE, float((1 - posterior[:, 0]).mean()))
-        # A row is left out of its own counts, or in a small class one doubt would confirm itself.
-        counts = np.bincount(cells.ravel(), posterior.ravel()).astype(np.float32)[cells] - posterior
-        matrix = (counts.clip(0) + PRIOR_IMAGES * prior(rate)) / room
-        if step % 4 == 0 and step < _STEPS:
-            own = sizes / (sizes + PRIOR_IMAGES)
-            seen = np.bincount(classes.ravel(), (posterior * own[given, None]).ravel(), len(sizes))
-            _, sharpness = fit(rate, matrix, seen + prior_sizes(rate, sizes * (1 - own)))
-    return posterior
+class Reading(NamedTuple):
+    log_likelihood: float
+    posterior: np.ndarray
+    """(K, N) the chance of each candidate being the true class."""
 
 
-def _fit_sharpness(
-    likeness: np.ndarray, matrix: np.ndarray, true_sizes: np.ndarray, decisiveness: float
-) -> tuple[float, float]:
-    """The least cost, which is mostly the surprise at the given labels, and the factor on likeness that has it."""
-    below_best = (likeness - likeness.max(1, keepdims=True)).astype(np.float64)
-    log_sizes = np.log(true_sizes)
+class Posteriors(NamedTuple):
+    best: np.ndarray
+    """(K, N), as in `Reading`."""
+    cautious: np.ndarray
+    """(N,) the chance that the label is right, by the plausible reading with the fewest wrong labels."""
+    bold: np.ndarray
+    """The same by the one with the most."""
+    at_random: np.ndarray
+    """The same if only random flips count as wrong labels. What looks like a habit of the annotators may instead be a
+    part of a class that the features cannot see."""
 
-    def cost(log_sharpness: float) -> float:
-        exponent = np.exp(log_sharpness) * below_best
-        odds = np.exp(exponent)
-        total = (odds * true_sizes).sum(1)
-        entropy = np.log(total) - (odds * true_sizes * (exponent + log_sizes)).sum(1) / total
-        return float(np.mean(np.log(total / (odds * matrix).sum(1)) + decisiveness * entropy))
 
-    best = minimize_scalar(cost, bounds=np.log([0.02, 10]), method="bounded", options={"xatol": 0.02})
-    return float(best.fun), float(np.exp(best.x))
+def fit_posteriors(candidates: Candidates, confused: np.ndarray) -> Posteriors:
+    """`confused` marks the classes that the features do not tell from some other class."""
+    total, sizes = len(candidates.given), np.bincount(candidates.given)
+    sample = candidates.take(np.sort(generator(0, Stream.AUDIT).permutation(total)[:_SEARCHED_ROWS]))
+    search, whole = _Model(sample, sizes, confused), _Model(candidates, sizes, confused)
+    profiles: dict[Form, np.ndarray] = {}
+
+    def peak(form: Form) -> float:
+        if form not in profiles:
+            profiles[form] = np.array([search.fit(form, factor).log_likelihood for factor in SHARPNESSES])
+        return float(profiles[form].max())
+
+    def better(form: Form, *richer: Form) -> Form:
+        best = max(richer, key=peak)
+        return best if peak(best) > peak(form) + PLAUSIBLE else form
+
+    random = Form()
+    if candidates.has_votes:
+        random = better(random, *(Form(independence=value) for value in (30, 10, 3)))
+    if sizes.max() > 1.5 * sizes.min():
+        random = better(random, random._replace(by_size=True))
+    chosen = better(random, *(random._replace(prior_rows=rows) for rows in (100, 10)))
+    low, middle, high = _sharpnesses(profiles[chosen], len(sample.given))
+    cautious = whole.fit(chosen, low).posterior[0]
+    at_random = cautious
+    if chosen != random:
+        at_random = whole.fit(random, _sharpnesses(profiles[random], len(sample.given))[0]).posterior[0]
+    return Posteriors(whole.fit(chosen, middle).posterior, cautious, whole.fit(chosen, high).posterior[0], at_random)
+
+
+def _sharpnesses(profile: np.ndarray, rows: int) -> tuple[float, float, float]:
+    """The lowest plausible sharpness, the posterior mean, and the highest plausible one."""
+    logs = np.linspace(*np.log(SHARPNESSES[[0, -1]]), 200)
+    curve = CubicSpline(np.log(SHARPNESSES), profile)(logs)
+    curve /= max(1, rows / 1000)  # No form is exactly true, so more rows do not narrow the choice without end.
+    middle = softmax(curve + SHARP_PRIOR * logs) @ logs
+    low = logs[curve >= curve.max() - PLAUSIBLE][0]
+    high = logs[curve + SHARP_PRIOR * logs >= (curve + SHARP_PRIOR * logs).max() - PLAUSIBLE][-1]
+    return float(np.exp(min(low, middle))), float(np.exp(middle)), float(np.exp(max(high, middle)))
+
+
+class _Model:
+    """Expectation-maximisation of T and the classes' offsets. Only the entries of T that some row needs are held."""
+
+    def __init__(self, candidates: Candidates, sizes: np.ndarray, confused: np.ndarray) -> None:
+        self._candidates, self._shares, votes = candidates, sizes / sizes.sum(), candidates.votes
+        self._confused, self._true = confused, candidates.classes[:, votes.row]
+        self._agrees = self._true == votes.label
+        pairs = self._true.astype(np.int64) * len(sizes) + votes.label
+        self._cells = np.unique(pairs, return_inverse=True)[1].reshape(pairs.shape)
+        self._starts = np.flatnonzero(np.diff(votes.row, prepend=-1))
+
+    def fit(self, form: Form, sharpness: float) -> Reading:
+        candidates, votes, classes = self._candidates, self._candidates.votes, len(self._shares)
+        logits = sharpness * candidates.logits
+        logits[-1] += candidates.log_others
+        odds, offsets = softmax(logits, axis=0).astype(np.float32) + np.float32(1e-30), np.zeros(classes + 1)
+        rate, counted = 0.15, None
+        for step in range(_STEPS + 1):
+            prior = odds * np.exp(offsets).astype(np.float32)[candidates.classes]
+            prior /= prior.sum(0)
+            matrix = self._matrix(form, rate, counted)
+            joint = prior * self._evidence(form, matrix)
+            posterior = joint / joint.sum(0)
+            if step == _STEPS:
+                break
+            counted = posterior[:, votes.row] if candidates.has_votes else posterior
+            if np.isfinite(form.independence):  # A repeated vote is in part an echo, which says nothing about T.
+                counted = counted * matrix / (matrix + votes.repeat / np.float32(form.independence))
+            wrong = 1 - counted[self._agrees].sum() / counted.sum()
+            expected = self._flips(form, rate) @ (1 - self._shares)
+            rate = float(np.clip(rate * wrong / expected, 1e-3, 0.9 * (1 - 1 / classes)))
+            slope = self._by_class(posterior - prior) - offsets
+            offsets += np.clip(0.8 * slope / (self._by_class(prior * (1 - prior)) + 1), -1, 1)
+        log_likelihood = float(np.log(joint.sum(0)).sum(dtype=float))
+        if rate < LEAST_RATE:
+            joint = prior * self._evidence(form, np.maximum(matrix, self._matrix(form, LEAST_RATE, None)))
+        return Reading(log_likelihood, joint / joint.sum(0))
+
+    def _by_class(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._candidates.classes.ravel(), values.ravel(), len(self._shares) + 1)
+
+    def _flips(self, form: Form, rate: float) -> np.ndarray:
+        """(C,) the chance that an image of any other class gets this label by a random flip."""
+        shares = self._shares
+        flips = rate * (shares / (1 - shares @ shares) if form.by_size else 1 / (len(shares) - 1))
+        return np.minimum(flips, np.where(self._confused, MOST_WRONG_IF_CONFUSED, MOST_WRONG) * shares / (1 - shares))
+
+    def _matrix(self, form: Form, rate: float, counted: np.ndarray | None) -> np.ndarray:
+        """(K, votes) T[candidate, vote]. `counted` is what each vote adds to each candidate's counts."""
+        flips, label = self._flips(form, rate).astype(np.float32), self._candidates.votes.label
+        matrix = np.where(self._agrees, (1 - flips.sum() + flips).clip(0.02)[label], flips[label])
+        if counted is None or np.isinf(form.prior_rows):
+            return matrix
+        # A vote is left out of its own counts, or one doubt would confirm itself and the likelihood would mean nothing.
+        cells = np.bincount(self._cells.ravel(), counted.ravel()).astype(np.float32)[self._cells] - counted
+        totals = np.bincount(self._true.ravel(), counted.ravel()).astype(np.float32)[self._true] - counted
+        learnt = (cells.clip(0) + form.prior_rows * matrix) / (totals.clip(0) + form.prior_rows)
+        return np.where(self._confused[label] & ~self._agrees, np.minimum(learnt, matrix), learnt)
+
+    def _evidence(self, form: Form, matrix: np.ndarray) -> np.ndarray:
+        """(K, N) the chance of a row's votes, for each candidate."""
+        if not self._candidates.has_votes:
+            return matrix
+        votes, echo = self._candidates.votes, 1 / form.independence
+        chances = (matrix + echo * votes.repeat) / (1 + echo * votes.place)
+        return np.multiply.reduceat(chances, self._starts, axis=1)

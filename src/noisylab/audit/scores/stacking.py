@@ -1,0 +1,144 @@
+"""Joining classifiers into one, with the weights that make the held-out labels likeliest.
+
+N counts labelled rows and C classes. The likelihood allows for labels that were flipped at random.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from noisylab.audit.scores.ensemble import Ensemble, Members
+from noisylab.features.embedding import FITTED_ON
+from noisylab.features.neighbours import chunks
+from noisylab.utils.streams import Stream, generator
+
+FOLDS = 5
+COMPRESSION = 1.5
+"""A regression's score is like a probability, and a logit is like its logarithm. So scores pass through
+asinh(COMPRESSION × score / deviation), which is linear near 0 and logarithmic far from it."""
+OFFSET_DEVIATION = 1.0
+"""The prior deviation of a class's own offset to its logit."""
+_FITTED_SCORES = 1_000_000
+
+
+class Stack(NamedTuple):
+    """A row's logits are `likeness(members(rows)) + offsets`."""
+
+    weights: np.ndarray
+    scales: np.ndarray | None
+    """Each member's factor inside the asinh, or None if scores are used as they are."""
+    offsets: np.ndarray
+    rate: float
+    log_likelihood: float
+
+    def likeness(self, scores: np.ndarray) -> np.ndarray:
+        """(rows, C) from the members' (members, rows, C) scores."""
+        return np.tensordot(self.weights, _compressed(scores, self.scales), 1)
+
+
+@dataclass(frozen=True)
+class Classifier:
+    members: Members
+    stack: Stack
+
+    def likeness(self, total: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The first `total` rows in parts, each with its (rows, C) likeness to the classes."""
+        for rows in chunks(np.arange(total), max(1024, len(self.stack.weights) * len(self.stack.offsets))):
+            yield rows, self.stack.likeness(self.members(rows))
+
+
+def stacked(members: Members, given: np.ndarray, are_logits: bool = False) -> Classifier:
+    """`members` takes row numbers, and `given` holds each row's label."""
+    sizes = np.bincount(given)
+    sample = generator(0, Stream.AUDIT).permutation(len(given))[: np.clip(_FITTED_SCORES // len(sizes), 200, FITTED_ON)]
+    scores = members(np.sort(sample))
+    scales = 1 / (scores.std((1, 2)) + 1e-12)
+    # With two classes, a curve that flattens looks just like flipped labels, and would hide them.
+    inner = None if are_logits or len(sizes) == 2 else COMPRESSION * scales
+    scores = _compressed(scores, inner)
+    scales = 1 / (scores.std((1, 2)) + 1e-12)
+    weights, offsets, rate, log_likelihood = _fit(scores * scales[:, None, None], given[np.sort(sample)], sizes)
+    return Classifier(members, Stack(weights * scales, inner, offsets, rate, log_likelihood))
+
+
+def self_trained(
+    teacher: Classifier, ensemble: Ensemble, images: np.ndarray, given: np.ndarray, labels: sparse.csr_array
+) -> Classifier:
+    """The teacher joined by students that learn from its corrected labels, if that makes held-out labels likelier.
+
+    Otherwise it returns the teacher. `labels` is (N, C), with each row's share of the votes for each class. A student
+    speaks for one fold of the images, and its teacher has not seen that fold's labels. If it had, a label would
+    come back to its own image through the corrections of its neighbours, and the likelihood would always rise.
+    """
+    fold, students = images % FOLDS, []
+    for number in range(FOLDS):
+        blind = Classifier(ensemble.fit(images, sparse.csr_array(labels * (fold != number)[:, None])), teacher.stack)
+        students.append(ensemble.fit(images, _corrected(blind, given)))
+
+    def members(rows: np.ndarray) -> np.ndarray:
+        first = teacher.members(rows)
+        second = np.empty_like(first)
+        for number, student in enumerate(students):
+            second[:, fold[rows] == number] = student(rows[fold[rows] == number])
+        return np.concatenate([first, second])
+
+    both = stacked(members, given)
+    return both if both.stack.log_likelihood > teacher.stack.log_likelihood else teacher
+
+
+def _corrected(classifier: Classifier, given: np.ndarray) -> sparse.csr_array:
+    """The (N, C) posterior of the true class, without its smallest entries."""
+    stack, parts = classifier.stack, []
+    for rows, likeness in classifier.likeness(len(given)):
+        logits = likeness + stack.offsets
+        logits[np.arange(len(rows)), given[rows]] += np.log((1 - stack.rate) / stack.rate * (len(stack.offsets) - 1))
+        posterior = softmax(logits, axis=1)
+        parts.append(sparse.csr_array(posterior * (posterior > 0.02)))
+    return sparse.vstack(parts, format="csr")
+
+
+def _compressed(scores: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
+    if scales is None:
+        return scores
+    scores = np.arcsinh(scores * scales[:, None, None])
+    return scores - scores.mean(2, keepdims=True)
+
+
+def _fit(scores: np.ndarray, given: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """The members' weights, the classes' offsets, the flip rate, and the log-likelihood less the priors' penalty."""
+    members, total, classes = scores.shape
+    flat, rows = np.ascontiguousarray(scores.mT).reshape(members, -1), np.arange(total)
+    log_sizes = np.log(sizes) - np.log(sizes).mean()
+    even = 1.5 / members  # A weak prior towards equal weights, so that luck does not silence a member.
+
+    def unpacked(values: np.ndarray) -> tuple[np.ndarray, float, float, np.ndarray]:
+        return np.exp(values[:members]), values[members] / 10, values[members + 1], values[members + 2 :]
+
+    def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
+        weights, rate, size_weight, own = unpacked(values)
+        logits = (weights.astype(np.float32) @ flat).reshape(classes, total)
+        chances = softmax(logits + (size_weight * log_sizes + own).astype(np.float32)[:, None], axis=0)
+        right, flip = chances[given, rows].astype(float), rate / (classes - 1)
+        likelihood = (1 - rate) * right + flip * (1 - right)
+        pull = ((1 - rate - flip) * right / likelihood).astype(np.float32)
+        slopes = chances * pull
+        slopes[given, rows] -= pull
+        by_class, share = slopes.sum(1), members * weights / weights.sum()
+        penalty = (own @ own / OFFSET_DEVIATION**2 + (size_weight - 1) ** 2 + (weights.sum() / 20) ** 2) / 2
+        return penalty - even * np.log(share).sum() - np.log(likelihood).sum(), np.r_[
+            (flat @ slopes.ravel() + weights.sum() / 20**2) * weights - even * (1 - share),
+            ((right - (1 - right) / (classes - 1)) / likelihood).sum() / 10,
+            by_class @ log_sizes + size_weight - 1,
+            by_class + own / OFFSET_DEVIATION**2,
+        ]
+
+    start = np.r_[np.full(members, np.log(2 / members)), 1, 1, np.zeros(classes)]
+    bounds = [(-7, 4)] * members + [(0.02, 9 * (1 - 1 / classes))] + [(None, None)] * (1 + classes)
+    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 50, "ftol": 1e-6})
+    weights, rate, size_weight, own = unpacked(best.x)
+    return weights.astype(np.float32), (size_weight * log_sizes + own).astype(np.float32), rate, -float(best.fun)
