@@ -20,8 +20,9 @@ from noisylab.features.embedding import unit
 
 SUSPECT_BELOW = 0.55
 """A missed wrong label costs more than a second look at a right one, so the line lies above one half."""
-CERTAIN_BELOW = 0.15
-"""A label is nearly certain to be wrong if even the most cautious reading scores it below this."""
+CERTAIN_BELOW, SOUND_LOSS = 0.15, 0.015
+"""A label is nearly certain to be wrong if it scores below the first. Of those, only so many are taken that even the
+most cautious reading expects the right labels among them to be at most the second, as a share of all right labels."""
 FEWEST_EXAMPLES = 5
 """A class with fewer distinct images is not judged."""
 _SELF_TRAINING_WORK = 50_000_000
@@ -155,7 +156,7 @@ def _score(
         scores[judged], chance[judged] = np.c_[best[0], cautious, bold], others.max(0)
         alternative[judged] = classes[other]
         look_alike = separation.confused[given] & (other == separation.rival[given])
-        certain[judged] = (np.max([best[0], cautious, at_random], 0) < CERTAIN_BELOW) & ~look_alike
+        certain[judged] = _certain((best[0] < CERTAIN_BELOW) & ~look_alike, np.maximum(cautious, at_random))
         for weak in weak_classes(candidates, best, separation):
             pair = int(classes[weak]), int(classes[separation.rival[weak]])
             confusions.setdefault(frozenset(pair), pair)
@@ -170,6 +171,13 @@ def _score(
         skill,
         tuple(confusions.values()),
     )
+
+
+def _certain(eligible: np.ndarray, cautious: np.ndarray) -> np.ndarray:
+    """The `eligible` rows with the lowest `cautious` scores, as far as SOUND_LOSS allows."""
+    rows = np.flatnonzero(eligible)
+    rows = rows[np.argsort(cautious[rows], kind="stable")]
+    return np.isin(np.arange(len(eligible)), rows[cautious[rows].cumsum() <= SOUND_LOSS * cautious.sum()])
 
 
 def _with_scenes(

@@ -5,6 +5,7 @@ with many can explain the same labels. So T is fitted at several sharpnesses and
 of the held-out labels says which of these readings remain plausible.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,8 @@ class Form(NamedTuple):
     """Each class has its own row of T, which is drawn towards random flips with the weight of this many rows."""
     independence: float = np.inf
     """The Dirichlet concentration of one image's votes. It is low where annotators repeat each other's mistakes."""
+    swaps: bool = False
+    """Where the features confuse two classes, the labels are blamed. The data can never show which is at fault."""
 
 
 class Reading(NamedTuple):
@@ -60,34 +63,41 @@ class Posteriors(NamedTuple):
 def fit_posteriors(candidates: Candidates, confused: np.ndarray) -> Posteriors:
     """`confused` marks the classes that the features do not tell from some other class."""
     total, sizes = len(candidates.given), np.bincount(candidates.given)
-    sample = candidates.take(np.sort(generator(0, Stream.AUDIT).permutation(total)[:_SEARCHED_ROWS]))
-    search, whole = _Model(sample, sizes, confused), _Model(candidates, sizes, confused)
-    profiles: dict[Form, np.ndarray] = {}
+    whole = search = _Model(candidates, sizes, confused)
+    if total > _SEARCHED_ROWS:
+        rows = np.sort(generator(0, Stream.AUDIT).permutation(total)[:_SEARCHED_ROWS])
+        search = _Model(candidates.take(rows), sizes, confused)
 
-    def peak(form: Form) -> float:
-        if form not in profiles:
-            profiles[form] = np.array([search.fit(form, factor).log_likelihood for factor in SHARPNESSES])
-        return float(profiles[form].max())
+    @cache
+    def profile(form: Form) -> np.ndarray:
+        return np.array([search.fit(form, factor).log_likelihood for factor in SHARPNESSES])
 
-    def better(form: Form, *richer: Form) -> Form:
-        best = max(richer, key=peak)
-        return best if peak(best) > peak(form) + PLAUSIBLE else form
+    def better(form: Form, margin: float, *richer: Form) -> Form:
+        best = max(richer, key=lambda one: profile(one).max())
+        return best if profile(best).max() > profile(form).max() + margin else form
+
+    @cache
+    def posterior(form: Form, end: str) -> np.ndarray:
+        return whole.fit(form, _sharpnesses(profile(form), min(total, _SEARCHED_ROWS))[end]).posterior
 
     random = Form()
     if candidates.has_votes:
-        random = better(random, *(Form(independence=value) for value in (30, 10, 3)))
+        random = better(random, PLAUSIBLE, *(Form(independence=value) for value in (30, 10, 3)))
     if sizes.max() > 1.5 * sizes.min():
-        random = better(random, random._replace(by_size=True))
-    chosen = better(random, *(random._replace(prior_rows=rows) for rows in (100, 10)))
-    low, middle, high = _sharpnesses(profiles[chosen], len(sample.given))
-    cautious = whole.fit(chosen, low).posterior[0]
-    at_random = cautious
-    if chosen != random:
-        at_random = whole.fit(random, _sharpnesses(profiles[random], len(sample.given))[0]).posterior[0]
-    return Posteriors(whole.fit(chosen, middle).posterior, cautious, whole.fit(chosen, high).posterior[0], at_random)
+        random = better(random, PLAUSIBLE, random._replace(by_size=True))
+    margin = PLAUSIBLE + min(len(sizes) - 1, 30)  # The rows of T gain about this much by luck.
+    chosen = boldest = better(random, margin, *(random._replace(prior_rows=rows) for rows in (100, 10)))
+    if confused.any():
+        boldest = better(chosen, PLAUSIBLE, random._replace(prior_rows=10, swaps=True))
+    return Posteriors(
+        posterior(chosen, "middle"),
+        posterior(chosen, "low")[0],
+        posterior(boldest, "high")[0],
+        posterior(random, "middle")[0],
+    )
 
 
-def _sharpnesses(profile: np.ndarray, rows: int) -> tuple[float, float, float]:
+def _sharpnesses(profile: np.ndarray, rows: int) -> dict[str, float]:
     """The lowest plausible sharpness, the posterior mean, and the highest plausible one."""
     logs = np.linspace(*np.log(SHARPNESSES[[0, -1]]), 200)
     curve = CubicSpline(np.log(SHARPNESSES), profile)(logs)
@@ -95,7 +105,7 @@ def _sharpnesses(profile: np.ndarray, rows: int) -> tuple[float, float, float]:
     middle = softmax(curve + SHARP_PRIOR * logs) @ logs
     low = logs[curve >= curve.max() - PLAUSIBLE][0]
     high = logs[curve + SHARP_PRIOR * logs >= (curve + SHARP_PRIOR * logs).max() - PLAUSIBLE][-1]
-    return float(np.exp(min(low, middle))), float(np.exp(middle)), float(np.exp(max(high, middle)))
+    return {"low": np.exp(min(low, middle)), "middle": np.exp(middle), "high": np.exp(max(high, middle))}
 
 
 class _Model:
@@ -155,6 +165,8 @@ class _Model:
         cells = np.bincount(self._cells.ravel(), counted.ravel()).astype(np.float32)[self._cells] - counted
         totals = np.bincount(self._true.ravel(), counted.ravel()).astype(np.float32)[self._true] - counted
         learnt = (cells.clip(0) + form.prior_rows * matrix) / (totals.clip(0) + form.prior_rows)
+        if form.swaps:
+            return learnt
         return np.where(self._confused[label] & ~self._agrees, np.minimum(learnt, matrix), learnt)
 
     def _evidence(self, form: Form, matrix: np.ndarray) -> np.ndarray:
