@@ -1,0 +1,63 @@
+"""Finding the votes in a list: a column that names the annotator, a column for each annotator, or a cell of votes."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from noisylab.datasets.label_formats.grid import Cells, Columns, trim
+from noisylab.datasets.user.label_lists import LabelList, plain
+
+_PERSON = "annotator|worker|rater|labell?er|reviewer|reader|grader|coder|judge|voter|expert|participant|observer"
+_ANNOTATOR = re.compile(rf"(?:{_PERSON}|user|performer)(?:id|name|email)?|(?:completed|annotated|labell?ed)by")
+_ONE_OF_MANY = re.compile(
+    rf"(?:{_PERSON})(?!id$|name$|email$).+|(?!pred).*(?:label|vote|annotation|answer)(?:[0-9]+|[a-e])"
+)
+_LEAST_AGREEMENT = 0.2
+"""The share of the rows in which at least two annotators must agree."""
+_BOX = re.compile("b?box(?:es)?|xmin|xtl|x1|xcenter|segmentation")
+
+
+def annotator_place(table: LabelList, taken: Collection[int]) -> int | None:
+    """The column that says who gave each row's label."""
+    return next((at for at, name in table.names.items() if at not in taken and _ANNOTATOR.fullmatch(plain(name))), None)
+
+
+def has_boxes(table: LabelList) -> bool:
+    """Whether a row describes one object in the image, so that several rows for an image are not votes."""
+    return any(_BOX.fullmatch(plain(name)) for name in table.names.values())
+
+
+def named_like_annotators(names: Cells) -> list[int]:
+    """The places of columns such as `rater_1` and `rater_2`, if there are several."""
+    places = [at for at, name in names.items() if _ONE_OF_MANY.fullmatch(plain(name)[:100])]
+    return places if len(places) > 1 else []
+
+
+def of_each_annotator(table: LabelList, columns: Columns, taken: Collection[int], labels: set[str]) -> list[int]:
+    """The places of the columns that each hold one annotator's labels, or none.
+
+    Beside a label column, whose values are `labels`, they must hold those values. They must also agree now and then,
+    since `label_1` and `label_2` may instead be the first and second of an image's several labels.
+    """
+    counts = {at: columns.counts(at) for at in named_like_annotators(table.names) if at not in taken}
+    places = [
+        at
+        for at, own in counts.items()
+        if own and (not labels or 2 * sum(own[label] for label in own.keys() & labels) > own.total())
+    ]
+    rows = ([cell for cell in row if cell] for row in zip(*(table.cells(columns, at) for at in places), strict=True))
+    agreeing = [len(set(row)) < len(row) for row in rows if len(row) > 1]
+    return places if sum(agreeing) > _LEAST_AGREEMENT * len(agreeing) else []
+
+
+def within_cells(cells: Sequence[str]) -> dict[str, list[str]]:
+    """The votes in each cell, if most cells have a majority as `cat, cat, dog` does. Otherwise it is empty."""
+    counts = Counter(cells)
+    parts = {
+        cell: [name for part in re.split("[,;|]", cell) if (name := trim(part).strip("[]'\" "))] for cell in counts
+    }
+    leading = {cell: Counter(own).most_common(1)[0] for cell, own in parts.items() if len(own) > 1}
+    winners = {cell: name for cell, (name, count) in leading.items() if 2 * count > len(parts[cell])}
+    # In a one-hot label such as `0, 0, 1`, the majority is always the same.
+    are_votes = len(set(winners.values())) > 1 and 2 * sum(counts[cell] for cell in winners) > len(cells) - counts[""]
+    return parts if are_votes else {}
