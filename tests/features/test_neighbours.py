@@ -1,5 +1,6 @@
 import tracemalloc
 
+import faiss
 import numpy as np
 import pytest
 
@@ -27,18 +28,37 @@ def test_a_large_search_finds_near_twins_across_its_cells(monkeypatch):
     assert (nearest(np.vstack([originals, twins]), 3).rows[3000:, 0] == np.arange(500)).mean() > 0.99
 
 
+def test_a_large_search_is_repeatable_and_gives_true_similarities(monkeypatch):
+    monkeypatch.setattr(neighbours, "CELL", 20)
+    vectors = scattered(2000, width=7)
+    found, products = nearest(vectors, 5), vectors @ vectors.T - 3 * np.eye(2000)
+    np.testing.assert_allclose(found.similarity, np.take_along_axis(products, found.rows, 1), atol=1e-5)
+    assert (found.rows == np.argsort(-products)[:, :5]).mean() > 0.99
+    assert found.rows.tolist() == nearest(vectors, 5).rows.tolist()
+
+
+def test_a_vector_that_meets_too_few_others_has_no_false_neighbours(monkeypatch):
+    monkeypatch.setattr(neighbours, "CELL", 2)
+    monkeypatch.setattr(neighbours, "PROBES", 2)
+    found = nearest(scattered(60), 30)
+    assert np.isneginf(found.similarity).any() and (found.rows >= 0).all()
+    for row, (rows, similarity) in enumerate(zip(*found, strict=True)):
+        met = rows[np.isfinite(similarity)].tolist()
+        assert row not in met and len(set(met)) == len(met)
+
+
 def test_work_and_memory_grow_as_the_count_does(monkeypatch):
     def cost(count):
-        products, largest = [], neighbours._largest
+        products, add = [], faiss.ResultHeap.add_result_subset
         with monkeypatch.context() as patch:
-            patch.setattr(neighbours, "_largest", lambda values, n: products.append(values.size) or largest(values, n))
+            patch.setattr(faiss.ResultHeap, "add_result_subset", lambda *some: products.append(some[2].size) or add(*some))
             tracemalloc.start()
             nearest(scattered(count), 5)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
         return np.array([sum(products), peak])
 
-    monkeypatch.setattr(neighbours, "CELL", 200)
+    monkeypatch.setattr(neighbours, "CELL", 50)
     assert (cost(16_000) / cost(4000) < 4.5).all()
 
 

@@ -1,14 +1,18 @@
+import re
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import timm
 import torch
 from scipy import sparse
+from sklearn.metrics import average_precision_score
 
-from noisylab.audit.scores import ensemble
+from noisylab.audit.scores import ensemble, stacking
 from noisylab.audit.scores.labels import SUSPECT_BELOW, score_labels
 from noisylab.errors import NoisylabError
+from noisylab.features import neighbours
 from noisylab.features.embedding import unit
 from noisylab.features.extractor import Extractor
 
@@ -18,6 +22,12 @@ def clusters(sizes, spread=0.12, seed=0):
     true = np.repeat(np.arange(len(sizes)), sizes)
     centres = unit(rng.normal(size=(len(sizes), 32)))
     return unit(centres[true] + spread * rng.normal(size=(len(true), 32))).astype(np.float32), true
+
+
+def flipped(true, rate, step=None, seed=0):
+    """Each wrong label is `step` classes further, or any other class."""
+    rng, classes = np.random.default_rng([1, seed]), true.max() + 1
+    return np.where(rng.random(len(true)) < rate, (true + (step or rng.integers(1, classes, len(true)))) % classes, true)
 
 
 def score(vectors, labels):
@@ -65,21 +75,139 @@ def test_two_very_unequal_classes_are_judged(rare, flips):
     assert result.judged.all() and ((result.score < SUSPECT_BELOW) != wrong).sum() <= 1
 
 
-def test_an_image_does_not_learn_from_its_own_label(monkeypatch):
-    monkeypatch.setattr(ensemble, "_CHUNK", 25)
-    monkeypatch.setattr(ensemble, "_KEPT_VALUES", 25 * ensemble.MEMBERS * ensemble.LANDMARKS)
-    vectors, true = clusters([30, 30, 30])
-    members = ensemble.Ensemble(vectors)
+@pytest.mark.parametrize("kept_values", [0, 10**6])
+def test_an_image_does_not_learn_from_its_own_label(monkeypatch, kept_values):
+    monkeypatch.setattr(neighbours, "_PRODUCTS_AT_ONCE", 5000)
+    monkeypatch.setattr(ensemble, "_KEPT_VALUES", kept_values)
+    vectors, true = clusters([100, 100, 100], spread=0.5)
+    members, rows = ensemble.Ensemble(vectors), np.arange(300)
 
-    def likeness(first_labels):
-        taught = np.eye(3, dtype=np.float32)[true]
-        taught[0] = first_labels
-        return np.vstack([values for _, values in members.likeness(sparse.csr_array(taught))])
+    def scores(first_label):
+        labels = np.eye(3, dtype=np.float32)[np.r_[first_label, true[1:]]]
+        return members.fit(rows, sparse.csr_array(labels))(rows)
 
-    without = likeness([0, 0, 0])
-    for labels in ([1, 0, 0], [0, 1, 1]):
-        np.testing.assert_allclose(likeness(labels)[0], without[0], atol=1e-4)
-        assert np.abs(likeness(labels)[1:] - without[1:]).max() > 1e-2
+    change = np.abs(scores(1) - scores(0)).max(2)
+    # All that reaches the image is that two classes' sizes have changed by one.
+    assert (change[:, 0] < 0.1 * change[:, 1:].max(1)).all()
+
+
+def test_self_training_is_dropped_where_it_learns_nothing():
+    """Students that heard an image's label through its neighbours would seem to predict even random labels."""
+    vectors, _ = clusters([4] * 100, spread=0.05)
+    rows, given = np.arange(400), np.random.default_rng(0).integers(0, 3, 400)
+    members, labels = ensemble.Ensemble(vectors), sparse.csr_array(np.eye(3, dtype=np.float32)[given])
+    teacher = stacking.stacked(members.fit(rows, labels), given)
+    bold = replace(teacher, stack=teacher.stack._replace(weights=50 * teacher.stack.weights, rate=0.3))
+    assert stacking.self_trained(bold, members, rows, given, labels) is bold
+
+
+def test_self_training_is_kept_where_it_helps():
+    vectors, true = clusters([100] * 5, spread=0.2)
+    rows, given = np.arange(500), flipped(true, 0.4)
+    members, labels = ensemble.Ensemble(vectors), sparse.csr_array(np.eye(5, dtype=np.float32)[given])
+    teacher = stacking.stacked(members.fit(rows, labels), given)
+    student = stacking.self_trained(teacher, members, rows, given, labels)
+    assert student.stack.log_likelihood > teacher.stack.log_likelihood
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("sizes", [[420, 180], [400, 100, 60, 40]])
+def test_overlapping_classes_with_right_labels_are_left_alone(sizes, seed):
+    vectors, true = clusters(sizes, spread=0.6, seed=seed)
+    result = score(vectors, true)
+    assert result.judged.all() and result.skill < 0.8
+    assert (result.score < SUSPECT_BELOW).mean() < 0.02 and result.certain.mean() < 0.005
+    assert result.noise_rate(result.judged).low < 0.005
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("classes", "rate", "step"), [(2, 0.15, None), (4, 0.15, None), (4, 0.25, 1)])
+def test_the_rate_is_found_among_overlapping_classes(classes, rate, step, seed):
+    vectors, true = clusters([800 // classes] * classes, spread=0.35, seed=seed)
+    given = flipped(true, rate, step, seed)
+    result, wrong = score(vectors, given), given != true
+    found = result.noise_rate(result.judged)
+    assert found.low <= wrong.mean() <= found.high and found.estimate == pytest.approx(wrong.mean(), abs=0.06)
+    assert result.certain[~wrong].mean() < 0.01 and (result.score[result.certain] < SUSPECT_BELOW).all()
+
+
+def test_flips_in_one_direction_between_two_classes_are_found():
+    vectors, true = clusters([400, 400], spread=0.2)
+    wrong = (true == 0) & (np.arange(800) % 4 == 0)
+    assert ((score(vectors, np.where(wrong, 1, true)).score < SUSPECT_BELOW) == wrong).mean() > 0.98
+
+
+def test_clear_mistakes_are_certain():
+    vectors, true = clusters([100] * 5)
+    given = flipped(true, 0.15)
+    result = score(vectors, given)
+    assert result.certain.tolist() == (given != true).tolist() and result.verdict("abcde") == ""
+
+
+def test_two_classes_that_look_the_same_are_named_and_not_flagged():
+    vectors, true = clusters([200, 100, 100, 100], spread=0.25)
+    true[:100] = 4
+    given = flipped(true, 0.1)
+    result, twins = score(vectors, given), np.isin(true, (0, 4))
+    assert [set(pair) for pair in result.confusions] == [{0, 4}]
+    assert re.search("'[ae]' from '[ae]'.*--backbone", result.verdict("abcde"))
+    assert (result.score[twins & (given == true)] < SUSPECT_BELOW).mean() < 0.05
+    assert (result.score[~twins & (given != true)] < SUSPECT_BELOW).mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_that_the_features_cannot_see_is_not_explained_away(seed):
+    vectors, true = clusters([200] * 4, seed=seed)
+    given = flipped(true, 0.2, seed=seed)
+    given[np.flatnonzero(given == true)[:12]] = 4
+    result = score(vectors, given)
+    assert (result.score[given == 4] < SUSPECT_BELOW).sum() <= 3 and not result.certain[given == 4].any()
+    assert (4, 0) in result.confusions
+
+
+@pytest.mark.parametrize("sizes", [[150, 150], [280, 20], [30] * 10, [6] * 40])
+def test_labels_that_do_not_belong_to_the_images_are_not_judged(sizes):
+    vectors, true = clusters(sizes)
+    result = score(vectors, np.random.default_rng(0).permutation(true))
+    assert (result.score == 1).all() and not result.certain.any() and result.noise_rate(true >= 0) is None
+    assert result.verdict([]).startswith("The features cannot tell the classes apart, so no label is judged.")
+
+
+@pytest.mark.parametrize("sizes", [[5, 5], [5, 5, 2], [7, 6, 5]])
+def test_a_tiny_folder_is_judged_without_a_false_alarm(sizes):
+    result = score(*clusters(sizes))
+    assert result.judged.tolist() == np.repeat(np.array(sizes) >= 5, sizes).tolist()
+    assert result.score.min() > 0.9 and result.verdict("abc") == ""
+
+
+def test_the_shots_of_a_scene_do_not_vouch_for_the_label_that_they_share():
+    centres, classes = clusters([30] * 4, spread=0.2)
+    scenes = np.repeat(np.arange(120), 5)
+    vectors = unit(centres[scenes] + np.random.default_rng(0).normal(0, 0.01, (600, 32))).astype(np.float32)
+    whole, stray = scenes % 10 == 0, np.arange(600) % 50 == 7
+    given = np.where(whole | stray, (classes[scenes] + 1 + scenes % 3) % 4, classes[scenes])
+    assert score(vectors, given).score[whole].min() > SUSPECT_BELOW
+    result = score_labels(vectors, np.arange(600), given, scenes=7 * scenes)
+    flagged = result.score < SUSPECT_BELOW
+    assert flagged[whole].mean() > 0.8 and flagged[stray].all() and flagged[~whole & ~stray].mean() < 0.02
+    assert (result.alternative == classes[scenes])[flagged & whole].mean() > 0.9
+
+
+def test_votes_count_as_evidence():
+    vectors, true = clusters([150] * 4, spread=0.55)
+    votes = np.stack([flipped(true, 0.3, seed=seed) for seed in range(3)], 1)
+    given = np.where(votes[:, 1] == votes[:, 2], votes[:, 1], votes[:, 0])
+    result, wrong = score_labels(vectors, np.arange(600), given, votes=votes.tolist()), given != true
+    assert average_precision_score(wrong, -result.score) > 0.1 + average_precision_score(wrong, -score(vectors, given).score)
+    assert result.noise_rate(result.judged).estimate == pytest.approx(wrong.mean(), abs=0.03)
+
+
+def test_a_vote_for_the_label_alone_adds_nothing_and_hundreds_of_votes_do_not_overflow():
+    vectors, true = clusters([40] * 3, spread=0.3)
+    rows, votes = np.arange(120), [[label] * (row % 2) for row, label in enumerate(true)]
+    assert score_labels(vectors, rows, true, votes=votes).score.tolist() == score(vectors, true).score.tolist()
+    votes[0], votes[1] = [0] * 300 + [1] * 200 + [2] * 100, [0, 7]
+    assert np.isfinite(score_labels(vectors, rows, true, votes=votes).score).all()
 
 
 def test_images_that_say_nothing_cast_no_doubt():

@@ -23,6 +23,8 @@ SUSPECT_BELOW = 0.55
 CERTAIN_BELOW, SOUND_LOSS = 0.15, 0.015
 """A label is nearly certain to be wrong if it scores below the first. Of those, only so many are taken that even the
 most cautious reading expects the right labels among them to be at most the second, as a share of all right labels."""
+HABIT = 0.05
+"""One kind of mistake is a habit if it accounts for more than this share of a label."""
 FEWEST_EXAMPLES = 5
 """A class with fewer distinct images is not judged."""
 _SELF_TRAINING_WORK = 50_000_000
@@ -145,18 +147,22 @@ def _score(
         speaker = np.lexsort((-tally.sum(1), pair_of))[np.bincount(pair_of).cumsum() - np.bincount(pair_of)]
         tally = tally[speaker[judged]][:, classes]
         shares = sparse.csr_array(tally / tally.sum(1)[:, None], dtype=np.float32)
-        candidates = find_candidates(learn(images[first[judged]], given, classes, shares), given, tally)
+        classifier = learn(images[first[judged]], given, classes, shares)
+        candidates = find_candidates(classifier, given, tally)
         separation = measure_separation(candidates)
         skill = separation.skill
         judged &= separation.informative
     if judged.any():
-        best, cautious, bold, at_random = fit_posteriors(candidates, separation.confused)
+        best, cautious, bold, at_random = fit_posteriors(candidates, separation.confused, classifier.stack.least_sharpness)
         others = np.where(candidates.classes[1:] < len(classes), best[1:], -1)
         other = candidates.classes[1 + others.argmax(0), np.arange(len(given))]
         scores[judged], chance[judged] = np.c_[best[0], cautious, bold], others.max(0)
         alternative[judged] = classes[other]
         look_alike = separation.confused[given] & (other == separation.rival[given])
-        certain[judged] = _certain((best[0] < CERTAIN_BELOW) & ~look_alike, np.maximum(cautious, at_random))
+        eligible = (best[0] < CERTAIN_BELOW) & ~look_alike
+        if not at_random:
+            eligible &= ~_habitual(given, other, best[0] < SUSPECT_BELOW)
+        certain[judged] = _certain(eligible, cautious)
         for weak in weak_classes(candidates, best, separation):
             pair = int(classes[weak]), int(classes[separation.rival[weak]])
             confusions.setdefault(frozenset(pair), pair)
@@ -171,6 +177,15 @@ def _score(
         skill,
         tuple(confusions.values()),
     )
+
+
+def _habitual(given: np.ndarray, other: np.ndarray, doubted: np.ndarray) -> np.ndarray:
+    """Whether a row is one of many that have its label and look like one `other` class.
+
+    That may be a habit of the annotators, or a part of the class that the features cannot see. Only a person can tell.
+    """
+    pairs = np.unique(given * (given.max() + 1) + other, return_inverse=True)[1]
+    return np.bincount(pairs, doubted)[pairs] > 2 + HABIT * np.bincount(given)[given]
 
 
 def _certain(eligible: np.ndarray, cautious: np.ndarray) -> np.ndarray:

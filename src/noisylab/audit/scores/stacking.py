@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
 from noisylab.audit.scores.ensemble import Ensemble, Members
+from noisylab.audit.scores.margins import least_sharpness
 from noisylab.features.embedding import FITTED_ON
 from noisylab.features.neighbours import chunks
 from noisylab.utils.streams import Stream, generator
@@ -35,6 +36,8 @@ class Stack(NamedTuple):
     offsets: np.ndarray
     rate: float
     log_likelihood: float
+    least_sharpness: tuple[float, float]
+    """The lowest factor on the logits that the gaps between the classes allow: a cautious value, and the usual one."""
 
     def likeness(self, scores: np.ndarray) -> np.ndarray:
         """(rows, C) from the members' (members, rows, C) scores."""
@@ -56,14 +59,20 @@ def stacked(members: Members, given: np.ndarray, are_logits: bool = False) -> Cl
     """`members` takes row numbers, and `given` holds each row's label."""
     sizes = np.bincount(given)
     sample = generator(0, Stream.AUDIT).permutation(len(given))[: np.clip(_FITTED_SCORES // len(sizes), 200, FITTED_ON)]
-    scores = members(np.sort(sample))
+    sample.sort()
+    scores = members(sample)
     scales = 1 / (scores.std((1, 2)) + 1e-12)
     # With two classes, a curve that flattens looks just like flipped labels, and would hide them.
     inner = None if are_logits or len(sizes) == 2 else COMPRESSION * scales
     scores = _compressed(scores, inner)
     scales = 1 / (scores.std((1, 2)) + 1e-12)
-    weights, offsets, rate, log_likelihood = _fit(scores * scales[:, None, None], given[np.sort(sample)], sizes)
-    return Classifier(members, Stack(weights * scales, inner, offsets, rate, log_likelihood))
+    weights, offsets, rate, log_likelihood = _fit(scores * scales[:, None, None], given[sample], sizes)
+    logits = np.tensordot(weights * scales, scores, 1) + offsets
+    least = least_sharpness(logits, given[sample])
+    if least[1] > 1:
+        chances = softmax(least[1] * logits, axis=1)[np.arange(len(sample)), given[sample]]
+        rate = _flip_rate(chances, len(sizes))
+    return Classifier(members, Stack(weights * scales, inner, offsets, rate, log_likelihood, least))
 
 
 def self_trained(
@@ -95,11 +104,20 @@ def _corrected(classifier: Classifier, given: np.ndarray) -> sparse.csr_array:
     """The (N, C) posterior of the true class, without its smallest entries."""
     stack, parts = classifier.stack, []
     for rows, likeness in classifier.likeness(len(given)):
-        logits = likeness + stack.offsets
+        logits = max(1, stack.least_sharpness[1]) * (likeness + stack.offsets)
         logits[np.arange(len(rows)), given[rows]] += np.log((1 - stack.rate) / stack.rate * (len(stack.offsets) - 1))
         posterior = softmax(logits, axis=1)
         parts.append(sparse.csr_array(posterior * (posterior > 0.02)))
     return sparse.vstack(parts, format="csr")
+
+
+def _flip_rate(chances: np.ndarray, classes: int) -> float:
+    """The likeliest rate of random flips, from the chance that each image is of its label's class."""
+
+    def cost(rate: float) -> float:
+        return -np.log((1 - rate) * chances + rate * (1 - chances) / (classes - 1)).sum()
+
+    return minimize_scalar(cost, bounds=(0.002, 0.9 * (1 - 1 / classes)), method="bounded").x
 
 
 def _compressed(scores: np.ndarray, scales: np.ndarray | None) -> np.ndarray:

@@ -17,8 +17,8 @@ from noisylab.utils.streams import Stream, generator
 
 LEAST_RATE = 0.01
 """Labels are scored as if at least this share were wrong. At a rate of 0, a few wrong labels would go unseen."""
-SHARPNESSES = np.geomspace(0.7, 4.0, 7)
-"""Factors on the classifier's logits."""
+SOFTEST, SHARPEST = 0.7, 4.0
+"""The usual range of factors on the classifier's logits."""
 SHARP_PRIOR = 4.0
 """The prior grows as this power of the sharpness. Wrong labels blur the classifier that learns from them, so where
 the likelihood is flat, its peak lies at too few of them."""
@@ -55,13 +55,16 @@ class Posteriors(NamedTuple):
     """(N,) the chance that the label is right, by the plausible reading with the fewest wrong labels."""
     bold: np.ndarray
     """The same by the one with the most."""
-    at_random: np.ndarray
-    """The same if only random flips count as wrong labels. What looks like a habit of the annotators may instead be a
-    part of a class that the features cannot see."""
+    at_random: bool
+    """Whether random flips explain the labels as well as a matrix with a row for each class."""
 
 
-def fit_posteriors(candidates: Candidates, confused: np.ndarray) -> Posteriors:
-    """`confused` marks the classes that the features do not tell from some other class."""
+def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[float, float]) -> Posteriors:
+    """`confused` marks the classes that the features do not tell from some other class.
+
+    `least` is the cautious and the usual lower limit on the sharpness.
+    """
+    factors = np.geomspace(max(SOFTEST, least[0]), max(SHARPEST, 2 * least[1]), 6)
     total, sizes = len(candidates.given), np.bincount(candidates.given)
     whole = search = _Model(candidates, sizes, confused)
     if total > _SEARCHED_ROWS:
@@ -70,7 +73,7 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray) -> Posteriors:
 
     @cache
     def profile(form: Form) -> np.ndarray:
-        return np.array([search.fit(form, factor).log_likelihood for factor in SHARPNESSES])
+        return np.array([search.fit(form, factor).log_likelihood for factor in factors])
 
     def better(form: Form, margin: float, *richer: Form) -> Form:
         best = max(richer, key=lambda one: profile(one).max())
@@ -78,7 +81,7 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray) -> Posteriors:
 
     @cache
     def posterior(form: Form, end: str) -> np.ndarray:
-        return whole.fit(form, _sharpnesses(profile(form), min(total, _SEARCHED_ROWS))[end]).posterior
+        return whole.fit(form, _sharpnesses(factors, profile(form), min(total, _SEARCHED_ROWS), least[1])[end]).posterior
 
     random = Form()
     if candidates.has_votes:
@@ -93,19 +96,19 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray) -> Posteriors:
         posterior(chosen, "middle"),
         posterior(chosen, "low")[0],
         posterior(boldest, "high")[0],
-        posterior(random, "middle")[0],
+        chosen == random,
     )
 
 
-def _sharpnesses(profile: np.ndarray, rows: int) -> dict[str, float]:
+def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, least: float) -> dict[str, float]:
     """The lowest plausible sharpness, the posterior mean, and the highest plausible one."""
-    logs = np.linspace(*np.log(SHARPNESSES[[0, -1]]), 200)
-    curve = CubicSpline(np.log(SHARPNESSES), profile)(logs)
+    logs = np.linspace(*np.log(factors[[0, -1]]), 200)
+    curve = CubicSpline(np.log(factors), profile)(logs)
     curve /= max(1, rows / 1000)  # No form is exactly true, so more rows do not narrow the choice without end.
-    middle = softmax(curve + SHARP_PRIOR * logs) @ logs
+    middle = max(softmax(curve + SHARP_PRIOR * logs) @ logs, np.log(least))
     low = logs[curve >= curve.max() - PLAUSIBLE][0]
     high = logs[curve + SHARP_PRIOR * logs >= (curve + SHARP_PRIOR * logs).max() - PLAUSIBLE][-1]
-    return {"low": np.exp(min(low, middle)), "middle": np.exp(middle), "high": np.exp(max(high, middle))}
+    return {"low": np.exp(min(low, middle)), "middle": np.exp(middle), "high": max(np.exp(max(high, middle)), 2 * least)}
 
 
 class _Model:
@@ -136,10 +139,10 @@ class _Model:
             counted = posterior[:, votes.row] if candidates.has_votes else posterior
             if np.isfinite(form.independence):  # A repeated vote is in part an echo, which says nothing about T.
                 counted = counted * matrix / (matrix + votes.repeat / np.float32(form.independence))
-            wrong = 1 - counted[self._agrees].sum() / counted.sum()
-            expected = self._flips(form, rate) @ (1 - self._shares)
+            wrong, true_sizes = 1 - counted[self._agrees].sum() / counted.sum(), self._by_class(posterior)
+            expected = self._flips(form, rate) @ (1 - true_sizes[:-1] / true_sizes.sum())
             rate = float(np.clip(rate * wrong / expected, 1e-3, 0.9 * (1 - 1 / classes)))
-            slope = self._by_class(posterior - prior) - offsets
+            slope = true_sizes - self._by_class(prior) - offsets
             offsets += np.clip(0.8 * slope / (self._by_class(prior * (1 - prior)) + 1), -1, 1)
         log_likelihood = float(np.log(joint.sum(0)).sum(dtype=float))
         if rate < LEAST_RATE:
@@ -152,7 +155,7 @@ class _Model:
     def _flips(self, form: Form, rate: float) -> np.ndarray:
         """(C,) the chance that an image of any other class gets this label by a random flip."""
         shares = self._shares
-        flips = rate * (shares / (1 - shares @ shares) if form.by_size else 1 / (len(shares) - 1))
+        flips = rate / (len(shares) - 1) * (shares * len(shares) if form.by_size else 1)
         return np.minimum(flips, np.where(self._confused, MOST_WRONG_IF_CONFUSED, MOST_WRONG) * shares / (1 - shares))
 
     def _matrix(self, form: Form, rate: float, counted: np.ndarray | None) -> np.ndarray:

@@ -1,0 +1,46 @@
+"""How sure a classifier must be, judging by the gaps between the classes.
+
+Suppose 85 % of the images in a tight cluster have one label. A classifier that is 85 % sure explains those labels as
+well as a sure one with 15 % wrong labels, so their likelihood cannot choose. The held-out margins can: classes that
+overlap leave many images near the boundary, and classes that are apart leave few.
+"""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr, softmax
+from scipy.stats import foldnorm
+
+NEAR = 0.25
+"""An image is near the boundary if its margin is below this share of the mean margin."""
+HARDER = 2.5
+"""People mislabel unclear images more often. All images may have up to this many times the noise rate of clear ones."""
+_FACTORS = 0.05, 20.0
+_DISTANCES = np.linspace(5, 0, 101)
+_REACH = NEAR * foldnorm.mean(_DISTANCES)
+_NEAR_SHARES = ndtr(_REACH - _DISTANCES) - ndtr(-_REACH - _DISTANCES)
+"""For two normal classes, each so many deviations from the boundary, the share of images near it."""
+
+
+def least_sharpness(logits: np.ndarray, given: np.ndarray) -> tuple[float, float]:
+    """The factor on (N, C) held-out `logits` at which they admit no more errors than the margins allow.
+
+    The first factor is the cautious one, which allows twice the errors.
+    """
+    balanced = logits - np.log(softmax(logits, axis=1).mean(0) + 1e-9)
+    second, first = np.partition(balanced, -2, axis=1)[:, -2:].T
+    margins, total = first - second, len(given)
+    near = np.sum(margins <= NEAR * margins.mean())
+    overlap = ndtr(-np.interp((near + 1.5 * np.sqrt(near) + 2) / total, _NEAR_SHARES, _DISTANCES))
+    # Disagreement that the wrong labels of clear images cannot account for is the classifier's own.
+    differs = logits.argmax(1) != given
+    errors = max(overlap, differs.mean() - HARDER * differs[margins >= np.median(margins)].mean())
+    below_best = logits - logits.max(1, keepdims=True)
+
+    def factor(allowed: float) -> float:
+        def excess(value: float) -> float:
+            return float(1 - np.mean(1 / np.exp(value * below_best).sum(1)) - allowed)
+
+        low, high = _FACTORS
+        return low if excess(low) <= 0 else high if excess(high) >= 0 else brentq(excess, low, high, rtol=0.01)
+
+    return (factor(2 * errors), factor(errors)) if overlap < 0.1 else (_FACTORS[0], _FACTORS[0])
