@@ -24,7 +24,7 @@ COMPRESSION = 1.5
 asinh(COMPRESSION × score / deviation), which is linear near 0 and logarithmic far from it."""
 OFFSET_DEVIATION = 1.0
 """The prior deviation of a class's own offset to its logit."""
-_FITTED_SCORES = 1_000_000
+_FITTED_SCORES, _LEAST_RATE = 1_000_000, 0.002
 
 
 class Stack(NamedTuple):
@@ -35,6 +35,7 @@ class Stack(NamedTuple):
     """Each member's factor inside the asinh, or None if scores are used as they are."""
     offsets: np.ndarray
     rate: float
+    least_rate: float
     log_likelihood: float
     least_sharpness: tuple[float, float]
     """The lowest factor on the logits that the gaps between the classes allow: a cautious value, and the usual one."""
@@ -55,8 +56,11 @@ class Classifier:
             yield rows, self.stack.likeness(self.members(rows))
 
 
-def stacked(members: Members, given: np.ndarray, are_logits: bool = False) -> Classifier:
-    """`members` takes row numbers, and `given` holds each row's label."""
+def stacked(members: Members, given: np.ndarray, are_logits: bool = False, least_rate: float | None = None) -> Classifier:
+    """`members` takes row numbers, and `given` holds each row's label.
+
+    `least_rate` is a lower limit on the flip rate. By default it follows from the gaps between the classes.
+    """
     sizes = np.bincount(given)
     sample = generator(0, Stream.AUDIT).permutation(len(given))[: np.clip(_FITTED_SCORES // len(sizes), 200, FITTED_ON)]
     sample.sort()
@@ -66,13 +70,19 @@ def stacked(members: Members, given: np.ndarray, are_logits: bool = False) -> Cl
     inner = None if are_logits or len(sizes) == 2 else COMPRESSION * scales
     scores = _compressed(scores, inner)
     scales = 1 / (scores.std((1, 2)) + 1e-12)
-    weights, offsets, rate, log_likelihood = _fit(scores * scales[:, None, None], given[sample], sizes)
-    logits = np.tensordot(weights * scales, scores, 1) + offsets
-    least = least_sharpness(logits, given[sample])
-    if least[1] > 1:
-        chances = softmax(least[1] * logits, axis=1)[np.arange(len(sample)), given[sample]]
-        rate = _flip_rate(chances, len(sizes))
-    return Classifier(members, Stack(weights * scales, inner, offsets, rate, log_likelihood, least))
+    scores, given = scores * scales[:, None, None], given[sample]
+
+    def fitted(least_rate: float) -> tuple[Stack, np.ndarray]:
+        weights, offsets, rate, log_likelihood = _fit(scores, given, sizes, least_rate)
+        logits = np.tensordot(weights, scores, 1) + offsets
+        least = least_sharpness(logits, given)
+        return Stack(weights * scales, inner, offsets, rate, least_rate, log_likelihood, least), logits
+
+    stack, logits = fitted(_LEAST_RATE if least_rate is None else least_rate)
+    if least_rate is None and (least := stack.least_sharpness[1]) > 1:
+        # So soft a fit has taken wrong labels for right ones, and favours the members that repeat them.
+        stack, _ = fitted(_flip_rate(softmax(least * logits, axis=1)[np.arange(len(given)), given], len(sizes)))
+    return Classifier(members, stack)
 
 
 def self_trained(
@@ -96,7 +106,7 @@ def self_trained(
             second[:, fold[rows] == number] = student(rows[fold[rows] == number])
         return np.concatenate([first, second])
 
-    both = stacked(members, given)
+    both = stacked(members, given, least_rate=teacher.stack.least_rate)
     return both if both.stack.log_likelihood > teacher.stack.log_likelihood else teacher
 
 
@@ -117,7 +127,7 @@ def _flip_rate(chances: np.ndarray, classes: int) -> float:
     def cost(rate: float) -> float:
         return -np.log((1 - rate) * chances + rate * (1 - chances) / (classes - 1)).sum()
 
-    return minimize_scalar(cost, bounds=(0.002, 0.9 * (1 - 1 / classes)), method="bounded").x
+    return minimize_scalar(cost, bounds=(_LEAST_RATE, 0.9 * (1 - 1 / classes)), method="bounded").x
 
 
 def _compressed(scores: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
@@ -127,7 +137,7 @@ def _compressed(scores: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
     return scores - scores.mean(2, keepdims=True)
 
 
-def _fit(scores: np.ndarray, given: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
+def _fit(scores: np.ndarray, given: np.ndarray, sizes: np.ndarray, least_rate: float) -> tuple[np.ndarray, np.ndarray, float, float]:
     """The members' weights, the classes' offsets, the flip rate, and the log-likelihood less the priors' penalty."""
     members, total, classes = scores.shape
     flat, rows = np.ascontiguousarray(scores.mT).reshape(members, -1), np.arange(total)
@@ -156,7 +166,7 @@ def _fit(scores: np.ndarray, given: np.ndarray, sizes: np.ndarray) -> tuple[np.n
         ]
 
     start = np.r_[np.full(members, np.log(2 / members)), 1, 1, np.zeros(classes)]
-    bounds = [(-7, 4)] * members + [(0.02, 9 * (1 - 1 / classes))] + [(None, None)] * (1 + classes)
+    bounds = [(-7, 4)] * members + [(10 * least_rate, 9 * (1 - 1 / classes))] + [(None, None)] * (1 + classes)
     best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 50, "ftol": 1e-6})
     weights, rate, size_weight, own = unpacked(best.x)
     return weights.astype(np.float32), (size_weight * log_sizes + own).astype(np.float32), rate, -float(best.fun)

@@ -13,6 +13,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import softmax
 
 from noisylab.audit.scores.candidates import Candidates
+from noisylab.audit.scores.margins import HARDER
 from noisylab.utils.streams import Stream, generator
 
 LEAST_RATE = 0.01
@@ -26,6 +27,7 @@ PLAUSIBLE = 3.0
 """A reading is plausible within this much log-likelihood of the best, and a richer form must win by as much."""
 MOST_WRONG, MOST_WRONG_IF_CONFUSED = 0.75, 0.3
 """Random flips may account for at most this share of a label's rows, so that a rare class is not explained away."""
+POW = 1
 _STEPS, _SEARCHED_ROWS = 20, 10_000
 
 
@@ -64,7 +66,7 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[fl
 
     `least` is the cautious and the usual lower limit on the sharpness.
     """
-    factors = np.geomspace(max(SOFTEST, least[0]), max(SHARPEST, 2 * least[1]), 6)
+    factors = np.geomspace(SOFTEST, max(SHARPEST, 2 * least[1]), 7)
     total, sizes = len(candidates.given), np.bincount(candidates.given)
     whole = search = _Model(candidates, sizes, confused)
     if total > _SEARCHED_ROWS:
@@ -81,7 +83,7 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[fl
 
     @cache
     def posterior(form: Form, end: str) -> np.ndarray:
-        return whole.fit(form, _sharpnesses(factors, profile(form), min(total, _SEARCHED_ROWS), least[1])[end]).posterior
+        return whole.fit(form, _sharpnesses(factors, profile(form), min(total, _SEARCHED_ROWS), least)[end]).posterior
 
     random = Form()
     if candidates.has_votes:
@@ -100,15 +102,21 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[fl
     )
 
 
-def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, least: float) -> dict[str, float]:
-    """The lowest plausible sharpness, the posterior mean, and the highest plausible one."""
+def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, least: tuple[float, float]) -> dict[str, float]:
+    """The lowest plausible sharpness, the best estimate, and the highest plausible one."""
     logs = np.linspace(*np.log(factors[[0, -1]]), 200)
     curve = CubicSpline(np.log(factors), profile)(logs)
     curve /= max(1, rows / 1000)  # No form is exactly true, so more rows do not narrow the choice without end.
-    middle = max(softmax(curve + SHARP_PRIOR * logs) @ logs, np.log(least))
-    low = logs[curve >= curve.max() - PLAUSIBLE][0]
-    high = logs[curve + SHARP_PRIOR * logs >= (curve + SHARP_PRIOR * logs).max() - PLAUSIBLE][-1]
-    return {"low": np.exp(min(low, middle)), "middle": np.exp(middle), "high": max(np.exp(max(high, middle)), 2 * least)}
+    with_prior = curve + SHARP_PRIOR * logs
+    middle = np.exp(softmax(with_prior) @ logs)
+    low = max(np.exp(logs[curve >= curve.max() - PLAUSIBLE][0]), least[0])
+    high = max(np.exp(logs[with_prior >= with_prior.max() - PLAUSIBLE][-1]), 2 * least[1])
+    if middle < least[1]:
+        # The labels are vaguer than the images, so the annotators err most on look-alikes. A label then says less
+        # about an unclear image than T assumes, and the image gets more of the say, by the same factor.
+        middle = least[1] * min((least[1] / middle) ** POW, HARDER)
+        high = 2 * middle
+    return {"low": min(low, middle), "middle": middle, "high": max(high, middle)}
 
 
 class _Model:
