@@ -30,7 +30,8 @@ CHANCES = softmax(5 * EMBEDDINGS[:, :3], axis=1)
 def test_the_wrong_labels_are_found_and_the_index_is_kept(arguments):
     labels = pd.Series(NAMES[GIVEN], index=[f"{number}.jpg" for number in range(300)])
     table = score_labels(labels, **arguments)
-    assert list(table) == ["label", "suggested_label", "label_score", "label_issue", "judged"]
+    assert list(table) == ["label", "suggested_label", "label_score", "label_issue", "judged", "label_certain"]
+    assert not table["label_certain"].iloc[30:].any() and table.attrs["confused_classes"] == []
     assert list(table.index[table["label_issue"]]) == list(labels.index[:30])
     assert table["suggested_label"].tolist() == NAMES[TRUE].tolist()
     assert table.attrs["noise_interval"][0] <= 0.1 <= table.attrs["noise_interval"][1]
@@ -53,6 +54,20 @@ def test_true_and_false_are_labels():
     assert table["suggested_label"].tolist() == (TRUE > 0).tolist()
 
 
+@pytest.mark.parametrize("form", [list, np.array, pd.DataFrame])
+@pytest.mark.parametrize("values", [{"embeddings": EMBEDDINGS}, {"probabilities": CHANCES, "classes": NAMES}])
+def test_votes_raise_or_lower_a_score(form, values):
+    """Rows 297 to 299 are halfway between two classes, so only their votes can speak."""
+    name, matrix = next(iter(values.items()))
+    matrix, given = matrix.copy(), GIVEN.copy()
+    matrix[297:], given[297:] = (matrix[291] + matrix[292]) / 2, 0
+    matrix[297:, 2] += [1e-4, 2e-4, 3e-4]
+    votes = [[NAMES[label], NAMES[true], NAMES[true] if row % 7 else None] for row, (label, true) in enumerate(zip(given, TRUE, strict=True))]
+    votes[297:] = [["cat", "cat", "cat"], ["cat", "a class of its own", None], ["cat", "NA", "NA"]]
+    scores = score_labels(NAMES[given], **values | {name: matrix}, votes=form(votes))["label_score"]
+    assert scores[297] > scores[298] > scores[299] and scores[297] > 0.9 > 0.5 > scores[299]
+
+
 def test_equal_embeddings_do_not_vouch_for_each_other():
     rows = np.concatenate([np.arange(300), np.zeros(60, int)])
     assert score_labels(GIVEN[rows], embeddings=EMBEDDINGS[rows])["label_issue"][300:].all()
@@ -70,6 +85,8 @@ def test_equal_embeddings_do_not_vouch_for_each_other():
         ([None, *GIVEN[1:]], {"embeddings": EMBEDDINGS}, "row 0 is missing"),
         (NAMES[GIVEN], {"probabilities": CHANCES, "classes": ["cat", "NA", "7"]}, "no column for the labels '007'"),
         (np.sort(GIVEN), {"embeddings": EMBEDDINGS}, "Are the rows in order"),
+        (GIVEN, {"embeddings": EMBEDDINGS, "votes": GIVEN}, "a list of labels, one from each annotator"),
+        (GIVEN, {"embeddings": EMBEDDINGS, "votes": [["0", "1"]] * 300}, "no vote names a class.*'0'"),
         (GIVEN[:6], {"embeddings": EMBEDDINGS[:6]}, "at least 5 different images"),
     ],
 )

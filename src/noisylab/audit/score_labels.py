@@ -1,6 +1,8 @@
 """Label scores from a user's own embeddings or predicted probabilities, as a data frame."""
 
+import hashlib
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ FAR_BETTER = 3
 STANDARD_ERRORS = 3.5
 
 
-def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Sequence[Any] | None) -> pd.DataFrame:
+def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Sequence[Any] | None, votes: Any = None) -> pd.DataFrame:
     if (embeddings is None) == (probabilities is None):
         raise NoisylabError("give either embeddings or probabilities")
     labels = labels.tolist() if isinstance(labels, torch.Tensor) else labels
@@ -30,7 +32,7 @@ def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Seque
         raise NoisylabError(f"the label in row {given.isna().argmax()} is missing")
     if embeddings is not None:
         numbers, names = pd.factorize(given)
-        scores = score_labels(*_vectors(_matrix("embeddings", embeddings, len(given))), numbers)
+        scores = score_labels(*_vectors(_matrix("embeddings", embeddings, len(given))), numbers, votes=_votes(votes, names, len(given)))
     else:
         chances = _matrix("probabilities", probabilities, len(given))
         if (bad := (chances < 0).any(1) | (np.abs(chances.sum(1) - 1) > 0.02)).any():
@@ -41,7 +43,7 @@ def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Seque
         column = {name: at for at, name in enumerate(names)}  # Unlike an index, it takes True for 1.
         numbers = np.array([column[label] for label in given])
         _require_order(names, numbers, chances.argmax(1))
-        scores = score_predictions(chances, numbers)
+        scores = score_predictions(chances, numbers, _votes(votes, names, len(given)))
     if not scores.judged.any():
         need = f"two classes with at least {FEWEST_EXAMPLES} different images each"
         cause = (
@@ -51,7 +53,8 @@ def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Seque
     issue = scores.score < SUSPECT_BELOW
     suggested = np.where(issue, np.asarray(names)[scores.alternative], given.to_numpy())
     columns = {"suggested_label": suggested, "label_score": scores.score, "label_issue": issue, "judged": scores.judged}
-    table = given.to_frame("label").assign(**columns)
+    table = given.to_frame("label").assign(**columns, label_certain=scores.certain)
+    table.attrs["confused_classes"] = [tuple(names[list(pair)]) for pair in scores.confusions]
     if rate := scores.noise_rate(scores.judged):
         table.attrs |= {"noise_rate": rate.estimate, "noise_interval": (rate.low, rate.high)}
     return table
@@ -70,11 +73,34 @@ def _matrix(name: str, values: Any, rows: int) -> np.ndarray:
 
 
 def _vectors(embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct ones, as the scorer takes them, and each row's among those."""
-    distinct, images = np.unique(embeddings, axis=0, return_inverse=True)
-    order = generator(0, Stream.AUDIT).permutation(len(distinct))  # The scorer samples from the front.
-    embed = Embedding.fit(distinct[order[spread_sample(len(order))]], [distinct.shape[1]])
-    return np.vstack([embed(distinct[some]) for some in chunks(order, distinct.shape[1])]), np.argsort(order)[images]
+    """The distinct embeddings, as the scorer takes them, and each row's number among those.
+
+    They are ordered by a hash, which shuffles them and needs no sorted copy of the whole table.
+    """
+    width = embeddings.shape[1]
+    hashes = [hashlib.blake2b((row + 0).tobytes(), digest_size=16).digest() for row in embeddings]  # -0.0 + 0 is 0.0.
+    _, distinct, images = np.unique(np.array(hashes), return_index=True, return_inverse=True)
+    embed = Embedding.fit(embeddings[distinct[spread_sample(len(distinct))]], [width])
+    vectors = np.empty((len(distinct), embed.axes.shape[1]), np.float32)
+    for some in chunks(np.arange(len(distinct)), width):
+        vectors[some] = embed(embeddings[distinct[some]])
+    return vectors, images
+
+
+def _votes(votes: Any, names: pd.Index, rows: int) -> list[list[int]] | None:
+    """Each row's votes as class numbers. Missing values are skipped, and so are classes that no row is labelled."""
+    if votes is None:
+        return None
+    if isinstance(votes, pd.DataFrame):
+        votes = votes.to_numpy(object)
+    listed = votes.tolist() if hasattr(votes, "tolist") else list(votes)
+    if len(listed) != rows or not all(pd.api.types.is_list_like(row) for row in listed):
+        raise NoisylabError(f"votes needs a list of labels, one from each annotator, for each of the {rows:,} images")
+    number = {name: at for at, name in enumerate(names)}
+    cast = [[vote for vote in row if not pd.isna(vote)] for row in listed]
+    if (first := next(chain.from_iterable(cast), None)) is not None and number.keys().isdisjoint(chain(*cast)):
+        raise NoisylabError(f"no vote names a class of the labels: the first is {first!r}, the first class {names[0]!r}")
+    return [[number[vote] for vote in row if vote in number] for row in cast]
 
 
 def _column_names(given: pd.Series, classes: Any, chances: np.ndarray) -> pd.Index:

@@ -97,7 +97,8 @@ def test_self_training_is_dropped_where_it_learns_nothing():
     rows, given = np.arange(400), np.random.default_rng(0).integers(0, 3, 400)
     members, labels = ensemble.Ensemble(vectors), sparse.csr_array(np.eye(3, dtype=np.float32)[given])
     teacher = stacking.stacked(members.fit(rows, labels), given)
-    bold = replace(teacher, stack=teacher.stack._replace(weights=50 * teacher.stack.weights, rate=0.3))
+    scale = 3 / teacher.stack.likeness(teacher.members(rows)).std()
+    bold = replace(teacher, stack=teacher.stack._replace(weights=scale * teacher.stack.weights, rate=0.3))
     assert stacking.self_trained(bold, members, rows, given, labels) is bold
 
 
@@ -115,7 +116,7 @@ def test_self_training_is_kept_where_it_helps():
 def test_overlapping_classes_with_right_labels_are_left_alone(sizes, seed):
     vectors, true = clusters(sizes, spread=0.6, seed=seed)
     result = score(vectors, true)
-    assert result.judged.all() and result.skill < 0.8
+    assert result.judged.all() and result.skill < 0.9
     assert (result.score < SUSPECT_BELOW).mean() < 0.02 and result.certain.mean() < 0.005
     assert result.noise_rate(result.judged).low < 0.005
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from noisylab.audit.scores.candidates import find_candidates, tally_votes
+from noisylab.audit.scores.certain import CERTAIN_BELOW, find_certain
 from noisylab.audit.scores.ensemble import Ensemble
 from noisylab.audit.scores.separation import describe, measure_separation, weak_classes
 from noisylab.audit.scores.stacking import Classifier, self_trained, stacked
@@ -20,13 +21,12 @@ from noisylab.features.embedding import unit
 
 SUSPECT_BELOW = 0.55
 """A missed wrong label costs more than a second look at a right one, so the line lies above one half."""
-CERTAIN_BELOW, SOUND_LOSS = 0.15, 0.015
-"""A label is nearly certain to be wrong if it scores below the first. Of those, only so many are taken that even the
-most cautious reading expects the right labels among them to be at most the second, as a share of all right labels."""
-HABIT = 0.05
-"""One kind of mistake is a habit if it accounts for more than this share of a label."""
+UNSEEN = 0.05
+"""The classifier repeats some of the annotators' mistakes, so the interval allows for this share more than it sees."""
 FEWEST_EXAMPLES = 5
 """A class with fewer distinct images is not judged."""
+_UNUSED_CLASS_ODDS = 0.03
+"""The prior odds that an image of a class with too few labels has some other label."""
 _SELF_TRAINING_WORK = 50_000_000
 """Self-training takes about five times the work of one fit. It is tried up to this value of N × (C + 200)."""
 Learner = Callable[[np.ndarray, np.ndarray, np.ndarray, sparse.csr_array], Classifier]
@@ -75,7 +75,8 @@ class LabelScores:
         doubts = np.where(confirmed, 0, 1 - np.vstack([self.score, self.bounds.T])).T[rows]
         rates = doubts.mean(0)
         margin = 1.96 * np.sqrt((self.copies[rows] @ (doubts * (1 - doubts))).max() + 0.25) / rows.sum()
-        return NoiseRate(float(rates[0]), max(0.0, float(rates.min() - margin)), min(1.0, float(rates.max() + margin)))
+        high = (1 + UNSEEN) * rates.max() + margin
+        return NoiseRate(float(rates[0]), max(0.0, float(rates.min() - margin)), min(1.0, float(high)))
 
 
 def score_labels(
@@ -114,7 +115,7 @@ def score_predictions(
     scores, rows = _score(np.arange(len(labels)), labels, votes, learn), np.arange(len(labels))
     # A class with too few labels is in no transition matrix, but an image may clearly be of it.
     likeliest, own = probabilities.argmax(1), probabilities[rows, labels]
-    chance = own / (own + LEAST_RATE * probabilities[rows, likeliest])
+    chance = own / (own + _UNUSED_CLASS_ODDS * probabilities[rows, likeliest])
     unweighed = np.bincount(labels, minlength=probabilities.shape[1])[likeliest] < FEWEST_EXAMPLES
     rows = rows[scores.judged & unweighed & (chance < scores.score)]
     scores.score[rows], scores.bounds[rows] = chance[rows], chance[rows, None]
@@ -153,16 +154,13 @@ def _score(
         skill = separation.skill
         judged &= separation.informative
     if judged.any():
-        best, cautious, bold, at_random = fit_posteriors(candidates, separation.confused, classifier.stack.least_sharpness)
+        posteriors = fit_posteriors(candidates, separation.confused, classifier.stack.least_sharpness)
+        best, cautious, bold, _ = posteriors
         others = np.where(candidates.classes[1:] < len(classes), best[1:], -1)
         other = candidates.classes[1 + others.argmax(0), np.arange(len(given))]
         scores[judged], chance[judged] = np.c_[best[0], cautious, bold], others.max(0)
         alternative[judged] = classes[other]
-        look_alike = separation.confused[given] & (other == separation.rival[given])
-        eligible = (best[0] < CERTAIN_BELOW) & ~look_alike
-        if not at_random:
-            eligible &= ~_habitual(given, other, best[0] < SUSPECT_BELOW)
-        certain[judged] = _certain(eligible, cautious)
+        certain[judged] = find_certain(given, other, posteriors, separation)
         for weak in weak_classes(candidates, best, separation):
             pair = int(classes[weak]), int(classes[separation.rival[weak]])
             confusions.setdefault(frozenset(pair), pair)
@@ -177,22 +175,6 @@ def _score(
         skill,
         tuple(confusions.values()),
     )
-
-
-def _habitual(given: np.ndarray, other: np.ndarray, doubted: np.ndarray) -> np.ndarray:
-    """Whether a row is one of many that have its label and look like one `other` class.
-
-    That may be a habit of the annotators, or a part of the class that the features cannot see. Only a person can tell.
-    """
-    pairs = np.unique(given * (given.max() + 1) + other, return_inverse=True)[1]
-    return np.bincount(pairs, doubted)[pairs] > 2 + HABIT * np.bincount(given)[given]
-
-
-def _certain(eligible: np.ndarray, cautious: np.ndarray) -> np.ndarray:
-    """The `eligible` rows with the lowest `cautious` scores, as far as SOUND_LOSS allows."""
-    rows = np.flatnonzero(eligible)
-    rows = rows[np.argsort(cautious[rows], kind="stable")]
-    return np.isin(np.arange(len(eligible)), rows[cautious[rows].cumsum() <= SOUND_LOSS * cautious.sum()])
 
 
 def _with_scenes(

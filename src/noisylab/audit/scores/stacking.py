@@ -19,6 +19,8 @@ from noisylab.features.neighbours import chunks
 from noisylab.utils.streams import Stream, generator
 
 FOLDS = 5
+LEAST_GAIN = 1.0
+"""Self-training must raise the log-likelihood by more than this, since more weights gain a little by luck."""
 COMPRESSION = 1.5
 """A regression's score is like a probability, and a logit is like its logarithm. So scores pass through
 asinh(COMPRESSION × score / deviation), which is linear near 0 and logarithmic far from it."""
@@ -107,7 +109,7 @@ def self_trained(
         return np.concatenate([first, second])
 
     both = stacked(members, given, least_rate=teacher.stack.least_rate)
-    return both if both.stack.log_likelihood > teacher.stack.log_likelihood else teacher
+    return both if both.stack.log_likelihood > teacher.stack.log_likelihood + LEAST_GAIN else teacher
 
 
 def _corrected(classifier: Classifier, given: np.ndarray) -> sparse.csr_array:

@@ -27,7 +27,6 @@ PLAUSIBLE = 3.0
 """A reading is plausible within this much log-likelihood of the best, and a richer form must win by as much."""
 MOST_WRONG, MOST_WRONG_IF_CONFUSED = 0.75, 0.3
 """Random flips may account for at most this share of a label's rows, so that a rare class is not explained away."""
-POW = 1
 _STEPS, _SEARCHED_ROWS = 20, 10_000
 
 
@@ -114,7 +113,7 @@ def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, least: tup
     if middle < least[1]:
         # The labels are vaguer than the images, so the annotators err most on look-alikes. A label then says less
         # about an unclear image than T assumes, and the image gets more of the say, by the same factor.
-        middle = least[1] * min((least[1] / middle) ** POW, HARDER)
+        middle = least[1] * min(least[1] / middle, HARDER)
         high = 2 * middle
     return {"low": min(low, middle), "middle": middle, "high": max(high, middle)}
 

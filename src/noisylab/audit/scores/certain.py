@@ -1,0 +1,39 @@
+"""Which labels are so surely wrong that their images may be left out without a person's decision."""
+
+import numpy as np
+
+from noisylab.audit.scores.separation import Separation
+from noisylab.audit.scores.transition import Posteriors
+
+CERTAIN_BELOW = 0.15
+"""Only a label that scores below this can be nearly certain to be wrong."""
+WORST_LOSS = 0.025
+"""The share of the right labels that may be lost if the most cautious reading is true. Measured losses are far lower."""
+HABIT = 0.05
+"""One kind of mistake is a habit if it accounts for more than this share of a label's rows."""
+RARER, RARE_RISK = 3, 0.3
+"""An unusual image of a rare class tends to pass for a common class. So where the suggested class is RARER times as
+large as the label's, RARE_RISK is added to the chance of a loss."""
+
+
+def find_certain(given: np.ndarray, other: np.ndarray, posteriors: Posteriors, separation: Separation) -> np.ndarray:
+    """A mask of the rows, which have the labels `given` and look most like the classes `other`."""
+    score, sizes = posteriors.best[0], np.bincount(given)
+    eligible = (score < CERTAIN_BELOW) & ~(separation.confused[given] & (other == separation.rival[given]))
+    if not posteriors.at_random:
+        eligible &= ~_habitual(given, other, score < 0.5)
+    risk = posteriors.cautious + RARE_RISK * (sizes[other] > RARER * sizes[given])
+    rows = np.flatnonzero(eligible)
+    rows = rows[np.argsort(risk[rows], kind="stable")]
+    return np.isin(np.arange(len(given)), rows[risk[rows].cumsum() <= WORST_LOSS * posteriors.cautious.sum()])
+
+
+def _habitual(given: np.ndarray, other: np.ndarray, doubted: np.ndarray) -> np.ndarray:
+    """Whether a row is one of many that have its label and look like one `other` class.
+
+    That may be a habit of the annotators, or a part of the class that the features cannot see. Only a person can tell.
+    """
+    pairs = np.unique(given * (given.max() + 1) + other, return_inverse=True)[1]
+    habitual = np.bincount(pairs, doubted)[pairs] > 2 + HABIT * np.bincount(given)[given]
+    # Where habits explain nearly every doubt, the few other doubts are mostly the classifier's own mistakes.
+    return habitual | ((habitual & doubted).sum() > 0.75 * doubted.sum())
