@@ -51,7 +51,9 @@ def test_work_and_memory_grow_as_the_count_does(monkeypatch):
     def cost(count):
         products, add = [], faiss.ResultHeap.add_result_subset
         with monkeypatch.context() as patch:
-            patch.setattr(faiss.ResultHeap, "add_result_subset", lambda *some: products.append(some[2].size) or add(*some))
+            patch.setattr(
+                faiss.ResultHeap, "add_result_subset", lambda *some: products.append(some[2].size) or add(*some)
+            )
             tracemalloc.start()
             nearest(scattered(count), 5)
             peak = tracemalloc.get_traced_memory()[1]

@@ -22,7 +22,9 @@ FAR_BETTER = 3
 STANDARD_ERRORS = 3.5
 
 
-def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Sequence[Any] | None, votes: Any = None) -> pd.DataFrame:
+def score_table(
+    labels: Any, embeddings: Any, probabilities: Any, classes: Sequence[Any] | None, votes: Any = None
+) -> pd.DataFrame:
     if (embeddings is None) == (probabilities is None):
         raise NoisylabError("give either embeddings or probabilities")
     labels = labels.tolist() if isinstance(labels, torch.Tensor) else labels
@@ -32,7 +34,9 @@ def score_table(labels: Any, embeddings: Any, probabilities: Any, classes: Seque
         raise NoisylabError(f"the label in row {given.isna().argmax()} is missing")
     if embeddings is not None:
         numbers, names = pd.factorize(given)
-        scores = score_labels(*_vectors(_matrix("embeddings", embeddings, len(given))), numbers, votes=_votes(votes, names, len(given)))
+        scores = score_labels(
+            *_vectors(_matrix("embeddings", embeddings, len(given))), numbers, votes=_votes(votes, names, len(given))
+        )
     else:
         chances = _matrix("probabilities", probabilities, len(given))
         if (bad := (chances < 0).any(1) | (np.abs(chances.sum(1) - 1) > 0.02)).any():
@@ -99,7 +103,9 @@ def _votes(votes: Any, names: pd.Index, rows: int) -> list[list[int]] | None:
     number = {name: at for at, name in enumerate(names)}
     cast = [[vote for vote in row if not pd.isna(vote)] for row in listed]
     if (first := next(chain.from_iterable(cast), None)) is not None and number.keys().isdisjoint(chain(*cast)):
-        raise NoisylabError(f"no vote names a class of the labels: the first is {first!r}, the first class {names[0]!r}")
+        raise NoisylabError(
+            f"no vote names a class of the labels: the first is {first!r}, the first class {names[0]!r}"
+        )
     return [[number[vote] for vote in row if vote in number] for row in cast]
 
 

@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 from sklearn.metrics import average_precision_score
 
-from noisylab.audit.scores import ensemble, stacking
+from noisylab.audit.scores.label_noise import ensemble, stacking
 from noisylab.audit.scores.labels import SUSPECT_BELOW, score_labels
 from noisylab.errors import NoisylabError
 from noisylab.features import neighbours
@@ -27,7 +27,9 @@ def clusters(sizes, spread=0.12, seed=0):
 def flipped(true, rate, step=None, seed=0):
     """Each wrong label is `step` classes further, or any other class."""
     rng, classes = np.random.default_rng([1, seed]), true.max() + 1
-    return np.where(rng.random(len(true)) < rate, (true + (step or rng.integers(1, classes, len(true)))) % classes, true)
+    return np.where(
+        rng.random(len(true)) < rate, (true + (step or rng.integers(1, classes, len(true)))) % classes, true
+    )
 
 
 def score(vectors, labels):
@@ -199,7 +201,9 @@ def test_votes_count_as_evidence():
     votes = np.stack([flipped(true, 0.3, seed=seed) for seed in range(3)], 1)
     given = np.where(votes[:, 1] == votes[:, 2], votes[:, 1], votes[:, 0])
     result, wrong = score_labels(vectors, np.arange(600), given, votes=votes.tolist()), given != true
-    assert average_precision_score(wrong, -result.score) > 0.1 + average_precision_score(wrong, -score(vectors, given).score)
+    assert average_precision_score(wrong, -result.score) > 0.1 + average_precision_score(
+        wrong, -score(vectors, given).score
+    )
     assert result.noise_rate(result.judged).estimate == pytest.approx(wrong.mean(), abs=0.03)
 
 

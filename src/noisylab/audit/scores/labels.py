@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from noisylab.audit.scores.candidates import find_candidates, tally_votes
-from noisylab.audit.scores.certain import CERTAIN_BELOW, find_certain
-from noisylab.audit.scores.ensemble import Ensemble
-from noisylab.audit.scores.separation import describe, measure_separation, weak_classes
-from noisylab.audit.scores.stacking import Classifier, self_trained, stacked
-from noisylab.audit.scores.transition import LEAST_RATE, fit_posteriors
+from noisylab.audit.scores.label_noise.candidates import find_candidates, tally_votes
+from noisylab.audit.scores.label_noise.certain import CERTAIN_BELOW, find_certain
+from noisylab.audit.scores.label_noise.ensemble import Ensemble
+from noisylab.audit.scores.label_noise.separation import describe, measure_separation, weak_classes
+from noisylab.audit.scores.label_noise.stacking import Classifier, self_trained, stacked
+from noisylab.audit.scores.label_noise.transition import LEAST_RATE, fit_posteriors
 from noisylab.features.embedding import unit
 
 SUSPECT_BELOW = 0.55

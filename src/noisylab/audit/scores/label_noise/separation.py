@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from noisylab.audit.scores.candidates import Candidates
+from noisylab.audit.scores.label_noise.candidates import Candidates
 
 LEAST_SKILL, LOW_SKILL = 0.05, 0.15
 LEAST_AUC = 0.65

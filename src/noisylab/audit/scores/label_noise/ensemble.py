@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg, sparse
 
-from noisylab.audit.scores.neighbour_votes import neighbour_weights
+from noisylab.audit.scores.label_noise.neighbour_votes import neighbour_weights
 from noisylab.features.embedding import spread_sample, unit
 from noisylab.features.neighbours import chunks
 from noisylab.utils.streams import Stream, generator

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import softmax
 
-from noisylab.audit.scores.candidates import Candidates
-from noisylab.audit.scores.margins import HARDER
+from noisylab.audit.scores.label_noise.candidates import Candidates
+from noisylab.audit.scores.label_noise.margins import HARDER
 from noisylab.utils.streams import Stream, generator
 
 LEAST_RATE = 0.01

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from noisylab.audit.scores.stacking import Classifier
+from noisylab.audit.scores.label_noise.stacking import Classifier
 
 CANDIDATES = 16
 MOST_VOTES = 20

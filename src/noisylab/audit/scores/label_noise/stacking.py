@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
-from noisylab.audit.scores.ensemble import Ensemble, Members
-from noisylab.audit.scores.margins import least_sharpness
+from noisylab.audit.scores.label_noise.ensemble import Ensemble, Members
+from noisylab.audit.scores.label_noise.margins import least_sharpness
 from noisylab.features.embedding import FITTED_ON
 from noisylab.features.neighbours import chunks
 from noisylab.utils.streams import Stream, generator
@@ -58,7 +58,9 @@ class Classifier:
             yield rows, self.stack.likeness(self.members(rows))
 
 
-def stacked(members: Members, given: np.ndarray, are_logits: bool = False, least_rate: float | None = None) -> Classifier:
+def stacked(
+    members: Members, given: np.ndarray, are_logits: bool = False, least_rate: float | None = None
+) -> Classifier:
     """`members` takes row numbers, and `given` holds each row's label.
 
     `least_rate` is a lower limit on the flip rate. By default it follows from the gaps between the classes.
@@ -139,7 +141,9 @@ def _compressed(scores: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
     return scores - scores.mean(2, keepdims=True)
 
 
-def _fit(scores: np.ndarray, given: np.ndarray, sizes: np.ndarray, least_rate: float) -> tuple[np.ndarray, np.ndarray, float, float]:
+def _fit(
+    scores: np.ndarray, given: np.ndarray, sizes: np.ndarray, least_rate: float
+) -> tuple[np.ndarray, np.ndarray, float, float]:
     """The members' weights, the classes' offsets, the flip rate, and the log-likelihood less the priors' penalty."""
     members, total, classes = scores.shape
     flat, rows = np.ascontiguousarray(scores.mT).reshape(members, -1), np.arange(total)

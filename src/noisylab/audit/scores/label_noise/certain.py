@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from noisylab.audit.scores.separation import Separation
-from noisylab.audit.scores.transition import Posteriors
+from noisylab.audit.scores.label_noise.separation import Separation
+from noisylab.audit.scores.label_noise.transition import Posteriors
 
 CERTAIN_BELOW = 0.15
 """Only a label that scores below this can be nearly certain to be wrong."""

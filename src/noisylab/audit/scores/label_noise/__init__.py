@@ -1,0 +1,1 @@
+"""The steps from features to label scores, which `scores.labels` runs in turn."""
