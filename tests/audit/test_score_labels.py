@@ -60,13 +60,13 @@ def test_votes_raise_or_lower_a_score(form, values):
     """Rows 297 to 299 are halfway between two classes, so only their votes can speak."""
     name, matrix = next(iter(values.items()))
     matrix, given = matrix.copy(), GIVEN.copy()
-    matrix[297:], given[297:] = (matrix[291] + matrix[292]) / 2, 0
-    matrix[297:, 2] += [1e-4, 2e-4, 3e-4]
+    matrix[297:], given[297:] = (matrix[30::3].mean(0) + matrix[32::3].mean(0)) / 2, 0
+    matrix[297:, 1] += [1e-4, 2e-4, 3e-4]
     votes = [
         [NAMES[label], NAMES[true], NAMES[true] if row % 7 else None]
         for row, (label, true) in enumerate(zip(given, TRUE, strict=True))
     ]
-    votes[297:] = [["cat", "cat", "cat"], ["cat", "a class of its own", None], ["cat", "NA", "NA"]]
+    votes[297:] = [["cat", "cat", "cat"], ["cat", "a class of its own", None], ["cat", "007", "007"]]
     scores = score_labels(NAMES[given], **values | {name: matrix}, votes=form(votes))["label_score"]
     assert scores[297] > scores[298] > scores[299] and scores[297] > 0.9 > 0.5 > scores[299]
 

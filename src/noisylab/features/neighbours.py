@@ -1,4 +1,4 @@
-"""Each vector's nearest neighbours: by exact search in a small set, and cluster by cluster with Faiss in a large one."""
+"""Each vector's nearest neighbours: by exact search in a small set, and cell by cell with Faiss in a large one."""
 
 from typing import NamedTuple
 

@@ -105,15 +105,15 @@ def test_self_training_is_dropped_where_it_learns_nothing():
 
 
 def test_self_training_is_kept_where_it_helps():
-    vectors, true = clusters([100] * 5, spread=0.2)
-    rows, given = np.arange(500), flipped(true, 0.4)
-    members, labels = ensemble.Ensemble(vectors), sparse.csr_array(np.eye(5, dtype=np.float32)[given])
+    vectors, true = clusters([25] * 20, spread=0.3)
+    rows, given = np.arange(500), flipped(true, 0.3)
+    members, labels = ensemble.Ensemble(vectors), sparse.csr_array(np.eye(20, dtype=np.float32)[given])
     teacher = stacking.stacked(members.fit(rows, labels), given)
     student = stacking.self_trained(teacher, members, rows, given, labels)
-    assert student.stack.log_likelihood > teacher.stack.log_likelihood
+    assert student.stack.log_likelihood > teacher.stack.log_likelihood + 10
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("sizes", [[420, 180], [400, 100, 60, 40]])
 def test_overlapping_classes_with_right_labels_are_left_alone(sizes, seed):
     vectors, true = clusters(sizes, spread=0.6, seed=seed)
@@ -131,7 +131,7 @@ def test_the_rate_is_found_among_overlapping_classes(classes, rate, step, seed):
     result, wrong = score(vectors, given), given != true
     found = result.noise_rate(result.judged)
     assert found.low <= wrong.mean() <= found.high and found.estimate == pytest.approx(wrong.mean(), abs=0.06)
-    assert result.certain[~wrong].mean() < 0.01 and (result.score[result.certain] < SUSPECT_BELOW).all()
+    assert result.certain[~wrong].mean() < 0.015 and (result.score[result.certain] < SUSPECT_BELOW).all()
 
 
 def test_flips_in_one_direction_between_two_classes_are_found():

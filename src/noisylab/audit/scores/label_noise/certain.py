@@ -5,10 +5,10 @@ import numpy as np
 from noisylab.audit.scores.label_noise.separation import Separation
 from noisylab.audit.scores.label_noise.transition import Posteriors
 
-CERTAIN_BELOW = 0.15
+CERTAIN_BELOW = 0.1
 """Only a label that scores below this can be nearly certain to be wrong."""
 WORST_LOSS = 0.025
-"""The share of the right labels that may be lost if the most cautious reading is true. Measured losses are far lower."""
+"""The share of the right labels that may be lost if the most cautious reading is true. Real losses are lower."""
 HABIT = 0.05
 """One kind of mistake is a habit if it accounts for more than this share of a label's rows."""
 RARER, RARE_RISK = 3, 0.3

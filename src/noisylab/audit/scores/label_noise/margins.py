@@ -14,6 +14,8 @@ NEAR = 0.25
 """An image is near the boundary if its margin is below this share of the mean margin."""
 HARDER = 2.5
 """People mislabel unclear images more often. All images may have up to this many times the noise rate of clear ones."""
+MOST_OVERLAP = 0.1
+"""Beyond this error rate, the margins look the same whatever the overlap, and set no limit."""
 _FACTORS = 0.05, 20.0
 _DISTANCES = np.linspace(5, 0, 101)
 _REACH = NEAR * foldnorm.mean(_DISTANCES)
@@ -30,7 +32,9 @@ def least_sharpness(logits: np.ndarray, given: np.ndarray) -> tuple[float, float
     second, first = np.partition(balanced, -2, axis=1)[:, -2:].T
     margins, total = first - second, len(given)
     near = np.sum(margins <= NEAR * margins.mean())
-    overlap = ndtr(-np.interp((near + 1.5 * np.sqrt(near) + 2) / total, _NEAR_SHARES, _DISTANCES))
+    near_share = (near + 1.5 * np.sqrt(near) + 2) / total  # An upper confidence limit.
+    # Real classes have heavier tails than normal ones, so some of the images in a wide gap remain toss-ups.
+    overlap = max(ndtr(-np.interp(near_share, _NEAR_SHARES, _DISTANCES)), near_share / 4)
     # Disagreement that the wrong labels of clear images cannot account for is the classifier's own.
     differs = logits.argmax(1) != given
     errors = max(overlap, differs.mean() - HARDER * differs[margins >= np.median(margins)].mean())
@@ -43,4 +47,4 @@ def least_sharpness(logits: np.ndarray, given: np.ndarray) -> tuple[float, float
         low, high = _FACTORS
         return low if excess(low) <= 0 else high if excess(high) >= 0 else brentq(excess, low, high, rtol=0.01)
 
-    return (factor(2 * errors), factor(errors)) if overlap < 0.1 else (_FACTORS[0], _FACTORS[0])
+    return (factor(2 * errors), factor(errors)) if overlap < MOST_OVERLAP else (_FACTORS[0], _FACTORS[0])

@@ -26,7 +26,18 @@ COMPRESSION = 1.5
 asinh(COMPRESSION × score / deviation), which is linear near 0 and logarithmic far from it."""
 OFFSET_DEVIATION = 1.0
 """The prior deviation of a class's own offset to its logit."""
-_FITTED_SCORES, _LEAST_RATE = 1_000_000, 0.002
+EVENNESS = 20.0
+"""The most that `Prior.evenness` grows where the gaps between the classes overrule the likelihood."""
+_FITTED_SCORES = 1_000_000
+
+
+class Prior(NamedTuple):
+    least_rate: float
+    evenness: float
+    """The strength of a Dirichlet prior towards equal weights, so that luck does not silence a member."""
+
+
+_OPEN = Prior(0.002, 1.5)
 
 
 class Stack(NamedTuple):
@@ -37,7 +48,7 @@ class Stack(NamedTuple):
     """Each member's factor inside the asinh, or None if scores are used as they are."""
     offsets: np.ndarray
     rate: float
-    least_rate: float
+    prior: Prior
     log_likelihood: float
     least_sharpness: tuple[float, float]
     """The lowest factor on the logits that the gaps between the classes allow: a cautious value, and the usual one."""
@@ -58,12 +69,10 @@ class Classifier:
             yield rows, self.stack.likeness(self.members(rows))
 
 
-def stacked(
-    members: Members, given: np.ndarray, are_logits: bool = False, least_rate: float | None = None
-) -> Classifier:
+def stacked(members: Members, given: np.ndarray, are_logits: bool = False, prior: Prior | None = None) -> Classifier:
     """`members` takes row numbers, and `given` holds each row's label.
 
-    `least_rate` is a lower limit on the flip rate. By default it follows from the gaps between the classes.
+    By default the `prior` follows from the gaps between the classes.
     """
     sizes = np.bincount(given)
     sample = generator(0, Stream.AUDIT).permutation(len(given))[: np.clip(_FITTED_SCORES // len(sizes), 200, FITTED_ON)]
@@ -76,16 +85,17 @@ def stacked(
     scales = 1 / (scores.std((1, 2)) + 1e-12)
     scores, given = scores * scales[:, None, None], given[sample]
 
-    def fitted(least_rate: float) -> tuple[Stack, np.ndarray]:
-        weights, offsets, rate, log_likelihood = _fit(scores, given, sizes, least_rate)
+    def fitted(prior: Prior) -> tuple[Stack, np.ndarray]:
+        weights, offsets, rate, log_likelihood = _fit(scores, given, sizes, prior)
         logits = np.tensordot(weights, scores, 1) + offsets
         least = least_sharpness(logits, given)
-        return Stack(weights * scales, inner, offsets, rate, least_rate, log_likelihood, least), logits
+        return Stack(weights * scales, inner, offsets, rate, prior, log_likelihood, least), logits
 
-    stack, logits = fitted(_LEAST_RATE if least_rate is None else least_rate)
-    if least_rate is None and (least := stack.least_sharpness[1]) > 1:
+    stack, logits = fitted(prior or _OPEN)
+    if prior is None and (least := stack.least_sharpness[1]) > 1:
         # So soft a fit has taken wrong labels for right ones, and favours the members that repeat them.
-        stack, _ = fitted(_flip_rate(softmax(least * logits, axis=1)[np.arange(len(given)), given], len(sizes)))
+        rate = _flip_rate(softmax(least * logits, axis=1)[np.arange(len(given)), given], len(sizes))
+        stack, _ = fitted(Prior(rate, _OPEN.evenness + EVENNESS * min(least - 1, 1)))
     return Classifier(members, stack)
 
 
@@ -110,7 +120,7 @@ def self_trained(
             second[:, fold[rows] == number] = student(rows[fold[rows] == number])
         return np.concatenate([first, second])
 
-    both = stacked(members, given, least_rate=teacher.stack.least_rate)
+    both = stacked(members, given, prior=teacher.stack.prior)
     return both if both.stack.log_likelihood > teacher.stack.log_likelihood + LEAST_GAIN else teacher
 
 
@@ -131,7 +141,7 @@ def _flip_rate(chances: np.ndarray, classes: int) -> float:
     def cost(rate: float) -> float:
         return -np.log((1 - rate) * chances + rate * (1 - chances) / (classes - 1)).sum()
 
-    return minimize_scalar(cost, bounds=(_LEAST_RATE, 0.9 * (1 - 1 / classes)), method="bounded").x
+    return minimize_scalar(cost, bounds=(_OPEN.least_rate, 0.9 * (1 - 1 / classes)), method="bounded").x
 
 
 def _compressed(scores: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
@@ -142,13 +152,13 @@ def _compressed(scores: np.ndarray, scales: np.ndarray | None) -> np.ndarray:
 
 
 def _fit(
-    scores: np.ndarray, given: np.ndarray, sizes: np.ndarray, least_rate: float
+    scores: np.ndarray, given: np.ndarray, sizes: np.ndarray, prior: Prior
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
     """The members' weights, the classes' offsets, the flip rate, and the log-likelihood less the priors' penalty."""
     members, total, classes = scores.shape
     flat, rows = np.ascontiguousarray(scores.mT).reshape(members, -1), np.arange(total)
     log_sizes = np.log(sizes) - np.log(sizes).mean()
-    even = 1.5 / members  # A weak prior towards equal weights, so that luck does not silence a member.
+    even = prior.evenness / members
 
     def unpacked(values: np.ndarray) -> tuple[np.ndarray, float, float, np.ndarray]:
         return np.exp(values[:members]), values[members] / 10, values[members + 1], values[members + 2 :]
@@ -172,7 +182,7 @@ def _fit(
         ]
 
     start = np.r_[np.full(members, np.log(2 / members)), 1, 1, np.zeros(classes)]
-    bounds = [(-7, 4)] * members + [(10 * least_rate, 9 * (1 - 1 / classes))] + [(None, None)] * (1 + classes)
+    bounds = [(-7, 4)] * members + [(10 * prior.least_rate, 9 * (1 - 1 / classes))] + [(None, None)] * (1 + classes)
     best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 50, "ftol": 1e-6})
     weights, rate, size_weight, own = unpacked(best.x)
     return weights.astype(np.float32), (size_weight * log_sizes + own).astype(np.float32), rate, -float(best.fun)

@@ -94,11 +94,18 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[fl
     if confused.any():
         boldest = better(chosen, PLAUSIBLE, random._replace(prior_rows=10, swaps=True))
     return Posteriors(
-        posterior(chosen, "middle"),
-        posterior(chosen, "low")[0],
+        _spared(posterior(chosen, "middle"), candidates.given, confused),
+        _spared(posterior(chosen, "low"), candidates.given, confused)[0],
         posterior(boldest, "high")[0],
         chosen == random,
     )
+
+
+def _spared(posterior: np.ndarray, given: np.ndarray, confused: np.ndarray) -> np.ndarray:
+    """If most of a confused class is doubted, the features have probably missed the class. Its doubts are scaled down."""
+    wholesale = confused & (np.bincount(given, posterior[0]) < np.bincount(given) / 2)
+    kept = np.where(wholesale, MOST_WRONG_IF_CONFUSED, 1)[given]
+    return np.vstack([1 - kept * (1 - posterior[0]), kept * posterior[1:]])
 
 
 def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, least: tuple[float, float]) -> dict[str, float]:
