@@ -184,15 +184,21 @@ def export(source: Place, out: Place, *, quiet: bool = False) -> None:
 
 
 def score_labels(
-    labels: Any, *, embeddings: Any = None, probabilities: Any = None, classes: Sequence[Any] | None = None
+    labels: Any,
+    *,
+    embeddings: Any = None,
+    probabilities: Any = None,
+    classes: Sequence[Any] | None = None,
+    votes: Any = None,
 ) -> "DataFrame":
     """The audit's label scores, in the order of `labels`, from (N, D) embeddings or (N, C) probabilities.
 
     Probabilities must come from a classifier that has not seen these labels. `classes` names their columns.
+    `votes` holds, for each image, the label that each annotator chose: a list of lists, or a table with gaps.
     """
     from noisylab.audit.score_labels import score_table
 
-    return score_table(labels, embeddings, probabilities, classes)
+    return score_table(labels, embeddings, probabilities, classes, votes)
 
 
 def _inputs(images: Place, shared: PhotoOptions) -> Inputs:
