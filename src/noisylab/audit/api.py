@@ -302,7 +302,12 @@ def export(source: Place, out: Place, *, quiet: bool = False) -> None:
 
 
 def score_labels(
-    labels: Any, *, embeddings: Any = None, probabilities: Any = None, classes: Sequence[Any] | None = None
+    labels: Any,
+    *,
+    embeddings: Any = None,
+    probabilities: Any = None,
+    classes: Sequence[Any] | None = None,
+    votes: Any = None,
 ) -> "DataFrame":
     """Score labels as the audit does, from your own embeddings or predicted probabilities. Give one of the two.
 
@@ -312,6 +317,7 @@ def score_labels(
         probabilities: An array of shape (N, C). Each row must come from a classifier that has not seen that sample's
             label, as in cross-validation.
         classes: The class of each column of `probabilities`.
+        votes: For each sample, the label that each annotator chose. It is a list of lists, or a table with gaps.
 
     Returns:
         A pandas data frame in the order of `labels`. A low `label_score` means that the label is probably wrong,
@@ -324,7 +330,7 @@ def score_labels(
     """
     from noisylab.audit.score_labels import score_table
 
-    return score_table(labels, embeddings, probabilities, classes)
+    return score_table(labels, embeddings, probabilities, classes, votes)
 
 
 def _inputs(images: Place, shared: PhotoOptions) -> Inputs:

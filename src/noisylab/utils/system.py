@@ -44,7 +44,7 @@ def program_arguments() -> list[str]:
 
 def print_any_name() -> None:
     """Print an escape code for a character that the output's encoding lacks, as that of a pipe on Windows may."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    if isinstance(sys.stdout, io.TextIOWrapper) and (on_windows() or sys.stdout.errors == "strict"):
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
