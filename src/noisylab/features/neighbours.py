@@ -1,15 +1,19 @@
 """Each vector's nearest neighbours: by exact search in a small set, and cell by cell with Faiss in a large one."""
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
 
+from noisylab.utils.new_process import call_in_new_process
 from noisylab.utils.streams import Stream, generator
 
 CELL, PROBES = 400, 32
 """A large set is clustered into cells of about CELL vectors, and each vector is compared with those of its PROBES
 nearest cells. Up to the product of the two, that would save nothing, so the search is exact."""
 _PRODUCTS_AT_ONCE = 4_000_000
+FAISS_CLASHES_WITH_TORCH = sys.platform != "linux"
+"""Both wheels bring an OpenMP runtime. On macOS the second one to start crashes the process, and on Windows it may."""
 
 
 class Neighbours(NamedTuple):
@@ -25,7 +29,11 @@ def nearest(vectors: np.ndarray, count: int) -> Neighbours:
     The similarities are exact, even where a neighbour is missed. The same input gives the same result.
     """
     count = min(count, len(vectors) - 1)
-    return _exact(vectors, count) if len(vectors) <= CELL * PROBES else _by_cells(vectors, count)
+    if len(vectors) <= CELL * PROBES:
+        return _exact(vectors, count)
+    if FAISS_CLASHES_WITH_TORCH:
+        return Neighbours(*call_in_new_process("the search for similar images", _by_cells, vectors, count))
+    return _by_cells(vectors, count)
 
 
 def chunks(rows: np.ndarray, cost: int) -> list[np.ndarray]:
