@@ -59,8 +59,6 @@ def test_its_features_have_their_own_cache_key_and_it_can_be_turned_off(mac, tin
     found = []
     for visible in ("-1", "0", "0"):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-            "CUDA_VISIBLE_DEVICES", False
-        )
         result = audit(photos, tmp_path / "audit", **tiny | {"cache": tmp_path / "cache"})
         found.append((result.computed, any("Apple's GPU" in warning for warning in result.warnings)))
     assert found == [(4, False), (4, True), (0, False)]

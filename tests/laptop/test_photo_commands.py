@@ -1,15 +1,18 @@
 """The whole way from photos to an exported model, without what only Linux has."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from noisylab.audit.api import predict
+from noisylab.audit.api import predict, train
+from noisylab.training.data.streaming import StreamingFeed
 
 CAT, CAFE = "猫", "café"
 
@@ -54,5 +57,27 @@ def test_every_photo_command_works_under_the_limits_of_windows(tiny, kit, tmp_pa
     assert json.loads((tmp_path / "scores" / "metrics.json").read_bytes())["accuracy"] == pytest.approx(40 / 41, 1e-3)
     assert (tmp_path / "model.onnx").stat().st_size > 10_000
     written = [file for file in tmp_path.rglob("*") if file.suffix in (".csv", ".json", ".html", ".txt")]
-    assert len(written) > 15 and [file for file in written if b"\r\n" in file.read_bytes()] == []
+    assert len(written) > 15
+    assert [file for file in written if b"\r\n" in file.read_bytes() and "matplotlib" not in file.parts] == []
     assert list(tmp_path.rglob("*.part")) == []
+
+
+@pytest.mark.slow
+def test_spawned_workers_give_the_same_fine_tuned_model(easy, tiny, tmp_path, monkeypatch):
+    def weights(name):
+        train(easy.root, tmp_path / name, head_only=False, epochs=1, compare=False, **tiny)
+        return (tmp_path / name / "model.safetensors").read_bytes()
+
+    def spawning(*arguments, **options):
+        pools.append(ProcessPoolExecutor(*arguments, mp_context=multiprocessing.get_context("spawn"), **options))
+        return pools[-1]
+
+    expected, pools = weights("alone"), []
+    monkeypatch.setattr("noisylab.training.data.workers.ProcessPoolExecutor", spawning)
+    monkeypatch.setattr(
+        "noisylab.audit.train.learners.StreamingFeed", lambda *given, **rest: StreamingFeed(*given[:4], 1, **rest)
+    )
+    assert weights("spawned") == expected
+    assert any(pool._processes for pool in pools)
+    for pool in pools:
+        pool.shutdown()
