@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from noisylab.audit.scan.cache_keys import versioned
 from noisylab.audit.scan.scanner import Scanner
-from noisylab.audit.scores.alignment import place
-from noisylab.audit.scores.duplicates import LEAST_FIT, assign_originals, find_matches, parts
+from noisylab.audit.scores.alignment import may_match, place
+from noisylab.audit.scores.duplicates import assign_originals, find_matches, parts
 from noisylab.audit.scores.scenes import group_scenes, scene_links
 from noisylab.audit.scores.verification import Picture, Verdict, compare
 from noisylab.features.file_batches import in_batches
@@ -89,7 +89,7 @@ class _Files:
         due: dict[int, tuple[str, np.void]] = {}
         for some in parts(self._in_reading_order(pairs)) if len(pairs) else ():
             fits, placements = place(*map(self.miniatures, pairs[some].T), self.mirror)
-            close = fits["detail"] > LEAST_FIT
+            close = may_match(fits)
             for at, placement in zip(some[close], placements[close], strict=True):
                 name = " ".join(
                     [*(scanner.reader.entry(self.digests[row]) for row in pairs[at]), str(placement["turn"])]

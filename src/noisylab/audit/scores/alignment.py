@@ -17,9 +17,10 @@ SHARES = (1.0, 0.9, 0.8, 0.7, 0.6)
 PLACEMENT = np.dtype([("swapped", bool), ("turn", np.int8), ("window", np.float32, (2, 2))])
 """How the second image of a pair (the first, if `swapped`) lies on the other: its index in `orientations`, and the
 window of the other image that it covers."""
-FIT = np.dtype([("detail", np.float32), ("chance", np.float32), ("gap", np.float32)])
-"""How well two aligned images fit: the correlation of their details, that of one with itself upside down, which a
-regular pattern reaches by chance, and their mean difference in levels."""
+FIT = np.dtype([(name, np.float32) for name in ("detail", "chance", "gap", "spot")])
+"""How well two aligned images fit. `detail` is the correlation of their details, and `chance` that of one with itself
+upside down, which any like pattern would reach. `gap` is their mean difference in levels, and `spot` is by how much the
+largest difference exceeds that once their exposures are matched."""
 _COARSE, _STEP, _MOST_STEPS = 8, 0.05, 4
 _MARGIN = 0.025
 """Of a cropped picture, this share along each edge is not compared, since cropping tools leave marks there."""
@@ -43,7 +44,13 @@ class Overlay(NamedTuple):
         one, other = (unit((np.sign(bend) * np.sqrt(np.abs(bend))).reshape(len(bend), -1)) for bend in bends)
         area = self.inside.mean((1, 2))
         gap = np.abs((self.whole - self.part) * self.inside).mean((1, 2)) / area.clip(0.1)
-        return np.rec.fromarrays([np.vecdot(one, other) * (area > 0.6), np.vecdot(one, one[:, ::-1]), gap], FIT)
+        core = self.inside[:, :-4, :-4] * self.inside[:, 4:, 4:]  # At an edge, only one is blurred with what is beyond.
+        whole, part = ((image[:, 2:-2, 2:-2] * core).reshape(len(core), -1) for image in self[:2])
+        weights = core.reshape(len(core), -1)
+        whole, part = (image - weights * (image.sum(1) / weights.sum(1).clip(1))[:, None] for image in (whole, part))
+        gain = np.sqrt((np.vecdot(whole, whole) + 1) / (np.vecdot(part, part) + 1))
+        spot = np.abs(whole - gain[:, None] * part).max(1) - gap
+        return np.rec.fromarrays([np.vecdot(one, other) * (area > 0.6), np.vecdot(one, one[:, ::-1]), gap, spot], FIT)
 
 
 def orientations(images: np.ndarray) -> list[np.ndarray]:
@@ -100,17 +107,25 @@ def crop_distances(miniatures: np.ndarray, views: np.ndarray) -> np.ndarray:
     return nearest / _COARSE**2 / (views.var(-1) + 1)
 
 
+def may_match(fits: np.ndarray) -> np.ndarray:
+    """Which of the fits of miniatures leave it open that the two are one picture."""
+    return (fits["detail"] > 0.65) & (fits["spot"] < 35)
+
+
 def brightness(pixels: np.ndarray, side: int) -> np.ndarray:
     """An (H, W, 3) image as a grey square."""
     return np.asarray(Image.fromarray(pixels).convert("L").resize((side, side), Image.Resampling.BILINEAR), np.float32)
 
 
-def refine(images: list[np.ndarray], placement: np.void) -> tuple[float, np.void]:
-    """The fit of two (H, W, 3) images, and their `placement` made right to a small fraction of a pixel."""
-    size = int(np.clip(min(min(one.shape[:2]) for one in images), 32, 80))
+def refine(images: list[np.ndarray], placement: np.void) -> np.void | None:
+    """The `placement` of two (H, W, 3) images, right to a small fraction of a pixel. None if they plainly differ."""
+    side = min(min(one.shape[:2]) for one in images)
+    size = int(np.clip(side, 32, 80))
     first, second = (brightness(one, 2 * size)[None] for one in images)
     laid = _overlay(first, second, np.array([placement]), (size,))
-    return float(laid.fits()["detail"][0]), laid.placements[0]
+    fit = laid.fits()[0]
+    # The further the images were shrunk for this, the less is left of what compression did to them.
+    return laid.placements[0] if fit["detail"] > 0.6 and fit["spot"] < 12 + 30 * size / side else None
 
 
 def is_moved(placement: np.void) -> bool:

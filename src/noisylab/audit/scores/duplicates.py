@@ -10,15 +10,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from noisylab.audit.scores.alignment import FIT, coarse_views, crop_distances, orientations, place
+from noisylab.audit.scores.alignment import FIT, coarse_views, crop_distances, may_match, orientations, place
 from noisylab.features.embedding import unit
 from noisylab.features.neighbours import nearest
 from noisylab.features.pixels import resized
 
 SIDE = 32
 CANDIDATES = 5
-LEAST_FIT = 0.65
-"""Miniatures that fit worse than this are not of one picture, so their files are not read."""
 _ROUNDS, _CHUNK = 3, 128
 _LISTED = 8_000_000
 """About so many neighbours are listed for all images together."""
@@ -55,7 +53,7 @@ def find_matches(vectors: np.ndarray, miniatures: Miniatures, verify: Verify, mi
             break
         fit = np.concatenate([place(*map(miniatures, some.T), mirror)[0] for some in parts(new)])
         pairs, fits = np.vstack([pairs, new]), np.concatenate([fits, fit])
-        new, fit = new[fit["detail"] > LEAST_FIT], fit[fit["detail"] > LEAST_FIT]
+        new, fit = new[may_match(fit)], fit[may_match(fit)]
         closeness = fit["detail"] - 0.02 * fit["gap"].clip(max=4)  # Another exposure fits as well, but comes second.
         # A spanning forest has each image's best match, joins all duplicates, and has fewer pairs than images.
         chosen = new[spanning_forest(new, closeness, count)]

@@ -22,7 +22,6 @@ _POOR: dict[str, Any] = {"quality": 30}
 """The roughest compression that a duplicate may have been through without its header showing it."""
 _SMALLEST = 16
 """An image with a shorter side than this shows too little to tell it by."""
-_LEAST_FIT = 0.6
 _LEEWAY = np.array([1.0, 1.25, 2, 2])
 _FLOOR = np.array([0.05, 0.2, 1, 2])
 _PER_TEXTURE = np.array([0.03, 0.06, 0.1, 0.2])
@@ -54,13 +53,10 @@ class Picture(NamedTuple):
         return cls(pixels, encoding, min(pixels.shape[:2]) / side if side else 1.0)
 
 
-def compare(first: Picture, second: Picture, placement: np.void) -> Verdict:
-    """`placement` is a rough alignment of the two, from `alignment.place`."""
+def compare(first: Picture, second: Picture, rough: np.void) -> Verdict:
+    """`rough` is the placement of their miniatures, from `alignment.place`."""
     images = [first.pixels, second.pixels]
-    if min(*first.pixels.shape[:2], *second.pixels.shape[:2]) < _SMALLEST:
-        return Verdict.DIFFERENT
-    fit, placement = refine(images, placement)
-    if fit < _LEAST_FIT:
+    if min(min(one.shape[:2]) for one in images) < _SMALLEST or (placement := refine(images, rough)) is None:
         return Verdict.DIFFERENT
     parts = common_parts(images, placement)
     change = brightness(parts[0], 8) - brightness(parts[1], 8)
@@ -68,8 +64,8 @@ def compare(first: Picture, second: Picture, placement: np.void) -> Verdict:
     if retouched := np.abs(change).mean() > 2:
         if np.mean(parts[1 - darker] > 250) > 0.01:  # Clipped highlights have misled the alignment.
             curve = _tone_curve(parts[darker], parts[1 - darker])
-            fit, better = refine([curve[one] if at == darker else one for at, one in enumerate(images)], placement)
-            parts = common_parts(images, better if fit > _LEAST_FIT else placement)
+            better = refine([curve[one] if at == darker else one for at, one in enumerate(images)], placement)
+            parts = common_parts(images, placement if better is None else better)
         parts[darker] = _tone_curve(parts[darker], parts[1 - darker])[parts[darker]]
     seen, target = _planes(parts[darker]), _planes(parts[1 - darker])
     grey = (seen[0] + target[0]) / 2
