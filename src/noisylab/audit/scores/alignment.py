@@ -65,17 +65,22 @@ def place(first: np.ndarray, second: np.ndarray, mirror: bool) -> tuple[np.ndarr
     # A nearly symmetric picture fits about as well in several orientations, so each of those is refined.
     best = coarse.max(1)
     rows, turns = np.nonzero(best > np.maximum(0.8, best.max(1, keepdims=True) - 0.01))
+    chosen = coarse[rows, :, turns].argmax(1)
+    # So is the plain overlay, since a regular pattern, such as ruled paper, fits in many places.
+    plain = np.flatnonzero(coarse[:, 0, 0] > np.maximum(0.8, best.max(1) - 0.05))
+    tries = np.vstack([np.stack([rows, turns, chosen], 1), plain[:, None] * (1, 0, 0)])
+    rows, turns, chosen = np.unique(tries, axis=0).T
     fits, placements = np.zeros(len(first), FIT), np.zeros(len(first), PLACEMENT)
     if len(rows):
-        swapped, start = np.divmod(coarse[rows, :, turns].argmax(1), len(_starts()))
+        swapped, start = np.divmod(chosen, len(_starts()))
         starts, side = np.rec.fromarrays([swapped, turns, _starts()[start]], PLACEMENT), first.shape[1]
         laid = _overlay(first[rows], second[rows], starts, (side // 4, side // 2, side))
         fit = laid.fits()
         order = np.argsort(
             0.002 * (turns > 0) - fit["detail"], kind="stable"
         )  # A symmetric picture is not called turned.
-        found, chosen = np.unique(rows[order], return_index=True)
-        fits[found], placements[found] = fit[order[chosen]], laid.placements[order[chosen]]
+        found, winner = np.unique(rows[order], return_index=True)
+        fits[found], placements[found] = fit[order[winner]], laid.placements[order[winner]]
     return fits, placements
 
 

@@ -61,8 +61,9 @@ def compare(first: Picture, second: Picture, rough: np.void) -> Verdict:
     parts = common_parts(images, placement)
     change = brightness(parts[0], 8) - brightness(parts[1], 8)
     darker = int(change.mean() > 0)
-    if retouched := np.abs(change).mean() > 2:
-        if np.mean(parts[1 - darker] > 250) > 0.01:  # Clipped highlights have misled the alignment.
+    retouched, clipped = np.abs(change).mean() > 2, np.mean(parts[1 - darker] > 250)
+    if retouched:
+        if clipped > 0.01:  # Clipped highlights have misled the alignment.
             curve = _tone_curve(parts[darker], parts[1 - darker])
             better = refine([curve[one] if at == darker else one for at, one in enumerate(images)], placement)
             parts = common_parts(images, placement if better is None else better)
@@ -74,10 +75,14 @@ def compare(first: Picture, second: Picture, rough: np.void) -> Verdict:
     # Two blank frames differ by more than they show, and two discs on a plain ground are crops of each other by chance.
     if found[0] >= detail.std() or (plain and is_moved(placement) and _is_symmetric(grey)):
         return Verdict.DIFFERENT
-    left = np.zeros(len(found))
-    for options, factor in _savings(first, second, placement, retouched):
+    left, savings = np.zeros(len(found)), _savings(first, second, placement, retouched)
+    for options, factor in savings:
         left = np.maximum(left, factor * _differences(seen, _planes(_saved(parts[darker], options)), contrast))
-    if (found > _LEEWAY * left + _FLOOR + _PER_TEXTURE * detail.std()).any():
+    limits = _LEEWAY * left + _FLOOR + _PER_TEXTURE * detail.std()
+    if savings == [(_POOR, 1.0)] or (retouched and clipped > 0.25):
+        # Resampling and clipping change very sharp detail, such as small print, more than a JPEG does.
+        limits[:2] += 0.16 * max(detail.std() - 5, 0)
+    if (found > limits).any():
         return Verdict.DIFFERENT
     return Verdict.SAME_UNDER_ONE_LABEL if plain and (placement["turn"] or retouched) else Verdict.SAME
 
