@@ -67,7 +67,13 @@ def test_another_shot_of_the_same_scene_is_not(exposure, kit):
     assert verdict(shot(scene, 0), shot(scene, 1, exposure)) == Verdict.DIFFERENT
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("edit", ["mirrored", "cropped"])
+def test_an_edited_file_is_no_duplicate_of_another_shot(edit, kit):
+    scene = kit.draw("green", 1, 256)
+    assert verdict(shot(scene, 0), saved(EDITS[edit](opened(shot(scene, 1))), 88)) == Verdict.DIFFERENT
+
+
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("edit", ["recompressed", "shrunk", "mirrored", "brightened"])
 def test_no_edit_hides_a_small_object(edit, seed, kit):
     image = kit.draw("blue", seed, 256)

@@ -96,14 +96,17 @@ def _savings(first: Picture, second: Picture, placement: np.void, retouched: boo
     files = [second, first] if placement["swapped"] else [first, second]
     whole, part = (np.divide(file.pixels.shape[:2], file.scale) for file in files)
     zoom = np.abs(np.log(placement["window"][:, 1] * whole / part)).max()
-    if not retouched and (first.encoding != second.encoding or placement["turn"] or zoom > 0.15):
+    alike = first.encoding == second.encoding and not placement["turn"]
+    # A file that was only turned or cropped gets no such allowance either, or it would pass for the other shots too.
+    only_moved = (placement["turn"] or is_moved(placement)) and zoom < 0.02 and first.scale == second.scale == 1
+    if not retouched and (zoom > 0.15 or not (alike or only_moved)):
         return [(_POOR, 1.0)]
-    resized, savings = not retouched and zoom > 0.003, []
+    edited, savings = not retouched and (zoom > 0.003 or not alike), []
     for _, encoding, scale in files[: 1 if first[1:] == second[1:] else 2]:
         if encoding != "lossless":
-            # A JPEG of the usual quality stands in for WebP or HEIC. Two resized files may each have been saved once.
-            savings.append(({"qtables": encoding} if encoding else {"quality": 75}, scale * (1.7 if resized else 1)))
-        elif resized:  # Resizing filters differ by about as much as a fine JPEG does.
+            # A JPEG of the usual quality stands in for WebP or HEIC. Two edited files may each have been saved once.
+            savings.append(({"qtables": encoding} if encoding else {"quality": 75}, scale * (1.7 if edited else 1)))
+        elif edited:  # Resizing filters differ by about as much as a fine JPEG does.
             savings.append(({"quality": 85}, scale))
     return savings
 
