@@ -20,69 +20,105 @@ def scaled_epochs(epochs: int, factor: float) -> int:
 
 class Recipe(Settings):
     network: str = "small_cnn"
-    """One of OWN_NETWORKS, a plug-in, a timm model (pretrained if it has a tag), or on `features` linear or mlp."""
+    """The network to train. The built-in ones are `small_cnn`, `compact_cnn`, `resnet18`, `resnet34` and
+    `preact_resnet18`. On images of up to 64 px, these ResNets start with a 3×3 convolution and no pooling. You can also
+    name a plug-in's network, or any timm model. A timm model is pretrained if its name has a tag, as in
+    `resnet50.a1_in1k`, and **is trained from scratch without one**. If a transformer cannot be built for the size of
+    the images, they are resized to its own size. With `features`, the network is `linear` or `mlp`."""
     weights: str | None = None
-    """A local file of weights for the timm model that `features`, or else `network`, names."""
+    """A local file with the weights of the timm model that `features` names, or else of the one that `network` names.
+    It must be a safetensors file, or a PyTorch file that holds only tensors. Without it, a job downloads the pretrained
+    weights before training starts."""
     features: Annotated[str, Field(min_length=1)] | None = added(None, as_before=None)
-    """The frozen backbone under a linear or mlp network: a timm model, a Hugging Face repository, or ./a/folder."""
+    """A pretrained backbone that stays frozen, so that only a `linear` or `mlp` head is trained on its features. It can
+    be a timm model, a Hugging Face repository, or a folder such as `./models/dinov2`."""
     feature_precision: Literal["auto", "float32", "bfloat16", "int8"] = added("auto", as_before="auto")
-    """What the backbone computes in, where the device is fast at it. auto is the fastest."""
+    """The number format that the frozen backbone runs in: `float32`, `bfloat16`, `int8`, or `auto` for the fastest. If
+    a format is slow on the device, the next more precise one is used."""
     feature_noise: Weight = added(0.0, as_before=0.0)
-    """The deviation of the Gaussian noise that stands in for augmentation, on features whose own is 1."""
+    """The standard deviation of the Gaussian noise that is added to frozen features in training, in place of
+    augmentation. The features themselves have a standard deviation of 1."""
     hidden: Annotated[Count, Field(le=65_536)] = added(512, as_before=512)
-    """The units of the mlp's hidden layer."""
+    """The number of units in the hidden layer of the `mlp` head."""
     initialization: Literal["kaiming", "pytorch"] = added("kaiming", as_before="kaiming")
-    """How the convolutions of resnet18 and resnet34 start: as in torchvision, or at PyTorch's smaller default."""
+    """How the convolutions of `resnet18` and `resnet34` are initialised. `kaiming` is torchvision's way. `pytorch` is
+    the default of `nn.Conv2d`, whose weights are smaller, so the same learning rate changes them more. Other networks
+    ignore this setting, and changing it does not retrain them."""
     widths: Annotated[tuple[Annotated[Count, Field(le=8_192)], ...], Field(min_length=1, max_length=100)] = (
         32,
         64,
         128,
     )
-    """The channels of each stage of small_cnn and compact_cnn."""
+    """The number of channels in each stage of `small_cnn` and `compact_cnn`."""
     depth: Annotated[Count, Field(le=100)] = added(1, as_before=1)
-    """The convolutions in each residual block of compact_cnn."""
+    """The number of convolutions in the residual block of each stage of `compact_cnn`."""
     downsample: Literal["pool", "stride"] = "pool"
-    """How each stage of those two halves the image. A stride costs about half as much."""
+    """How each stage of `small_cnn` and `compact_cnn` halves the image: by `pool`, or by `stride`, which costs about
+    half as much. The first stage of `compact_cnn` always uses a stride."""
     image_size: Annotated[Count, Field(ge=8, le=4_096)] | None = None
-    """The side of the network's input. By default small images keep theirs, and streamed ones get 224."""
+    """The side of the network's input, in pixels. By default, small images keep their size, streamed images get 224,
+    and a frozen backbone gets its own size."""
     epochs: Annotated[Count, Field(le=MAX_EPOCHS)] = 15
+    """The number of epochs, before `epoch_scale` multiplies it."""
     epoch_samples: Annotated[Count, Field(le=100_000_000)] | None = None
-    """If set, an epoch is this many samples, drawn afresh and balanced by label."""
+    """If this is set, each epoch draws this many samples afresh, with equally many of each label."""
     batch_size: Annotated[Count, Field(ge=2, le=10**9)] = 128
+    """The number of samples in a batch. If the last batch would have only one sample, it joins the batch before it."""
     optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    """The optimiser: `sgd`, `adam` or `adamw`."""
     lr: Positive = 0.1
+    """The learning rate, before the schedule lowers it."""
     head_lr: Positive | None = added(None, as_before=None)
-    """The learning rate of the network's last layer. By default it is `lr`."""
+    """The learning rate of the head, which is the last layer that the network runs. By default it is `lr`. Layers that
+    a method adds outside its networks also count as heads."""
     layer_decay: Annotated[Number, Field(gt=0, le=1)] = added(1.0, as_before=1.0)
-    """The layer that lies k layers before the head learns at `lr` times this to the power k."""
+    """Lowers the learning rate of earlier layers: the layer that lies k layers before the head learns at `lr` times
+    this value to the power k. In a timm model, a layer is a block. In other networks, it is a convolution or linear
+    layer with the norms that follow it. If a method sets its own learning rate, as for a transition matrix, neither
+    this setting nor `head_lr` changes it."""
     final_lr: Weight = added(0.0, as_before=0.0)
-    """Where a cosine or linear schedule takes `lr` in the end. The step schedule goes no lower."""
+    """The learning rate at which a `cosine` or `linear` schedule ends, and below which a `step` schedule does not go.
+    It cannot be above `lr`. The rates of the head and the layers fall in proportion."""
     momentum: Annotated[Number, Field(ge=0, lt=1)] = 0.9
+    """The momentum of `sgd`, or β1 of `adam` and `adamw`."""
     late_momentum: Annotated[Number, Field(ge=0, lt=1)] | None = added(None, as_before=None)
-    """If set, this replaces `momentum` when `lr_hold` ends."""
+    """If this is set, it replaces `momentum` when `lr_hold` ends."""
     nesterov: bool = added(False, as_before=False)
+    """Whether `sgd` uses Nesterov momentum."""
     weight_decay: Weight = 5e-4
+    """The weight decay. `adamw` decouples it from the gradient, and the other optimisers add it to the gradient."""
     clip_norm: Positive | None = added(None, as_before=None)
-    """The longest that each network's gradient may be."""
+    """If this is set, each network's gradient is clipped to this norm."""
     ema: Annotated[Number, Field(ge=0, lt=1)] = added(0.0, as_before=0.0)
-    """The decay, for each step, of an average of the weights that is scored in their place."""
+    """If this is above 0, a run keeps an exponential moving average of the weights and batch norm statistics, with this
+    decay for each step. The average is what is evaluated, selected and stored. The method still trains and picks
+    samples with the current weights."""
     lr_warmup: Fraction = added(0.0, as_before=0.0)
-    """The fraction of the run over which the learning rate rises from zero, step by step."""
+    """The fraction of the run, or of each stage, over which the learning rate rises step by step from zero."""
     schedule: Literal["step", "cosine", "linear"] = "step"
+    """How the learning rate falls. `step` divides it by ten at each of the `milestones`. `cosine` and `linear` lower it
+    in every epoch."""
     lr_hold: Annotated[Number, Field(ge=0, lt=1)] = added(0.0, as_before=0.0)
-    """The fraction of the run before a cosine or linear schedule starts to lower the learning rate."""
+    """The fraction of the run that passes before a `cosine` or `linear` schedule starts to lower the learning rate."""
     milestones: Annotated[tuple[Fraction, ...], Field(max_length=100)] = (0.5, 0.75)
-    """The fractions of the run at which the step schedule divides the learning rate by ten."""
+    """The fractions of the run at which the `step` schedule divides the learning rate by ten."""
     warmup: Fraction = 0.25
-    """The fraction of the run for which methods that need it train on all labels first."""
+    """The fraction of the run for which a method trains on all labels, before it starts to filter or correct them.
+    Methods that need no warm-up ignore it. For the learning rate, see `lr_warmup`."""
     augment: Literal["none", "crop_flip", "resized_crop", "randaugment"] = "crop_flip"
-    """resized_crop applies to streamed images; small images get crop_flip in its place. randaugment adds to it."""
+    """The augmentation of training images, or `none`. `crop_flip` takes a random crop and flips it, and pads small
+    images by an eighth first. `resized_crop` takes a random resized crop of streamed images, and means `crop_flip` for
+    small ones. `randaugment` adds RandAugment and cutout to `resized_crop`."""
     resize: Literal["pillow", "fast"] = added("pillow", as_before="pillow")
-    """How crops of streamed images are resized. fast is torch's kernel, whose pixels differ by rounding."""
+    """How crops of streamed images are resized: by `pillow`, or by torch's kernel with `fast`. The fast one rounds
+    about 3 % of the pixel values the other way, so changing this setting retrains the runs."""
     validation: Annotated[Number, Field(ge=0, lt=1)] = 0.0
-    """The fraction of the noisy training set that is held out, where the dataset has no validation set."""
+    """The fraction of the noisy training set that is held out as validation data, which chooses the `selected` epoch.
+    If the dataset has its own validation set, that is used instead."""
     precision: Literal["auto", "fastest", "float32", "bfloat16"] = "auto"
-    """auto is bfloat16 on a GPU that has it, and float32 elsewhere. fastest also takes it on a CPU that has it."""
+    """The number format of training: `float32`, `bfloat16`, `auto` or `fastest`. `auto` is bfloat16 on a GPU that
+    supports it, and float32 elsewhere. `fastest` also uses bfloat16 on a CPU that supports it. Losses are always
+    computed in float32."""
 
     @model_validator(mode="after")
     def _head_and_features_go_together(self) -> Self:
