@@ -36,7 +36,8 @@ def test_every_awkward_file_is_used(real_data, photos, tiny, tmp_path):
     result = audit(photos, tmp_path / "audit", **tiny)
     assert (len(result.issues), result.rejected) == (95 + len(files), [])
     originals = {row.path: row.duplicate_of or row.path for row in result.issues}
-    assert len({originals[f"red/Portrait_{orientation}.jpg"] for orientation in (0, 1, 3, 6, 8)}) == 1
+    # They are one photo, but each has another numeral printed on it.
+    assert len({originals[f"red/Portrait_{orientation}.jpg"] for orientation in (0, 1, 3, 6, 8)}) == 5
     train(photos, tmp_path / "model", **tiny, head_only=False, method="ce", epochs=1)
     assert len(predict(tmp_path / "model", real_data / "awkward", quiet=True).rows) == len(files)
 
