@@ -61,7 +61,8 @@ def compare(first: Picture, second: Picture, rough: np.void) -> Verdict:
     parts = common_parts(images, placement)
     change = brightness(parts[0], 8) - brightness(parts[1], 8)
     darker = int(change.mean() > 0)
-    retouched, clipped = np.abs(change).mean() > 2, np.mean(parts[1 - darker] > 250)
+    clipped = np.mean(parts[1 - darker] > 250)
+    retouched = np.abs(change).mean() > (5 if clipped > 0.25 else 2)  # Compression alone darkens print on white paper.
     if retouched:
         if clipped > 0.01:  # Clipped highlights have misled the alignment.
             curve = _tone_curve(parts[darker], parts[1 - darker])
