@@ -13,10 +13,11 @@ ALL = "all"
 
 class CorruptedTestParams(Settings):
     names: Annotated[list[str], Field(min_length=1, fail_fast=True)] = [ALL]
-    """Corruptions. `all` stands for the 15 of CIFAR-C."""
+    """The corruptions, each of which becomes a test set. `all` stands for the 15 corruptions of CIFAR-C."""
     severities: Annotated[list[Annotated[Whole, Field(ge=1, le=5)]], Field(min_length=1, fail_fast=True)] = [
         *SEVERITIES
     ]
+    """The severities, from 1 to 5. The accuracy under a corruption is the mean over them."""
 
     @field_validator("names", "severities", mode="before")
     @classmethod
