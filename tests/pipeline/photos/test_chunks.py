@@ -13,11 +13,13 @@ from photo_lab import ISSUES, MODEL, build_photos_here, due, embedded, steps
 from PIL import Image
 
 from noisylab.audit.scan.cache import open_cache
+from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.photos import shared_cache
 from noisylab.pipeline.jobs.runner import run_job
 from noisylab.pipeline.photos.chunks import split_into_chunks
 from noisylab.pipeline.photos.planner import due_photo_specs
 from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.store.locks import Lock
 from noisylab.pipeline.store.workspace import Workspace
 
 FOLDERS = st.dictionaries(st.text("abc/", max_size=4), st.integers(0, 60).map(str), max_size=40)
@@ -87,3 +89,17 @@ def test_a_chunk_has_the_database_open_only_while_it_holds_the_locks(tmp_path, m
     assert cache.missing("kind", [digest]) == set() and opened == [folder] * 3
     with locks[0], locks[1], open_cache(folder) as plain:
         assert plain.get("kind", digest) == b"value"
+
+
+def test_a_backbone_given_by_name_is_fetched_before_the_audit_and_held_to_the_lock(unbuilt, monkeypatch):
+    lab = unbuilt
+    monkeypatch.setattr("noisylab.models.backbones.hub.download", lambda *_: lab.root / "backbone")
+    lab.edit({"datasets": {"mine": {"backbone": "owner/tiny"}}})
+    assert build_photos_here(lab, ISSUES) == ["setup", "audit", "files"]
+    lock = Lock(lab.root / "data.lock")
+    assert "weights of owner/tiny" in lock.entries()
+    lock.update({"weights of owner/tiny": {"digest": "that of another machine"}})
+    draw("blue", 300).save(lab.root / "photos/secret-blue/0.png")
+    assert steps(due(lab, ISSUES)) == ["audit", "files"]
+    with pytest.raises(NoisylabError, match="fetched weights of owner/tiny are not the ones in"):
+        build_photos_here(lab, ISSUES)
