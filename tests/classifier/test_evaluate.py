@@ -50,6 +50,7 @@ def test_the_command_writes_metrics_a_matrix_and_the_mistakes(model, new, tiny, 
     worst = sorted(["blue/4.png", "blue/5.png"], key=confidence.get, reverse=True)
     assert [row["path"] for row in kit.read_csv(out / "mistakes.csv")] == worst
     assert kit.read_csv(out / "rejected.csv") == [{"path": "red/broken.png", "reason": "the file is empty"}]
+    assert "/mistakes.png" in (out / ".gitignore").read_text()
     for name in ("confusion.png", "mistakes.png"):
         with Image.open(out / name) as picture:
             assert len(picture.getcolors(2**24)) > 50

@@ -9,6 +9,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
 from noisylab.audit.train.logistic import PLAIN, Head, Regression, Weights
+from noisylab.features.embedding import spread_sample
 
 FOLDS = 5
 ENOUGH_HELD_OUT = 3000
@@ -23,6 +24,7 @@ With the training set's shares, a rare class is hardly ever predicted. The last 
 little balanced accuracy, and costs much accuracy.
 """
 _LEAST_NOISE = 0.03
+_MOST_SCORED = 10_000
 _TIE = 0.005
 """Of heads whose losses are this close, the one with the stronger penalty wins, as it memorises fewer wrong labels."""
 
@@ -99,6 +101,7 @@ def choose_head(
     expected = np.log(EVENNESS / classes + (1 - EVENNESS) * counts / counts.sum())
     if not folds:
         return Choice(Head(STRENGTHS[-2] / width), 1, expected, {}, np.zeros(0, int), np.zeros(0, int), None)
+    folds = [fold._replace(scored=_thinned(fold.scored)) for fold in folds]
     rows = np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
     labels, trials = regression.labels[rows], list[Trial]()
     # The shares are those among the scored labels, smoothed for the classes that have few or none.
@@ -115,7 +118,7 @@ def choose_head(
     best = best_with([*(Head(strength / width) for strength in STRENGTHS), PLAIN])
     if best.noise_rate > _LEAST_NOISE:
         random = min(0.6, best.noise_rate * classes / (classes - 1))  # A random label may be the right one.
-        best = best_with([Head(best.head.c * factor, round(random, 2)) for factor in (1, 4)])
+        best = best_with([Head(best.head.c * factor, round(float(random), 2)) for factor in (1, 4)])
     truth = _joint(best.scale * best.logits, labels, shares, best.noise_rate)
     truth /= truth.sum(1, keepdims=True)
     logits = best.scale * best.logits + expected
@@ -127,6 +130,12 @@ def choose_head(
     return Choice(
         best.head, best.scale / temperature, expected / temperature, losses, rows, predicted, float(recall.mean())
     )
+
+
+def _thinned(mask: np.ndarray) -> np.ndarray:
+    """At most `_MOST_SCORED` of the rows, which bounds the cost of calibrating where there are many classes."""
+    rows = np.flatnonzero(mask)
+    return np.isin(np.arange(len(mask)), rows[spread_sample(len(rows), _MOST_SCORED)])
 
 
 def _joint(logits: np.ndarray, labels: np.ndarray, shares: np.ndarray, noise_rate: float) -> np.ndarray:

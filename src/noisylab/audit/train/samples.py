@@ -128,8 +128,10 @@ def split_samples(
     found = outcomes(photos, labelled.decisions, labelled.renames, screening.keep_suspects)
     reporter.warn(*surprises(photos, found, labelled.decisions))
     reasons = {photo.path: outcome.reason for photo, outcome in zip(photos, found, strict=True)}
-    explained = explain(photos, found, labelled.decisions)
-    rejected += [*leaked.items(), *(one for one in explained.items() if reasons[one[0]] == "duplicate")]
+    duplicates = [one for one in explain(photos, found, labelled.decisions).items() if reasons[one[0]] == "duplicate"]
+    if duplicates:
+        reporter.say(f"Duplicates of other training images are left out ({len(duplicates):,}); see rejected.csv.")
+    rejected += [*leaked.items(), *duplicates]
 
     classes = _classes_to_learn(labelled, {outcome.label for outcome in found if outcome.kept}, reporter)
     numbers = {name: number for number, name in enumerate(classes)}
