@@ -138,7 +138,8 @@ def evaluate(
     `out` is a folder for metrics.json, the confusion matrix and the mistakes. The result has the same values, such as
     `evaluate("model", "test_photos").recall["cat"]`, a share from 0 to 1.
     """
-    from noisylab.classifier.evaluating import run_evaluation
+    from noisylab.audit.output_folder import keep_out_of_git
+    from noisylab.classifier.evaluating import PRIVATE, run_evaluation
     from noisylab.plugins.by_name import network_here
     from noisylab.utils.files import default_cache
     from noisylab.utils.progress import Reporter
@@ -147,7 +148,12 @@ def evaluate(
         encoding=encoding, path_column=path_column, label_column=label_column, splits=splits, value_range=value_range
     )
     folder, reporter = _path(cache) or default_cache(), Reporter(quiet)
-    return run_evaluation(Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here)
+    found = run_evaluation(
+        Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here
+    )
+    if out is not None:
+        keep_out_of_git(Path(out), PRIVATE, reporter)
+    return found
 
 
 def clean(
