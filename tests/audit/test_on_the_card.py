@@ -17,13 +17,13 @@ def test_an_audit_computes_on_the_card_what_it_does_on_the_cpu(easy, tiny, tmp_p
     }
 
 
-@pytest.mark.parametrize("head_only", [True, False])
-def test_a_model_trains_on_the_card_and_predicts_there_as_on_the_cpu(head_only, easy, tiny, tmp_path):
+@pytest.mark.parametrize(("head_only", "epochs", "runs"), [(True, None, 0), (True, 2, 2), (False, 2, 1)])
+def test_a_model_trains_on_the_card_and_predicts_there_as_on_the_cpu(head_only, epochs, runs, easy, tiny, tmp_path):
     with trainers_on_the_card() as trainers:
-        result = train(easy.root, tmp_path, **tiny, head_only=head_only, epochs=None if head_only else 2)
+        result = train(easy.root, tmp_path, **tiny, head_only=head_only, epochs=epochs)
     with simulated_cuda() as card:
         on_the_card = predict(tmp_path, easy.root, quiet=True).rows
     on_the_cpu = predict(tmp_path, easy.root, quiet=True).rows
-    assert (len(trainers), result.head_only, card.host_reads > 0) == (2, head_only, True)
+    assert (len(trainers), result.head_only, card.host_reads > 0) == (runs, head_only, True)
     assert [row.label for row in on_the_card] == [row.label for row in on_the_cpu]
     assert [row.confidence for row in on_the_card] == pytest.approx([row.confidence for row in on_the_cpu], abs=1e-3)

@@ -86,6 +86,8 @@ class MethodTraining:
             validation = learner.splits.held["validation"]
             rows = np.unique(validation.groups, return_index=True)[1]
             temperature = fit_temperature(chances["validation"][rows], validation.labels[rows], temperature)
+            if head is not None and len(set(validation.labels)) < len(learner.classes):
+                temperature = max(temperature, 1.0)  # The rare classes are missing, and they are the hard ones.
         return build_classifier(
             learner.scanner,
             learner.classes,
