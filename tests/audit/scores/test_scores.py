@@ -134,6 +134,14 @@ def test_the_rate_is_found_among_overlapping_classes(classes, rate, step, seed):
     assert result.certain[~wrong].mean() < 0.015 and (result.score[result.certain] < SUSPECT_BELOW).all()
 
 
+def test_the_rate_is_found_among_many_small_classes():
+    vectors, true = clusters([9] * 80, spread=0.2)
+    given = flipped(true, 0.15)
+    result = score(vectors, given)
+    found, wrong = result.noise_rate(result.judged), (given != true)[result.judged].mean()
+    assert found.low <= wrong <= found.high and found.estimate == pytest.approx(wrong, abs=0.04)
+
+
 def test_flips_in_one_direction_between_two_classes_are_found():
     vectors, true = clusters([400, 400], spread=0.2)
     wrong = (true == 0) & (np.arange(800) % 4 == 0)

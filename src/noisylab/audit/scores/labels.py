@@ -21,8 +21,8 @@ from noisylab.features.embedding import unit
 
 SUSPECT_BELOW = 0.55
 """A missed wrong label costs more than a second look at a right one, so the line lies above one half."""
-UNSEEN = 0.05
-"""The classifier repeats some of the annotators' mistakes, so the interval allows for this share more than it sees."""
+LEEWAY = 0.05
+"""All readings share the classifier's own mistakes, so the noise rate's interval is widened by this share."""
 FEWEST_EXAMPLES = 5
 """A class with fewer distinct images is not judged."""
 _UNUSED_CLASS_ODDS = 0.03
@@ -75,8 +75,8 @@ class LabelScores:
         doubts = np.where(confirmed, 0, 1 - np.vstack([self.score, self.bounds.T])).T[rows]
         rates = doubts.mean(0)
         margin = 1.96 * np.sqrt((self.copies[rows] @ (doubts * (1 - doubts))).max() + 0.25) / rows.sum()
-        high = (1 + UNSEEN) * rates.max() + margin
-        return NoiseRate(float(rates[0]), max(0.0, float(rates.min() - margin)), min(1.0, float(high)))
+        low, high = (1 - LEEWAY) * rates.min() - margin, (1 + LEEWAY) * rates.max() + margin
+        return NoiseRate(float(rates[0]), max(0.0, float(low)), min(1.0, float(high)))
 
 
 def score_labels(

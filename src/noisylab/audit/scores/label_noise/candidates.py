@@ -11,6 +11,8 @@ from scipy.special import logsumexp
 from noisylab.audit.scores.label_noise.stacking import Classifier
 
 CANDIDATES = 16
+SOFTEST = 0.7
+"""The lowest factor by which the logits are ever scaled."""
 MOST_VOTES = 20
 """More votes for one image are scaled down to about this many, in the same proportions."""
 
@@ -80,7 +82,8 @@ def find_candidates(classifier: Classifier, given: np.ndarray, tally: sparse.csr
         if count > named:
             np.put_along_axis(values, best, -1e4, 1)
             together = logsumexp(values, axis=1)
-            logits[-1, rows] = (np.exp(values - together[:, None]) * values).sum(1)
+            # Their summed odds are then exact as they are and at the softest. When sharpened, they hardly matter.
+            logits[-1, rows] = (together - logsumexp(SOFTEST * values, axis=1)) / (1 - SOFTEST)
             log_others[rows] = together - logits[-1, rows]
     return Candidates(classes, logits, log_others, tally, _listed(tally))
 

@@ -14,6 +14,8 @@ HABIT = 0.05
 RARER, RARE_RISK = 3, 0.3
 """An unusual image of a rare class tends to pass for a common class. So where the suggested class is RARER times as
 large as the label's, RARE_RISK is added to the chance of a loss."""
+FEW_EXAMPLES_RISK = 1.5
+"""An image may be the only one of its kind in its class. This, divided by the class's size, is added to the risk."""
 
 
 def find_certain(given: np.ndarray, other: np.ndarray, posteriors: Posteriors, separation: Separation) -> np.ndarray:
@@ -23,6 +25,7 @@ def find_certain(given: np.ndarray, other: np.ndarray, posteriors: Posteriors, s
     if not posteriors.at_random:
         eligible &= ~_habitual(given, other, score < 0.5)
     risk = posteriors.cautious + RARE_RISK * (sizes[other] > RARER * sizes[given])
+    risk += FEW_EXAMPLES_RISK / sizes[given]
     rows = np.flatnonzero(eligible)
     rows = rows[np.argsort(risk[rows], kind="stable")]
     return np.isin(np.arange(len(given)), rows[risk[rows].cumsum() <= WORST_LOSS * posteriors.cautious.sum()])

@@ -12,15 +12,15 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import softmax
 
-from noisylab.audit.scores.label_noise.candidates import Candidates
+from noisylab.audit.scores.label_noise.candidates import SOFTEST, Candidates
 from noisylab.audit.scores.label_noise.margins import HARDER
 from noisylab.utils.streams import Stream, generator
 
 LEAST_RATE = 0.01
 """Labels are scored as if at least this share were wrong. At a rate of 0, a few wrong labels would go unseen."""
-SOFTEST, SHARPEST = 0.7, 4.0
-"""The usual range of factors on the classifier's logits."""
-SHARP_PRIOR = 4.0
+SHARPEST = 4.0
+"""The highest factor on the classifier's logits that is tried, unless the gaps between the classes ask for more."""
+SHARP_PRIOR = 2.0
 """The prior grows as this power of the sharpness. Wrong labels blur the classifier that learns from them, so where
 the likelihood is flat, its peak lies at too few of them."""
 PLAUSIBLE = 3.0
@@ -102,7 +102,7 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[fl
 
 
 def _spared(posterior: np.ndarray, given: np.ndarray, confused: np.ndarray) -> np.ndarray:
-    """If most of a confused class is doubted, the features have probably missed the class. Its doubts are scaled down."""
+    """If most of a confused class is doubted, the features have probably missed it, so its doubts shrink."""
     wholesale = confused & (np.bincount(given, posterior[0]) < np.bincount(given) / 2)
     kept = np.where(wholesale, MOST_WRONG_IF_CONFUSED, 1)[given]
     return np.vstack([1 - kept * (1 - posterior[0]), kept * posterior[1:]])
@@ -158,7 +158,11 @@ class _Model:
             rate = float(np.clip(rate * wrong / expected, 1e-3, 0.9 * (1 - 1 / classes)))
             slope = true_sizes - self._by_class(prior) - offsets
             offsets += np.clip(0.8 * slope / (self._by_class(prior * (1 - prior)) + 1), -1, 1)
-        log_likelihood = float(np.log(joint.sum(0)).sum(dtype=float))
+            offsets[-1] = 0
+        # The offsets have seen the labels, so they pay for their freedom, as in Laplace's approximation.
+        information = self._by_class(prior * (1 - prior) - posterior * (1 - posterior))[:-1].clip(0)
+        cost = (offsets @ offsets + np.log1p(information).sum()) / 2
+        log_likelihood = float(np.log(joint.sum(0)).sum(dtype=float) - cost)
         if rate < LEAST_RATE:
             joint = prior * self._evidence(form, np.maximum(matrix, self._matrix(form, LEAST_RATE, None)))
         return Reading(log_likelihood, joint / joint.sum(0))
