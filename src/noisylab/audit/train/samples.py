@@ -128,7 +128,9 @@ def split_samples(
         if roles[photo.path] == "train" and photo.path not in leaked
     }
     explained = explain(photos, found, labelled.decisions)
-    rejected += [*leaked.items(), *(one for one in explained.items() if reasons.get(one[0]) == "duplicate")]
+    if duplicates := [one for one in explained.items() if reasons.get(one[0]) == "duplicate"]:
+        reporter.say(f"Duplicates of other training images are left out ({len(duplicates):,}); see rejected.csv.")
+    rejected += [*leaked.items(), *duplicates]
 
     classes = _classes_to_learn(labelled, {labels[path] for path, reason in reasons.items() if not reason}, reporter)
     numbers = {name: number for number, name in enumerate(classes)}
