@@ -56,9 +56,7 @@ def main() -> None:
     cpu, wall = time.process_time(), time.perf_counter()
     table = score_labels(labels, embeddings=vectors)
     print(f"In all: {time.process_time() - cpu:.0f} CPU seconds, {time.perf_counter() - wall:.0f} s on the clock")
-    print(
-        f"Peak memory of Python's and NumPy's objects, with the input: {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB"
-    )
+    print(f"Peak memory of the arrays, with the input: {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB")
     wrong = labels != true
     print(f"Average precision {average_precision_score(wrong, -table['label_score']):.3f}")
     print(f"Noise rate {table.attrs['noise_rate']:.1%}, with {wrong.mean():.1%} planted")

@@ -142,6 +142,12 @@ def test_the_rate_is_found_among_many_small_classes():
     assert found.low <= wrong <= found.high and found.estimate == pytest.approx(wrong, abs=0.04)
 
 
+def test_features_that_hardly_predict_the_labels_flag_nothing():
+    vectors, true = clusters([300] * 4)
+    result = score(vectors, flipped(true, 0.66))
+    assert result.judged.all() and result.score.min() > SUSPECT_BELOW and "cannot tell" in result.verdict("abcd")
+
+
 def test_flips_in_one_direction_between_two_classes_are_found():
     vectors, true = clusters([400, 400], spread=0.2)
     wrong = (true == 0) & (np.arange(800) % 4 == 0)

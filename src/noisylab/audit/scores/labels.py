@@ -154,7 +154,7 @@ def _score(
         skill = separation.skill
         judged &= separation.informative
     if judged.any():
-        posteriors = fit_posteriors(candidates, separation.confused, classifier.stack.least_sharpness)
+        posteriors = fit_posteriors(candidates, separation, classifier.stack.least_sharpness)
         best, cautious, bold, _ = posteriors
         others = np.where(candidates.classes[1:] < len(classes), best[1:], -1)
         other = candidates.classes[1 + others.argmax(0), np.arange(len(given))]

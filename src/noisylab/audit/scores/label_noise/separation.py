@@ -70,7 +70,7 @@ def describe(skill: float | None, judged: bool, pairs: Sequence[tuple[str, str]]
     if skill is None:
         return ""
     if skill < LOW_SKILL or not judged:
-        result = "few labels are flagged and the noise rate means little" if judged else "no label is judged"
+        result = "the label scores and the noise rate mean little" if judged else "no label is judged"
         return (
             f"The features cannot tell the classes apart, so {result}. "
             f"Check that the labels belong to these images. {_ADVICE}"
@@ -81,8 +81,8 @@ def describe(skill: float | None, judged: bool, pairs: Sequence[tuple[str, str]]
     more = f", and {len(pairs) - len(named):,} more" if len(pairs) > len(named) else ""
     return (
         f"The features cannot reliably tell some classes apart: {', '.join(named)}{more}. Either they look alike, or "
-        "their labels are often swapped. Few wrong labels between them are flagged, and the noise rate may leave those "
-        f"out. {_ADVICE} If two classes mean the same, merge them."
+        "their labels are often swapped. Wrong labels between them may be missed, both in the flags and in the noise "
+        f"rate. {_ADVICE} If two classes mean the same, merge them."
     )
 
 

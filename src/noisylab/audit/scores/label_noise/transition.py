@@ -14,6 +14,7 @@ from scipy.special import softmax
 
 from noisylab.audit.scores.label_noise.candidates import SOFTEST, Candidates
 from noisylab.audit.scores.label_noise.margins import HARDER
+from noisylab.audit.scores.label_noise.separation import LOW_SKILL, Separation
 from noisylab.utils.streams import Stream, generator
 
 LEAST_RATE = 0.01
@@ -60,11 +61,9 @@ class Posteriors(NamedTuple):
     """Whether random flips explain the labels as well as a matrix with a row for each class."""
 
 
-def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[float, float]) -> Posteriors:
-    """`confused` marks the classes that the features do not tell from some other class.
-
-    `least` is the cautious and the usual lower limit on the sharpness.
-    """
+def fit_posteriors(candidates: Candidates, separation: Separation, least: tuple[float, float]) -> Posteriors:
+    """`least` is the cautious and the usual lower limit on the sharpness."""
+    confused = separation.confused
     factors = np.geomspace(SOFTEST, max(SHARPEST, 2 * least[1]), 7)
     total, sizes = len(candidates.given), np.bincount(candidates.given)
     whole = search = _Model(candidates, sizes, confused)
@@ -94,17 +93,20 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[fl
     if confused.any():
         boldest = better(chosen, PLAUSIBLE, random._replace(prior_rows=10, swaps=True))
     return Posteriors(
-        _spared(posterior(chosen, "middle"), candidates.given, confused),
-        _spared(posterior(chosen, "low"), candidates.given, confused)[0],
+        _spared(posterior(chosen, "middle"), candidates.given, separation),
+        _spared(posterior(chosen, "low"), candidates.given, separation)[0],
         posterior(boldest, "high")[0],
         chosen == random,
     )
 
 
-def _spared(posterior: np.ndarray, given: np.ndarray, confused: np.ndarray) -> np.ndarray:
-    """If most of a confused class is doubted, the features have probably missed it, so its doubts shrink."""
-    wholesale = confused & (np.bincount(given, posterior[0]) < np.bincount(given) / 2)
-    kept = np.where(wholesale, MOST_WRONG_IF_CONFUSED, 1)[given]
+def _spared(posterior: np.ndarray, given: np.ndarray, separation: Separation) -> np.ndarray:
+    """Shrinks the doubts where the features have probably missed a class, so that it is ranked but not flagged.
+
+    That is a confused class of which most is doubted, or every class if the skill is low.
+    """
+    wholesale = separation.confused & (np.bincount(given, posterior[0]) < np.bincount(given) / 2)
+    kept = np.where(wholesale | (separation.skill < LOW_SKILL), MOST_WRONG_IF_CONFUSED, 1)[given]
     return np.vstack([1 - kept * (1 - posterior[0]), kept * posterior[1:]])
 
 
