@@ -148,6 +148,13 @@ def test_features_that_hardly_predict_the_labels_flag_nothing():
     assert result.judged.all() and result.score.min() > SUSPECT_BELOW and "cannot tell" in result.verdict("abcd")
 
 
+def test_a_small_class_loses_no_image_to_a_far_larger_one():
+    vectors, given = clusters([300, 100, 17])
+    given[:3], given[300:303] = 2, 0
+    result = score(vectors, given)
+    assert (result.score[:3] < 0.1).all() and np.flatnonzero(result.certain).tolist() == [300, 301, 302]
+
+
 def test_flips_in_one_direction_between_two_classes_are_found():
     vectors, true = clusters([400, 400], spread=0.2)
     wrong = (true == 0) & (np.arange(800) % 4 == 0)

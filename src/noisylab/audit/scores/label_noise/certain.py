@@ -14,6 +14,8 @@ HABIT = 0.05
 RARER, RARE_RISK = 3, 0.3
 """An unusual image of a rare class tends to pass for a common class. So where the suggested class is RARER times as
 large as the label's, RARE_RISK is added to the chance of a loss."""
+SMALL_CLASS, DWARFED = 25, 10
+"""A class this small never loses an image to a class that is this many times as large."""
 FEW_EXAMPLES_RISK = 1.5
 """An image may be the only one of its kind in its class. This, divided by the class's size, is added to the risk."""
 
@@ -28,7 +30,9 @@ def find_certain(given: np.ndarray, other: np.ndarray, posteriors: Posteriors, s
     risk += FEW_EXAMPLES_RISK / sizes[given]
     rows = np.flatnonzero(eligible)
     rows = rows[np.argsort(risk[rows], kind="stable")]
-    return np.isin(np.arange(len(given)), rows[risk[rows].cumsum() <= WORST_LOSS * posteriors.cautious.sum()])
+    rows = rows[risk[rows].cumsum() <= WORST_LOSS * posteriors.cautious.sum()]
+    dwarfed = (sizes[given] < SMALL_CLASS) & (sizes[other] > DWARFED * sizes[given])
+    return np.isin(np.arange(len(given)), rows) & ~dwarfed
 
 
 def _habitual(given: np.ndarray, other: np.ndarray, doubted: np.ndarray) -> np.ndarray:
