@@ -29,7 +29,8 @@ function nextUndecided() {
 
 // The mark moves on, unless the photo has a second finding that is still open.
 function advanceFrom(tile) {
-  if (hasOpen(tile)) say(`It is also ${tile.photos.find((photo) => isOpen(photo)).problem}: K keeps it, and D drops it.`);
+  if (hasOpen(tile))
+    say(`It is also ${tile.photos.find((photo) => isOpen(photo)).problem}: K keeps it, and D drops it.`);
   else reveal(tileAfter(tile, 1) ?? tile);
   board.chosen = false;
 }
@@ -40,7 +41,9 @@ function decideByKey(action, withRest) {
   if (action === "distinct" && !fits(current)) return say("This photo has no duplicate.");
   if (action === "other" || !fits(current)) return decideOnTile(current, "other", () => advanceFrom(current));
   const later = withRest && !byId("viewer").open ? tilesOnPage().slice(tilesOnPage().indexOf(current) + 1) : [];
-  const rest = later.filter((tile) => tile.section === current.section && tile.group === current.group && inView(tile) && fits(tile));
+  const rest = later.filter(
+    (tile) => tile.section === current.section && tile.group === current.group && inView(tile) && fits(tile),
+  );
   const undecided = rest.flatMap((tile) => tile.photos.filter(({ decision }) => !decision));
   apply([...current.photos, ...undecided], verdicts[action]);
   advanceFrom(rest.at(-1) ?? current);
@@ -66,7 +69,9 @@ const MOVES = {
 };
 const VERDICT_KEYS = { k: "keep", r: "relabel", d: "drop", c: "other", p: "distinct" };
 const ON_TILE = {
-  ...Object.fromEntries(Object.entries(VERDICT_KEYS).map(([key, action]) => [key, (withRest) => decideByKey(action, withRest)])),
+  ...Object.fromEntries(
+    Object.entries(VERDICT_KEYS).map(([key, action]) => [key, (withRest) => decideByKey(action, withRest)]),
+  ),
   u: undoByKey,
   x: (extend) => byId("viewer").open || toggleSelected(board.current, extend),
   v: () => (byId("viewer").open ? byId("viewer").close() : showLarge()),
@@ -88,7 +93,9 @@ function markVisible(event, key) {
   if (visible) mark(visible);
   board.chosen = true;
   if (key in MOVES) return;
-  say(`Nothing was changed: the marked photo was out of sight. ${visible ? "Now the first in view is marked." : "Scroll to it first."}`);
+  say(
+    `Nothing was changed: the marked photo was out of sight. ${visible ? "Now the first in view is marked." : "Scroll to it first."}`,
+  );
 }
 
 function commandFor(key) {
@@ -99,7 +106,8 @@ function commandFor(key) {
 
 function onKey(event) {
   const key = (event.target.matches(".tile") && { Enter: "v", " ": "x" }[event.key]) || letterOf(event);
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input:not([type=checkbox]), select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input:not([type=checkbox]), select"))
+    return;
   if (event.repeat && (key in ON_TILE || key in ANYWHERE || key === "Enter")) return event.preventDefault();
   if (byId("chooser").open || byId("next").open) return;
   const onTile = board.current && (MOVES[key] ?? ON_TILE[key]);

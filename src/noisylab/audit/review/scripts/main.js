@@ -16,7 +16,7 @@ function onFilter({ target }) {
 
 // A search looks through every photo, whatever the view. Back leaves it as a whole, and not letter by letter.
 function onSearch({ target }) {
-  const address = addressFor({ view: "photos", search: target.value, order: "name" });
+  const address = addressFor({ view: "photos", search: target.value });
   history[board.filters.search ? "replaceState" : "pushState"](null, "", address);
   go(address);
 }
@@ -28,7 +28,8 @@ function onTileClick(tile, action, event) {
     board.chosen = true;
     tile.node.focus({ preventScroll: true });
   }
-  if (action === "select" || (action === "view" && tile.section && (selection.size || event.shiftKey))) toggleSelected(tile, event.shiftKey);
+  if (action === "select" || (action === "view" && tile.section && (selection.size || event.shiftKey)))
+    toggleSelected(tile, event.shiftKey);
   else if (action === "view" && tile.section) showLarge();
   else if (action === "other" || action in verdicts) decideOnTile(tile, action);
 }

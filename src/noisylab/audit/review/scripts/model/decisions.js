@@ -54,7 +54,8 @@ function takeStoredDecisions() {
   for (const [subject, entry] of stored) {
     const [outdated, overruled] = [isOutdated(entry, subject), isOverruled(entry)];
     subject.decision = outdated || overruled ? subject.earlier : entry.decision;
-    if (overruled && !outdated && entry.decision && !same(entry.decision, subject.earlier)) state.setAside.push(subject);
+    if (overruled && !outdated && entry.decision && !same(entry.decision, subject.earlier))
+      state.setAside.push(subject);
   }
 }
 
@@ -84,7 +85,9 @@ function addedClasses(list) {
 function isOpen(photo, renames = state.renames) {
   const { decision, problem, partner } = photo;
   if (isDropped(photo)) return false;
-  return Boolean((problem && !isImageSettled(photo, decision)) || rivalOf(photo, decision, renames) || (partner && !decision));
+  return Boolean(
+    (problem && !isImageSettled(photo, decision)) || rivalOf(photo, decision, renames) || (partner && !decision),
+  );
 }
 
 // No class is suggested for an off-topic photo, since it belongs to none.

@@ -15,7 +15,12 @@ function classRows(classes, added, renames, cellOf) {
   const rows = added.map((name) => ({ decision: "add", label: cellOf(name), format: 2 }));
   for (const name of all.filter((one) => renames.has(one))) {
     const label = renames.get(name);
-    rows.push({ decision: taken.has(label) ? "merge" : "rename", label: cellOf(label), format: 2, class: cellOf(name) });
+    rows.push({
+      decision: taken.has(label) ? "merge" : "rename",
+      label: cellOf(label),
+      format: 2,
+      class: cellOf(name),
+    });
     taken.add(label);
   }
   return rows;
@@ -27,9 +32,14 @@ function decisionsText(decided, classes, added, renames) {
   const cellOf = (name) => classCell(name, known);
   const photoRows = decided
     .toSorted((first, second) => (first.cell < second.cell ? -1 : 1))
-    .map(({ cell, decision: { action, label, damage, duplicate } }) => (
-      { path: cell, decision: action, label: cellOf(label), format: duplicate ? 2 : 1, damage, duplicate }
-    ));
+    .map(({ cell, decision: { action, label, damage, duplicate } }) => ({
+      path: cell,
+      decision: action,
+      label: cellOf(label),
+      format: duplicate ? 2 : 1,
+      damage,
+      duplicate,
+    }));
   const rows = [...classRows(classes, added, renames, cellOf), ...photoRows];
   const columns = COLUMNS.filter((name, place) => place < ALWAYS_WRITTEN || rows.some((row) => row[name]));
   const quoted = (cell) => (/[",;\t\r\n]|^\s|\s$/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);

@@ -13,7 +13,12 @@ const KINDS = {
     groupOf: (photo) => confusion(finalName(photo.label), finalName(photo.looksLike)),
     score: labelScore,
   },
-  image: { title: "Suspect images", fits: (photo) => photo.problem, groupOf: (photo) => photo.problem, score: imageScore },
+  image: {
+    title: "Suspect images",
+    fits: (photo) => photo.problem,
+    groupOf: (photo) => photo.problem,
+    score: imageScore,
+  },
   copy: { title: "Duplicates", fits: (photo) => photo.partner, groupOf: () => "", score: (photo) => photo.family },
 };
 const HELD_OUT = {
@@ -28,7 +33,10 @@ function kindOf(photo, wanted) {
   return lookUp(KINDS, wanted) ?? first;
 }
 
-const reasonIs = (...reasons) => (photo) => reasons.includes(state.outcomeOf(photo).reason);
+const reasonIs =
+  (...reasons) =>
+  (photo) =>
+    reasons.includes(state.outcomeOf(photo).reason);
 const actionIs = (action) => (photo) => photo.decision?.action === action;
 
 // What the filter `outcome` can ask for.
@@ -76,7 +84,8 @@ function regionMatcher(region) {
     const [x, y] = [data.map.x[index], data.map.y[index]];
     let inside = false;
     for (const edge of edges) {
-      if (edge[1] > y !== edge[3] > y && x < edge[0] + ((y - edge[1]) * (edge[2] - edge[0])) / (edge[3] - edge[1])) inside = !inside;
+      if (edge[1] > y !== edge[3] > y && x < edge[0] + ((y - edge[1]) * (edge[2] - edge[0])) / (edge[3] - edge[1]))
+        inside = !inside;
     }
     return inside;
   };

@@ -6,7 +6,8 @@ const keepsImage = (decision) => decision?.action === "keep" || decision?.damage
 const isDropped = (photo) => photo.decision?.action === "drop";
 const isInFamily = (photo) => photo.family > 0 && photo.decision?.duplicate !== "no";
 const renamed = (label, renames) => renames.get(label) ?? label;
-const labelAfter = (photo, decision, renames) => renamed(decision?.action === "relabel" ? decision.label : photo.label, renames);
+const labelAfter = (photo, decision, renames) =>
+  renamed(decision?.action === "relabel" ? decision.label : photo.label, renames);
 
 // The class that the photo looks like, unless a decision or the merging of the two classes has settled that.
 function rivalOf(photo, decision, renames) {
@@ -52,7 +53,9 @@ function strictestOfGroups(list) {
 // This runs after every key press, so it works only through the `involved` photos. Every other photo is kept under
 // its label, and counts only through `sizes`, which has each class's size before any decision.
 function resultOf(list, sizes, renames) {
-  const involved = list.filter((photo) => photo.decision || photo.looksLike || photo.problem || photo.family || photo.group);
+  const involved = list.filter(
+    (photo) => photo.decision || photo.looksLike || photo.problem || photo.family || photo.group,
+  );
   const present = involved.filter((photo) => !isDropped(photo));
   const [leads, strictest] = [leadsOf(present, renames), strictestOfGroups(present)];
   const leadOf = (photo) => (isInFamily(photo) ? leads.get(photo.family) : photo);
@@ -70,11 +73,14 @@ function resultOf(list, sizes, renames) {
     const [lead, label] = [leadOf(photo), labelAfter(photo, decision, renames)];
     const isCopy = lead !== photo && !decision;
     if (lead.rank < photo.rank) found[index] = outcome(label, "held_out_duplicate", lead);
-    else if (strictest.get(photo.group)?.rank < photo.rank) found[index] = outcome(label, "held_out_group", strictest.get(photo.group));
+    else if (strictest.get(photo.group)?.rank < photo.rank)
+      found[index] = outcome(label, "held_out_group", strictest.get(photo.group));
     else if (isHeldOut(photo)) found[index] = outcome(label);
     else {
-      found[index] = certainFinding(photo, decision, renames) ?? (isCopy ? outcome(label, "duplicate", lead) : outcome(label));
-      if (isCopy && (label === labelAfter(lead, null, renames) || label === labelAfter(lead, lead.decision, renames))) continue;
+      found[index] =
+        certainFinding(photo, decision, renames) ?? (isCopy ? outcome(label, "duplicate", lead) : outcome(label));
+      if (isCopy && (label === labelAfter(lead, null, renames) || label === labelAfter(lead, lead.decision, renames)))
+        continue;
       add(pictures, label);
       if (found[index].reason) doubted.push(index);
     }
@@ -90,7 +96,8 @@ function resultOf(list, sizes, renames) {
     const [own, lead] = [found[photo.index], leadOf(photo)];
     if (own.reason || own.note) continue;
     if (photo.problem === OFF_TOPIC && photo.decision && !keepsImage(photo.decision)) own.note = "off_topic";
-    else if (!found[lead.index].reason && found[lead.index].label !== own.label) Object.assign(own, { other: lead, note: "clash" });
+    else if (!found[lead.index].reason && found[lead.index].label !== own.label)
+      Object.assign(own, { other: lead, note: "clash" });
   }
   return { involved, outcomeOf: (photo) => found[photo.index] ?? outcome(renamed(photo.label, renames)) };
 }

@@ -46,7 +46,10 @@ const data = JSON.parse(byId("data").textContent);
 const photos = photosFrom(data.photos);
 const givenClasses = new Set(data.photos.classes);
 const givenSizes = classSizes(photos);
-const families = grouped(photos.filter((photo) => photo.family), (photo) => photo.family);
+const families = grouped(
+  photos.filter((photo) => photo.family),
+  (photo) => photo.family,
+);
 
 const isHeldOut = (photo) => photo.rank < TRAIN;
 const labelScore = (photo) => data.labelScores[photo.index] / 1000;

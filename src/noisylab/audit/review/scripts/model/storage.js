@@ -22,7 +22,8 @@ function classAt(name) {
 
 function photoAt(cell, label) {
   photosByCell ??= new Map(photos.map((photo) => [photo.cell, photo]));
-  if (!photosByCell.has(cell) && !unlisted.has(cell)) unlisted.set(cell, { cell, label, earlier: null, decision: null });
+  if (!photosByCell.has(cell) && !unlisted.has(cell))
+    unlisted.set(cell, { cell, label, earlier: null, decision: null });
   return photosByCell.get(cell) ?? unlisted.get(cell);
 }
 
@@ -57,7 +58,13 @@ function readEntry(key) {
   const [action, label, damage, given, time, basis, duplicate = "", isNewClass = false] = entry; // 0.2.0 wrote six.
   const subject = (prefix === PHOTO_PREFIX ? photoAt : classAt)(key.slice(prefix.length), given);
   if (time < stored.get(subject)?.time) return;
-  stored.set(subject, { decision: action ? { action, label, damage, duplicate } : null, given, time, basis, isNewClass });
+  stored.set(subject, {
+    decision: action ? { action, label, damage, duplicate } : null,
+    given,
+    time,
+    basis,
+    isNewClass,
+  });
   latest = Math.max(latest, time);
 }
 
@@ -74,7 +81,8 @@ function writeEntry(subject, decision, time, { given = subject.label, basis = da
   const { isNewClass = action === "relabel" && !givenClasses.has(label) } = rest;
   stored.set(subject, { decision, given, time, basis, isNewClass });
   const key = "cell" in subject ? PHOTO_PREFIX + subject.cell : CLASS_PREFIX + subject.name;
-  if (writeItem(key, [action, label, damage, given, time, basis, duplicate, Number(isNewClass)])) unstored.delete(subject);
+  if (writeItem(key, [action, label, damage, given, time, basis, duplicate, Number(isNewClass)]))
+    unstored.delete(subject);
   else unstored.add(subject);
 }
 

@@ -15,7 +15,12 @@ function say(text, urgent = false) {
 }
 
 function warningsAbout(changed) {
-  const lost = [...grouped(changed.filter(({ family }) => state.lost.has(family)), ({ family }) => family).values()];
+  const lost = [
+    ...grouped(
+      changed.filter(({ family }) => state.lost.has(family)),
+      ({ family }) => family,
+    ).values(),
+  ];
   const others = lost.length > 1 ? ` and ${counted(lost.length - 1, "other picture")}` : "";
   const offTopic = changed.filter((one) => one.problem && state.outcomeOf(one).note === "off_topic").length;
   return [
@@ -54,7 +59,8 @@ function apply(subjects, verdictFor) {
 
 function undoLast() {
   const undone = undoStep();
-  const what = undone.length === 1 ? (undone[0].path ?? undone[0].name ?? undone[0].cell) : counted(undone.length, "decision");
+  const what =
+    undone.length === 1 ? (undone[0].path ?? undone[0].name ?? undone[0].cell) : counted(undone.length, "decision");
   report(undone.length ? `Undone: ${what}.` : "There is nothing to undo.", undone);
   return undone;
 }
@@ -68,7 +74,10 @@ function relabelAll(chosen, labelFor) {
   const due = [...present].filter((photo) => changes(photo) && !isSpare(photo));
   const changed = decide(due, (photo) => asClass(photo, labelFor(photo)));
   const spared = chosen.length - changed.length;
-  report(`${counted(changed.length, "photo")} relabelled.${spared ? ` ${counted(spared, "other")} did not change.` : ""}`, changed);
+  report(
+    `${counted(changed.length, "photo")} relabelled.${spared ? ` ${counted(spared, "other")} did not change.` : ""}`,
+    changed,
+  );
 }
 
 // Gives the button's verdict to a tile. `then` follows once it is given, which for "other" is after a dialog.
@@ -91,13 +100,19 @@ function decideOnSelection(action) {
   }
   selection.clear();
   if (action === "relabel") relabelAll(chosen, suggestionFor);
-  else if (action === "distinct") apply(chosen.filter(({ family }) => family), verdicts.distinct);
+  else if (action === "distinct")
+    apply(
+      chosen.filter(({ family }) => family),
+      verdicts.distinct,
+    );
   else if (action === "clear") paint();
   else apply(chosen, action === "keep" ? keptAsItIs : verdicts[action]);
 }
 
 function toggleSelected(tile, extend = false) {
-  const places = [extend && board.tiles.includes(selectionAnchor) ? selectionAnchor : tile, tile].map((one) => board.tiles.indexOf(one));
+  const places = [extend && board.tiles.includes(selectionAnchor) ? selectionAnchor : tile, tile].map((one) =>
+    board.tiles.indexOf(one),
+  );
   const range = board.tiles.slice(Math.min(...places), Math.max(...places) + 1);
   const change = tile.photos.every((photo) => selection.has(photo)) ? "delete" : "add";
   for (const photo of range.flatMap((one) => one.photos)) selection[change](photo);
@@ -116,7 +131,10 @@ function paintSelection() {
   document.body.classList.toggle("selecting", chosen.length > 0);
   if (bar.hidden) return;
   const heldOut = chosen.filter(isHeldOut).length;
-  setText(bar.querySelector("output"), `${number(chosen.length)} selected${heldOut ? `, ${number(heldOut)} of them validation or test` : ""}`);
+  setText(
+    bar.querySelector("output"),
+    `${number(chosen.length)} selected${heldOut ? `, ${number(heldOut)} of them validation or test` : ""}`,
+  );
   bar.querySelector('[data-do="relabel"]').hidden = !chosen.some(suggestionFor);
   bar.querySelector('[data-do="distinct"]').hidden = !chosen.every(({ family }) => family);
   bar.querySelector('[data-do="undo"]').hidden = !chosen.some(({ decision }) => decision);
@@ -125,5 +143,8 @@ function paintSelection() {
 // Renames the class with this final name, or merges it into the class that has the new name already.
 function renameClass(name, newName) {
   const what = state.classes.has(newName) ? `${name} is merged into ${newName}.` : `${name} is now called ${newName}.`;
-  report(what, decide(state.classes.get(name).map(classAt), (subject) => renaming(subject.name, newName)));
+  report(
+    what,
+    decide(state.classes.get(name).map(classAt), (subject) => renaming(subject.name, newName)),
+  );
 }

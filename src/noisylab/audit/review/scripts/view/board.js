@@ -48,7 +48,10 @@ function emptyText({ view, region, search }) {
 function showFilters() {
   const { filters } = board;
   const fields = byId("filters").elements;
-  fields.class.replaceChildren(new Option("All classes", ""), ...[...state.classes.keys()].map((name) => new Option(name, name)));
+  fields.class.replaceChildren(
+    new Option("All classes", ""),
+    ...[...state.classes.keys()].map((name) => new Option(name, name)),
+  );
   for (const name of ["kind", "class", "outcome", "order"]) fields[name].value = filters[name] ?? "";
   if (byId("search").value !== (filters.search ?? "")) byId("search").value = filters.search ?? "";
   byId("clear").href = addressFor({ view: filters.view });
@@ -60,17 +63,28 @@ function showFilters() {
 
 function showPage(page) {
   board.page = page;
-  const sections = [...grouped(tilesOnPage(), (tile) => tile.section)].map(([section, tiles]) => drawSection(section, tiles));
+  const sections = [...grouped(tilesOnPage(), (tile) => tile.section)].map(([section, tiles]) =>
+    drawSection(section, tiles),
+  );
   byId("sections").replaceChildren(...sections);
   const pages = Math.ceil(board.tiles.length / PAGE);
   const link = (text, to) => element("a", to >= 0 && to < pages ? { href: addressOfPage(to) } : {}, text);
-  byId("pages").replaceChildren(link("Previous", page - 1), `Page ${number(page + 1)} of ${number(pages)}`, link("Next", page + 1));
+  byId("pages").replaceChildren(
+    link("Previous", page - 1),
+    `Page ${number(page + 1)} of ${number(pages)}`,
+    link("Next", page + 1),
+  );
   byId("pages").hidden = pages < 2;
   paint();
 }
 
 function chip(name, count, href, isCurrent) {
-  return element("a", { className: "chip", href, ariaCurrent: isCurrent ? "true" : null }, name, element("small", {}, number(count)));
+  return element(
+    "a",
+    { className: "chip", href, ariaCurrent: isCurrent ? "true" : null },
+    name,
+    element("small", {}, number(count)),
+  );
 }
 
 // A button for each class that was merged into this one, since Undo reaches back only to the opening of the page.
@@ -78,22 +92,28 @@ function separateButtons(name) {
   const members = state.classes.get(name) ?? [];
   const merged = members.length > 1 ? members.filter((label) => label !== name && !state.classes.has(label)) : [];
   const separate = (label) => report(`${label} is a class of its own again.`, decide([classAt(label)], verdicts.undo));
-  return merged.map((label) => element("button", { type: "button", onclick: () => separate(label) }, `Separate ${label}`));
+  return merged.map((label) =>
+    element("button", { type: "button", onclick: () => separate(label) }, `Separate ${label}`),
+  );
 }
 
 // The kinds of suspect that the other filters leave.
 function kindChips() {
   const suspects = photosFor({ ...board.filters, kind: "" });
-  return Object.entries({ "": { title: "All", fits: () => true }, ...KINDS, held: HELD_OUT }).flatMap(([kind, { title, fits }]) => {
-    const [count, isCurrent] = [suspects.filter(fits).length, kind === (board.filters.kind ?? "")];
-    return count || isCurrent ? [chip(title, count, addressWith({ kind, group: "" }), isCurrent)] : [];
-  });
+  return Object.entries({ "": { title: "All", fits: () => true }, ...KINDS, held: HELD_OUT }).flatMap(
+    ([kind, { title, fits }]) => {
+      const [count, isCurrent] = [suspects.filter(fits).length, kind === (board.filters.kind ?? "")];
+      return count || isCurrent ? [chip(title, count, addressWith({ kind, group: "" }), isCurrent)] : [];
+    },
+  );
 }
 
 // The largest groups, each of which is one click away.
 function groupChips({ groups }) {
-  const offered = groups.filter(({ name, photos: own }, place) =>
-    name === board.filters.group || (name && groups.length > 1 && own.length > 1 && place < MOST_CHIPS));
+  const offered = groups.filter(
+    ({ name, photos: own }, place) =>
+      name === board.filters.group || (name && groups.length > 1 && own.length > 1 && place < MOST_CHIPS),
+  );
   return offered.map(({ name, photos: own }) => {
     const isCurrent = name === board.filters.group;
     return chip(name, own.length, addressWith({ group: isCurrent ? "" : name }), isCurrent);
@@ -103,7 +123,9 @@ function groupChips({ groups }) {
 function drawSection(section, tiles) {
   const node = fromTemplate("section");
   node.classList.toggle("paired", Boolean(section.isPaired));
-  node.querySelector("h2").append(element("bdi", {}, section.title), " ", element("small", {}, number(section.photos.length)));
+  node
+    .querySelector("h2")
+    .append(element("bdi", {}, section.title), " ", element("small", {}, number(section.photos.length)));
   node.querySelector(".note").textContent = section.note ?? "";
   node.querySelector(".chips").append(...groupChips(section));
   node.querySelector(".tiles").append(...tiles.map((tile) => (tile.node = drawTile(tile))));
@@ -132,7 +154,10 @@ function paint() {
 }
 
 function mark(tile) {
-  for (const [one, isCurrent] of [[board.current, false], [tile, true]]) {
+  for (const [one, isCurrent] of [
+    [board.current, false],
+    [tile, true],
+  ]) {
     if (!one?.node) continue;
     one.node.classList.toggle("current", isCurrent);
     setTabbable(one.node, isCurrent);

@@ -6,7 +6,11 @@ const MOST_PICTURES = 9;
 let question = null; // { title, caption, pictured, names, offer, newText, refusal, then }
 
 // As `spell` in class_names.py.
-const spelled = (text) => text.normalize().replace(/[\p{Cc}\s]+/gu, " ").replace(/^[ \u200b\u200e\u200f\u2060]+|[ \u200b\u200e\u200f\u2060]+$/g, "");
+const spelled = (text) =>
+  text
+    .normalize()
+    .replace(/[\p{Cc}\s]+/gu, " ")
+    .replace(/^[ \u200b\u200e\u200f\u2060]+|[ \u200b\u200e\u200f\u2060]+$/g, "");
 
 function ask(asked) {
   question = asked;
@@ -31,7 +35,8 @@ function chooseClassFor(chosen, then) {
     names: [...state.classes.keys()],
     offer: (name) => name,
     newText: (name) => `Add the class “${name}”`,
-    refusal: (name) => state.renames.has(name) && `“${name}” is the former name of ${finalName(name)}, so no new class can have it.`,
+    refusal: (name) =>
+      state.renames.has(name) && `“${name}” is the former name of ${finalName(name)}, so no new class can have it.`,
     then,
   });
 }
@@ -65,17 +70,22 @@ function fittingClasses(typed) {
 function listClasses() {
   const typed = spelled(byId("class-name").value);
   const names = [...new Set(fittingClasses(typed).flat())];
-  const button = (name, properties, ...content) => element("button", { type: "button", onclick: () => choose(name), ...properties }, ...content);
+  const button = (name, properties, ...content) =>
+    element("button", { type: "button", onclick: () => choose(name), ...properties }, ...content);
   const buttons = names.slice(0, MOST_BUTTONS).map((name) => {
-    const pictures = typicalOf(name).slice(0, 1).map((photo) => Object.assign(pictureOf(photo), { alt: "" }));
+    const pictures = typicalOf(name)
+      .slice(0, 1)
+      .map((photo) => Object.assign(pictureOf(photo), { alt: "" }));
     return button(name, {}, ...pictures, question.offer(name));
   });
   const isNew = typed && !question.names.includes(typed);
   const refusal = isNew && question.refusal(typed);
   if (isNew && !refusal) buttons.push(button(typed, { id: "new-name" }, question.newText(typed)));
   byId("class-buttons").replaceChildren(...buttons);
-  const more = names.length > MOST_BUTTONS ? `${MOST_BUTTONS} of ${number(names.length)} classes. Type to find others.` : "";
-  byId("choice-note").textContent = refusal || (names.length || question.isRenaming ? more : "There is no such class yet.");
+  const more =
+    names.length > MOST_BUTTONS ? `${MOST_BUTTONS} of ${number(names.length)} classes. Type to find others.` : "";
+  byId("choice-note").textContent =
+    refusal || (names.length || question.isRenaming ? more : "There is no such class yet.");
 }
 
 // Enter never adds a class, since the name may be a slip. When renaming, it merges only on a class's whole name.
@@ -86,7 +96,8 @@ function chooseTyped(event) {
   if (question.isRenaming) {
     if (typed && !question.refusal(typed)) choose(typed);
   } else if (best.length === 1) choose(best[0]);
-  else if (best.length) byId("choice-note").textContent = `${number(best.length)} classes fit. Choose one, or type more.`;
+  else if (best.length)
+    byId("choice-note").textContent = `${number(best.length)} classes fit. Choose one, or type more.`;
 }
 
 function choose(name) {

@@ -14,7 +14,10 @@ const lasso = {
 const distance = (first, second) => Math.hypot(first[0] - second[0], first[1] - second[1]);
 
 function circle([x, y], radius) {
-  return Array.from({ length: 16 }, (_, step) => [x + radius * Math.cos((step * Math.PI) / 8), y + radius * Math.sin((step * Math.PI) / 8)]);
+  return Array.from({ length: 16 }, (_, step) => [
+    x + radius * Math.cos((step * Math.PI) / 8),
+    y + radius * Math.sin((step * Math.PI) / 8),
+  ]);
 }
 
 function pointerAt({ clientX, clientY }) {
@@ -24,7 +27,11 @@ function pointerAt({ clientX, clientY }) {
 
 function chooseRegion(corners) {
   const every = Math.ceil(corners.length / MOST_CORNERS);
-  const region = corners.filter((_, place) => place % every === 0).flatMap(mapScale().toMap).map(Math.round).join("_");
+  const region = corners
+    .filter((_, place) => place % every === 0)
+    .flatMap(mapScale().toMap)
+    .map(Math.round)
+    .join("_");
   history.pushState(null, "", addressWith({ region }));
   showBoard();
   say(`${counted(board.tiles.length, "photo")} in this region, shown below the map.`);
@@ -41,7 +48,8 @@ function hover(pointer) {
   const preview = byId("preview");
   preview.hidden = !nearest;
   if (!nearest) return;
-  if (nearest !== lasso.hovered) preview.replaceChildren(pictureOf(nearest), element("span", {}, describeOutcome(nearest)[0]));
+  if (nearest !== lasso.hovered)
+    preview.replaceChildren(pictureOf(nearest), element("span", {}, describeOutcome(nearest)[0]));
   lasso.hovered = nearest;
   const [x, y] = pointer;
   preview.style.left = `${x > width / 2 ? x - preview.offsetWidth - 14 : x + 14}px`;
@@ -87,7 +95,10 @@ function onMapKey(event) {
   event.preventDefault();
   event.stopPropagation();
   spot.radius = clamped(spot.radius * (growth ?? 1), CORNER_GAP, width);
-  spot.centre = [clamped(spot.centre[0] + (across * spot.radius) / 2, 0, width), clamped(spot.centre[1] + (down * spot.radius) / 2, 0, height)];
+  spot.centre = [
+    clamped(spot.centre[0] + (across * spot.radius) / 2, 0, width),
+    clamped(spot.centre[1] + (down * spot.radius) / 2, 0, height),
+  ];
   (event.key === "Enter" ? chooseRegion : drawOutline)(circle(spot.centre, spot.radius));
 }
 

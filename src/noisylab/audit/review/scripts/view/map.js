@@ -1,6 +1,17 @@
 // The map of the features: a point for each photo, in the colour of its class.
 
-const PALETTE = ["#3b6fd4", "#e8a317", "#e5533d", "#2aa79b", "#4c9a2a", "#ee7fb0", "#9357e0", "#7fb8f0", "#9c6b4e", "#858b96"];
+const PALETTE = [
+  "#3b6fd4",
+  "#e8a317",
+  "#e5533d",
+  "#2aa79b",
+  "#4c9a2a",
+  "#ee7fb0",
+  "#9357e0",
+  "#7fb8f0",
+  "#9c6b4e",
+  "#858b96",
+];
 const MAP_MARGIN = 18;
 const MOST_NAMES = 20; // Of classes, on the map and in its legend.
 const NAME_CELL = 70; // A class's name stands in the square of this side that has most of its points.
@@ -13,7 +24,12 @@ const map = {
 function classColours() {
   const colourAt = (place) => PALETTE[place] ?? `hsl(${(place * 137.5) % 360} 62% ${[42, 55, 66][place % 3]}%)`;
   const places = new Map([...new Set([...givenClasses, ...state.classes.keys()])].map((name, place) => [name, place]));
-  return new Map([...state.classes].map(([name, members]) => [name, colourAt(places.get(members.includes(name) ? name : members[0]))]));
+  return new Map(
+    [...state.classes].map(([name, members]) => [
+      name,
+      colourAt(places.get(members.includes(name) ? name : members[0])),
+    ]),
+  );
 }
 
 // Converts between the map's own units and pixels of the canvas.
@@ -51,11 +67,21 @@ function drawPoint(pen, [x, y], radius, isLeftOut) {
 // Each large class is named on the map, so that colour is not the only sign. No name covers another.
 function drawNames(pen, { placeOf }, classes) {
   const { color, backgroundColor, fontFamily } = getComputedStyle(byId("plot"));
-  Object.assign(pen, { font: `600 13px ${fontFamily}`, textAlign: "center", textBaseline: "middle", fillStyle: color, strokeStyle: backgroundColor, lineWidth: 4, lineJoin: "round" });
+  Object.assign(pen, {
+    font: `600 13px ${fontFamily}`,
+    textAlign: "center",
+    textBaseline: "middle",
+    fillStyle: color,
+    strokeStyle: backgroundColor,
+    lineWidth: 4,
+    lineJoin: "round",
+  });
   const taken = [];
   for (const own of classes.slice(0, MOST_NAMES)) {
     const name = labelNow(own[0]);
-    const [densest] = largestFirst(grouped(own.map(placeOf), ([x, y]) => Math.round(x / NAME_CELL) * 1e5 + Math.round(y / NAME_CELL)));
+    const [densest] = largestFirst(
+      grouped(own.map(placeOf), ([x, y]) => Math.round(x / NAME_CELL) * 1e5 + Math.round(y / NAME_CELL)),
+    );
     const [x, y] = [0, 1].map((axis) => densest.reduce((sum, place) => sum + place[axis], 0) / densest.length);
     const half = pen.measureText(name).width / 2;
     if (taken.some((other) => Math.abs(other.x - x) < other.half + half + 4 && Math.abs(other.y - y) < 16)) continue;
@@ -67,13 +93,15 @@ function drawNames(pen, { placeOf }, classes) {
 
 // The legend lists the classes of the region, or of the whole map. A click shows one class alone.
 function showLegend(classes, colours) {
-  const chips = classes.filter((own, place) => place < MOST_NAMES || labelNow(own[0]) === board.filters.class).map((own) => {
-    const name = labelNow(own[0]);
-    const isCurrent = name === board.filters.class;
-    const node = chip(name, own.length, addressWith({ class: isCurrent ? "" : name }), isCurrent);
-    node.prepend(element("i", { style: `background: ${colours.get(name)}` }));
-    return node;
-  });
+  const chips = classes
+    .filter((own, place) => place < MOST_NAMES || labelNow(own[0]) === board.filters.class)
+    .map((own) => {
+      const name = labelNow(own[0]);
+      const isCurrent = name === board.filters.class;
+      const node = chip(name, own.length, addressWith({ class: isCurrent ? "" : name }), isCurrent);
+      node.prepend(element("i", { style: `background: ${colours.get(name)}` }));
+      return node;
+    });
   const more = classes.length - chips.length;
   byId("legend").replaceChildren(...chips, more ? `and ${counted(more, "more class", "more classes")}` : "");
 }
@@ -95,7 +123,8 @@ function showMap() {
   byId("zoom-out").disabled = !map.window;
 }
 
-const drawOutline = (corners) => byId("outline").setAttribute("points", corners.filter((corner) => corner.every(Number.isFinite)).join(" "));
+const drawOutline = (corners) =>
+  byId("outline").setAttribute("points", corners.filter((corner) => corner.every(Number.isFinite)).join(" "));
 
 function zoomToRegion() {
   const corners = cornersOf(board.filters.region);

@@ -16,10 +16,20 @@ function showTotals(suspects) {
 function showClassTable(suspects) {
   const [all, flagged] = [photos, suspects].map((list) => grouped(list, labelNow));
   const rows = [...state.classes.keys()].map((name) => {
-    const ofKind = (kind) => countLink((flagged.get(name) ?? []).filter(KINDS[kind].fits).length, { kind, class: name });
-    const rename = element("button", { type: "button", className: "quiet", ariaLabel: `Rename or merge ${name}` }, "Rename or merge");
+    const ofKind = (kind) =>
+      countLink((flagged.get(name) ?? []).filter(KINDS[kind].fits).length, { kind, class: name });
+    const rename = element(
+      "button",
+      { type: "button", className: "quiet", ariaLabel: `Rename or merge ${name}` },
+      "Rename or merge",
+    );
     rename.addEventListener("click", () => chooseNameFor(name));
-    const cells = [countLink(all.get(name)?.length, { view: "photos", class: name }), ofKind("label"), ofKind("image"), rename];
+    const cells = [
+      countLink(all.get(name)?.length, { view: "photos", class: name }),
+      ofKind("label"),
+      ofKind("image"),
+      rename,
+    ];
     return rowOf(name, ...cells.map((cell) => element("td", {}, cell)));
   });
   byId("classes").tBodies[0].replaceChildren(...rows);
@@ -34,19 +44,30 @@ function showMatrix(suspects) {
     for (const label of [photo.label, photo.looksLike]) add(involved, finalName(label));
   }
   const all = [...state.classes.keys()];
-  const chosen = all.toSorted((first, second) => (involved.get(second) ?? 0) - (involved.get(first) ?? 0)).slice(0, MATRIX_CLASSES);
+  const chosen = all
+    .toSorted((first, second) => (involved.get(second) ?? 0) - (involved.get(first) ?? 0))
+    .slice(0, MATRIX_CLASSES);
   const names = all.filter((name) => chosen.includes(name));
   const most = [...counts.values()].reduce((first, second) => Math.max(first, second), 1);
   const cell = (label, rival) => {
     if (label === rival) return element("td", { className: "same" }, number(unflagged.get(label) ?? 0));
     const group = confusion(label, rival);
     const count = counts.get(group);
-    return count ? element("td", { className: `heat${Math.ceil((SHADES * count) / most)}` }, countLink(count, { kind: "label", group })) : element("td");
+    return count
+      ? element(
+          "td",
+          { className: `heat${Math.ceil((SHADES * count) / most)}` },
+          countLink(count, { kind: "label", group }),
+        )
+      : element("td");
   };
   const headings = names.map((name) => element("th", { scope: "col", title: name }, element("span", {}, name)));
   byId("matrix").tHead.replaceChildren(element("tr", {}, element("td"), ...headings));
-  byId("matrix").tBodies[0].replaceChildren(...names.map((label) => rowOf(label, ...names.map((rival) => cell(label, rival)))));
-  byId("matrix-cut").textContent = names.length < all.length ? `These are the ${names.length} classes that are confused most.` : "";
+  byId("matrix").tBodies[0].replaceChildren(
+    ...names.map((label) => rowOf(label, ...names.map((rival) => cell(label, rival)))),
+  );
+  byId("matrix-cut").textContent =
+    names.length < all.length ? `These are the ${names.length} classes that are confused most.` : "";
 }
 
 function showOverview() {

@@ -25,7 +25,12 @@ function pictureOf(photo, large = false) {
   const small = thumbnailOf(photo);
   const files = !small || (large && !deepPhotos.has(photo.index)) ? addressesOf(photo) : [];
   const sources = [...files, ...(small ? [small] : [])];
-  const image = element("img", { alt: photo.path, decoding: "async", loading: small || large ? "eager" : "lazy", draggable: false });
+  const image = element("img", {
+    alt: photo.path,
+    decoding: "async",
+    loading: small || large ? "eager" : "lazy",
+    draggable: false,
+  });
   const tryNext = () => {
     if (sources.length) image.src = sources.shift();
     else {

@@ -39,10 +39,15 @@ async function saveAs() {
 
 function showNextSteps() {
   const unsaved = isUnsaved() && "Your latest decisions are not in a file yet.";
-  byId("saving-state").textContent = unsaved || (lastSaving?.text ?? "The commands below read your decisions from a file.");
+  byId("saving-state").textContent =
+    unsaved || (lastSaving?.text ?? "The commands below read your decisions from a file.");
   const [kept] = document.querySelectorAll(".kept-count");
-  byId("promise").textContent = `With these decisions, ${kept.textContent} of ${counted(photos.length, "photo")} are kept.`;
-  paintList(byId("saving-warnings"), summaryWarnings(classCounts()).map(({ text }) => ({ text })));
+  byId("promise").textContent =
+    `With these decisions, ${kept.textContent} of ${counted(photos.length, "photo")} are kept.`;
+  paintList(
+    byId("saving-warnings"),
+    summaryWarnings(classCounts()).map(({ text }) => ({ text })),
+  );
   byId("save-as").hidden = !window.showSaveFilePicker;
   say("");
   if (!byId("next").open) byId("next").showModal();
@@ -71,7 +76,10 @@ function paintStatus() {
   const suspects = state.involved.filter(({ waiting }) => waiting);
   const done = suspects.filter((photo) => !isOpen(photo)).length;
   const others = state.involved.filter(({ waiting, decision }) => decision && !waiting).length;
-  setText(byId("progress"), `${number(done)} of ${number(suspects.length)} decided${others ? `, and ${counted(others, "other")}` : ""}`);
+  setText(
+    byId("progress"),
+    `${number(done)} of ${number(suspects.length)} decided${others ? `, and ${counted(others, "other")}` : ""}`,
+  );
   setText(byId("saving"), isUnsaved() ? "not saved" : (lastSaving?.status ?? ""));
   setText(byId("suspect-count"), number(suspects.length));
   byId("undo").disabled = !steps.length;

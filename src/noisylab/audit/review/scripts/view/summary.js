@@ -27,7 +27,10 @@ function classCounts() {
 }
 
 function lossOf({ name, before, after, trainingBefore, trainingAfter }) {
-  const [all, training] = [[before, after], [trainingBefore, trainingAfter]].map(([was, is]) => (was ? (was - is) / was : 0));
+  const [all, training] = [
+    [before, after],
+    [trainingBefore, trainingAfter],
+  ].map(([was, is]) => (was ? (was - is) / was : 0));
   if (Math.max(all, training) <= MUCH) return null;
   const [was, is, noun] = training > all ? [trainingBefore, trainingAfter, "training photo"] : [before, after, "photo"];
   const text = `${name || "The set"} loses ${is ? `${number(was - is)} of` : "all of"} its ${counted(was, noun)}.`;
@@ -35,7 +38,10 @@ function lossOf({ name, before, after, trainingBefore, trainingAfter }) {
 }
 
 function summaryWarnings(counts) {
-  const losses = counts.map(lossOf).filter(Boolean).sort((first, second) => second.share - first.share);
+  const losses = counts
+    .map(lossOf)
+    .filter(Boolean)
+    .sort((first, second) => second.share - first.share);
   const more = losses.length - MOST_WARNINGS;
   const lost = `No copy is left of ${counted(state.lost.size, "picture")}.`;
   return [
@@ -53,7 +59,9 @@ function paintClassRow(count, largest) {
   if (row.shown === shown) return;
   row.shown = shown;
   const [heading, was, is] = row.node.cells;
-  heading.lastChild.textContent = formerly.length ? `${members.length > 1 ? "with" : "was"} ${formerly.join(", ")}` : "";
+  heading.lastChild.textContent = formerly.length
+    ? `${members.length > 1 ? "with" : "was"} ${formerly.join(", ")}`
+    : "";
   was.textContent = number(before);
   is.firstChild.textContent = number(after);
   row.node.style = `--before: ${before / largest}; --after: ${after / largest}`;
@@ -89,9 +97,12 @@ function changeCounts() {
     if (reason) add(changes, LEAKS.includes(reason) ? "leak" : reason);
     if (photo.decision?.action === "relabel") add(changes, "relabelled");
   }
-  return Object.entries(OUTCOMES).filter(([key]) => changes.has(key)).map(([key, { name }]) => (
-    { text: `${number(changes.get(key))} ${name.toLowerCase()}`, href: addressFor({ view: "photos", outcome: key }) }
-  ));
+  return Object.entries(OUTCOMES)
+    .filter(([key]) => changes.has(key))
+    .map(([key, { name }]) => ({
+      text: `${number(changes.get(key))} ${name.toLowerCase()}`,
+      href: addressFor({ view: "photos", outcome: key }),
+    }));
 }
 
 function paintSummary() {

@@ -28,7 +28,10 @@ function factsOf({ photos: own, section }, large) {
   const { partner, problem, family } = photo;
   const differs = partner && partner.label !== photo.label ? `, labelled ${finalName(partner.label)}` : "";
   const votes = votesOn(photo).map(([label, count]) => `${count} × ${finalName(label)}`);
-  const scores = [data.labelled && `label score ${labelScore(photo).toFixed(2)}`, `image score ${imageScore(photo).toFixed(2)}`];
+  const scores = [
+    data.labelled && `label score ${labelScore(photo).toFixed(2)}`,
+    `image score ${imageScore(photo).toFixed(2)}`,
+  ];
   return [
     own.length > 1 && `With ${number(own.length - 1)} more like it: one decision for all`,
     ...(data.labelled ? labelFacts(own) : []),
@@ -41,8 +44,18 @@ function factsOf({ photos: own, section }, large) {
 }
 
 function drawPartner(partner) {
-  const caption = element("span", { className: "caption" }, nameOf(fileName(partner.path)), element("span", { className: "partner-outcome" }));
-  return element("span", { className: "partner", title: `${partner.path} (${sizeOf(partner)})` }, pictureOf(partner), caption);
+  const caption = element(
+    "span",
+    { className: "caption" },
+    nameOf(fileName(partner.path)),
+    element("span", { className: "partner-outcome" }),
+  );
+  return element(
+    "span",
+    { className: "partner", title: `${partner.path} (${sizeOf(partner)})` },
+    pictureOf(partner),
+    caption,
+  );
 }
 
 function drawTile(tile, large = false) {
@@ -50,14 +63,15 @@ function drawTile(tile, large = false) {
   const [photo] = tile.photos;
   const part = (selector) => node.querySelector(selector);
   node.dataset.path = photo.path;
-  node.ariaLabel = part(".path").title = photo.path;
+  part(".path").title = photo.path;
   part(".path").append(nameOf(large ? photo.path : fileName(photo.path)));
   part(".pictures").append(pictureOf(photo, large));
   if (photo.partner && !large && tile.photos.length === 1) part(".pictures").append(drawPartner(photo.partner));
   part(".split").textContent = isHeldOut(photo) ? SPLITS[photo.rank] : "";
   part(".facts").append(...factsOf(tile, large).map((fact) => element("li", {}, ...[fact].flat())));
   part('[data-do="relabel"]').hidden = !canRelabel(tile);
-  part('[data-do="relabel"]').textContent = tile.photos.length > 1 ? "Relabel as suggested" : `Relabel as ${suggestionFor(photo)}`;
+  part('[data-do="relabel"]').textContent =
+    tile.photos.length > 1 ? "Relabel as suggested" : `Relabel as ${suggestionFor(photo)}`;
   part('[data-do="distinct"]').hidden = !(photo.partner || (large && photo.family));
   part(".select").hidden = large;
   setTabbable(node, large);
@@ -100,7 +114,10 @@ function describeOutcome(photo) {
 function describeStack(own) {
   const kept = own.filter((photo) => !state.outcomeOf(photo).reason).length;
   const open = own.filter((photo) => isOpen(photo)).length;
-  return [`${kept ? number(kept) : "None"} of ${number(own.length)} kept`, open ? `${number(open)} undecided` : "your decision"];
+  return [
+    `${kept ? number(kept) : "None"} of ${number(own.length)} kept`,
+    open ? `${number(open)} undecided` : "your decision",
+  ];
 }
 
 function paintTile(node) {
@@ -112,6 +129,7 @@ function paintTile(node) {
   setText(line.firstChild, headline);
   setText(line.lastChild, rest);
   line.title = [headline, rest].filter(Boolean).join(": ");
+  node.ariaLabel = `${photo.path}. ${line.title}`;
   node.dataset.decision = actions.size > 1 ? "mixed" : [...actions][0];
   node.dataset.outcome = own.some((one) => !state.outcomeOf(one).reason) ? "kept" : "out";
   node.querySelector('[data-do="undo"]').hidden = !node.dataset.decision;
