@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +24,7 @@ NAMES = (
     "annotations.xml",
 )
 """Those of Hugging Face, Roboflow and CVAT. Where a folder has several, the first counts."""
+_LIKE_A_LIST = re.compile(r"(?:[^/]*/)?[^/]*(?:label|train|annotation)[^/]*\.(?:csv|tsv|jsonl?|xlsx|parquet)", re.I)
 _BATCH = re.compile(r"(?:batch|part|shard|chunk|folder|dir|images?|imgs?|photos?|data|files)?[\W_]*[0-9]*", re.I)
 
 
@@ -31,6 +32,11 @@ def among(root: Path, paths: Iterable[str]) -> list[Path]:
     """The lists among the files that lie under `root`, one for each folder."""
     found = sorted((NAMES.index(name), path) for path in paths if (name := path.rpartition("/")[2]) in NAMES)
     return sorted({path.rpartition("/")[0]: root / path for _, path in reversed(found)}.values())
+
+
+def likely(root: Path, paths: Collection[str]) -> list[Path]:
+    """Those, or else the files near the top that are named like a list of labels. Those are only mentioned."""
+    return among(root, paths) or sorted(root / path for path in paths if _LIKE_A_LIST.fullmatch(path))
 
 
 def unread(lists: list[Path]) -> list[str]:
@@ -72,14 +78,16 @@ def in_place_of_folders(
 
 
 def _tell_the_same(folders: Mapping[str, str], listed: Mapping[str, str]) -> bool:
-    """Whether most folders have the names of the list's classes, or stand for its class numbers one by one."""
+    """Whether most folders have the names of the list's classes, or stand for those classes one by one."""
     pairs = Counter((folder, listed[path]) for path, folder in folders.items() if path in listed)
     labels = {outline(label) for label in set(listed.values())}
     if 2 * sum(count for (folder, _), count in pairs.items() if outline(spell(folder)) in labels) > pairs.total():
         return True
     usual = {folder: label for (folder, label), _ in reversed(pairs.most_common())}
-    is_numbered = all(label.isdecimal() for label in labels) and len(set(usual.values())) == len(usual) == len(labels)
-    return is_numbered and sum(pairs[pair] for pair in usual.items()) > 0.9 * pairs.total()
+    # Numbers make poor names, so the folders' names are kept even if a few of the images have been moved since.
+    least = 0.9 if all(label.isdecimal() for label in labels) else 1
+    is_one_to_one = len(set(usual.values())) == len(usual) == len(labels)
+    return is_one_to_one and sum(pairs[pair] for pair in usual.items()) >= least * pairs.total()
 
 
 def give_labels(root: Path, lists: list[Path], reading: Reading) -> bool:

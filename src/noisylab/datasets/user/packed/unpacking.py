@@ -10,7 +10,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from noisylab.datasets.fetch.archives import NamesNotText, filled_once
+from noisylab.datasets.fetch.archives import Budget, NamesNotText, filled_once
 from noisylab.datasets.fetch.digests import file_digest
 from noisylab.datasets.fetch.locate import read_lines
 from noisylab.datasets.source import Reading
@@ -18,7 +18,7 @@ from noisylab.datasets.user import split_names
 from noisylab.datasets.user.label_lists import matches, plain
 from noisylab.datasets.user.packed import archive, packed_files, parquet_images
 from noisylab.datasets.user.packed.samples import LABELS_FOLDER, Sample
-from noisylab.datasets.user.walk import is_image
+from noisylab.datasets.user.walk import is_image, walk
 from noisylab.errors import NoisylabError
 from noisylab.utils.files import digest_value
 from noisylab.utils.permissions import private_folder
@@ -44,6 +44,14 @@ class Photos:
         if file is None or not self.files or file.exists() or self.given.absolute() not in file.absolute().parents:
             return file
         return self.root / file.absolute().relative_to(self.given.absolute())
+
+    def label_list(self, file: Path) -> Path:
+        """As `inside`, but for a list that is missing while the archive holds one of its name, the error names that."""
+        if not (found := self.inside(file) or file).exists() and self.files:
+            like = (path for path, _ in walk(self.root) if path.rpartition("/")[2] == file.name)
+            if path := next(like, None):
+                raise NoisylabError(f"{file} does not exist. To read the one in the archive, give {self.given / path}.")
+        return found
 
     def shown(self, message: str) -> str:
         """A message that speaks of what the user named, and not of the cache."""
@@ -100,7 +108,7 @@ def _class_list(files: list[Path]) -> list[str]:
     folder = files[0].absolute().parent
     folders = [folder, folder.parent] if split_names.role_of(folder.name) else [folder]
     found = [folder / name for folder in folders for name in _CLASS_LISTS if (folder / name).is_file()]
-    return [name for _, name in read_lines(found[0])] if found and files[0].suffix.lower() != ".zip" else []
+    return [name for _, name in read_lines(found[0])] if found and ".tar" in files[0].suffixes else []
 
 
 def _unpack(
@@ -116,9 +124,10 @@ def _unpack(
     is_series = _is_series([packed_files.stem(name) for name in files])
     for number, (name, file) in enumerate(files.items()):
         is_table, own, stem = packed_files.is_parquet(file), scratch / str(number), packed_files.stem(name)
-        samples = parquet_images.samples(file, own, column) if is_table else archive.samples(file, own, encoding)
-        is_labelled, split = is_table or any(sample.columns for sample in samples), splits.get(name, "")
-        prefix = _prefix(samples, split, "" if is_labelled or is_series else stem)
+        budget = Budget(file, len(files))
+        samples = parquet_images.samples(budget, own, column) if is_table else archive.samples(budget, own, encoding)
+        is_labelled, split = any(sample.columns for sample in samples), splits.get(name, "")
+        prefix = _prefix(samples, split, "" if is_table or is_labelled or is_series else stem)
         for sample in samples:
             path = _free_name(prefix + sample.name, stem, taken) if is_table or number else prefix + sample.name
             taken.add(path.casefold())
@@ -162,8 +171,13 @@ def _free_name(path: str, stem: str, taken: set[str]) -> str:
 def _row(path: str, columns: dict[str, str], split: str, classes: list[str], column: str | None) -> dict[str, str]:
     """A line of the list of labels. The stricter of the file's split and the row's own counts."""
     row = {name: cell for name, cell in columns.items() if plain(name) != "path"}
-    numbered = [name for name in ("cls", "label") if re.fullmatch("[0-9]{1,9}", row.get(name, ""))]
-    row |= {name: classes[int(row[name])] for name in numbered if int(row[name]) < len(classes)}
+    if classes and re.fullmatch("[0-9]{1,9}", number := row.get("cls", "")):
+        if int(number) >= len(classes):
+            raise NoisylabError(
+                f"{path!r} has the class number {number}, but the list of classes beside the shards has only "
+                f"{len(classes):,} names. Its first line must name the class 0."
+            )
+        row["cls"] = classes[int(number)]
     if "txt" in row and not matches(dict(enumerate(row)), "label"):
         row["label"] = row["txt"]
     if split:
