@@ -93,9 +93,8 @@ function markVisible(event, key) {
   if (visible) mark(visible);
   board.chosen = true;
   if (key in MOVES) return;
-  say(
-    `Nothing was changed: the marked photo was out of sight. ${visible ? "Now the first in view is marked." : "Scroll to it first."}`,
-  );
+  const advice = visible ? "Now the first in view is marked." : "Scroll to it first.";
+  say(`Nothing was changed: the marked photo was out of sight. ${advice}`);
 }
 
 function commandFor(key) {

@@ -24,7 +24,7 @@ const KINDS = {
 const HELD_OUT = {
   title: "Validation and test",
   fits: isHeldOut,
-  note: "No finding removes these photos, since a model would score too well without its hard cases. Change only what you see is wrong.",
+  note: "No finding removes these, since a model would score too well without the hard ones. Mend only clear errors.",
 };
 
 // The kind under which a suspect is listed, since it has one tile however many findings it has.

@@ -5,7 +5,7 @@ const FILE_NAME = "decisions.csv";
 const SAVINGS = {
   download: {
     status: "download requested",
-    text: `Your browser was asked to download ${FILE_NAME}. This page cannot see whether it arrived, so check your downloads.`,
+    text: `The download of ${FILE_NAME} was requested. This page cannot see whether it arrived, so check your downloads.`,
   },
   written: { status: "saved", text: "Your decisions are saved in the file that you chose." },
 };
