@@ -139,7 +139,8 @@ def main() -> None:
         times = np.median([[measure(browser, report) for report in reports.values()] for _ in range(3)], axis=0)
         print(f"{'':<32}{'MB':>6}" + "".join(f"{name:>15}" for name in ("opening", "a key", *VIEWS)))
         for (title, report), own in zip(reports.items(), times, strict=True):
-            cells = (f"{time:.0f} ({ratio:.1f} ×)" for time, ratio in zip(own, own / times[0], strict=True))
+            ratios = zip(own, own / times[0], strict=True)
+            cells = ("-" if np.isnan(time) else f"{time:.0f} ({ratio:.1f} ×)" for time, ratio in ratios)
             print(f"{title:<32}{report.stat().st_size / 1e6:>6.1f}" + "".join(f"{cell:>15}" for cell in cells))
     time_the_map()
 

@@ -9,7 +9,7 @@ from reviewing import TILES, button, decided, name_class, paths, rows, save, say
 
 from noisylab.audit import auditing
 from noisylab.audit.api import audit, clean, train
-from noisylab.audit.findings import judge
+from noisylab.audit.findings import judge_splits
 
 BOXES = "JSON.stringify(node.getBoundingClientRect())"
 
@@ -182,11 +182,11 @@ def test_two_findings_are_settled_in_one_visit(page, mixed):
 
 def test_an_off_topic_photo_gets_no_suggestion_and_enters_only_with_a_warning(page, easy, tiny, tmp_path, monkeypatch):
     def judged(*arguments):
-        found = judge(*arguments)
+        found = judge_splits(*arguments)
         flags = {"image_issue": True, "image_certain": True, "image_problem": "off topic"}
         return replace(found, findings=[row._replace(**flags) if "/a." in row.path else row for row in found.findings])
 
-    monkeypatch.setattr(auditing, "judge", judged)
+    monkeypatch.setattr(auditing, "judge_splits", judged)
     page.goto(f"{audit(easy.root, tmp_path, **tiny).report.as_uri()}#kind=label")
     assert not button(page, "red/a.png", "relabel").is_visible()
     page.click("text=Select all 5")
@@ -216,7 +216,7 @@ def test_earlier_decisions_can_be_changed_and_undone(page, easy, tiny, tmp_path)
 
 
 def test_decisions_return_to_audit_and_train_whatever_the_names(page, tiny, kit, tmp_path):
-    formula, markup = "=SUM(1,2)", '<img src=x onerror="alert(1)">'
+    formula, markup = "=SUM(1,2)", 'a<img src=x onerror="alert(1)">'
     root = kit.fill(tmp_path / "photos", {(formula, "red"): 15, (markup, "blue"): 15, ("007", "green"): 15})
     (root / markup / "<").mkdir()
     wrong = {
@@ -254,8 +254,7 @@ def test_decisions_return_to_audit_and_train_whatever_the_names(page, tiny, kit,
 
 def test_a_page_without_labels_offers_no_relabelling(page, photos, tiny, tmp_path):
     Image.new("RGB", (48, 48)).save(photos / "red/black.png")
-    page.goto(audit(photos, tmp_path / "a", unlabelled=True, **tiny).report.as_uri())
+    page.goto(f"{audit(photos, tmp_path / 'a', unlabelled=True, **tiny).report.as_uri()}#search=black")
     press(page, "c d")
-    assert page.locator(".tile .actions button:visible").all_inner_texts() == ["Keep", "Drop"] and states(page) == [
-        "drop"
-    ]
+    assert page.locator(".tile .actions button:visible").all_inner_texts() == ["Keep", "Drop"]
+    assert rows(page) == ["red/black.png,drop,,1"]
