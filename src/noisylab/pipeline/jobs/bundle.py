@@ -55,6 +55,7 @@ def run_bundle(bundle: Bundle, workspace: Workspace, train: Callable[[Path, str]
     failed = 0
     # A retry starts with the runs that have waited longest, so one that hangs cannot keep the others from their turn.
     for path, _, marker in sorted(runs, key=lambda run: _last_tried(workspace, run[0])):
+        assert sys.platform != "win32"  # The workflow has refused it.
         process = multiprocessing.get_context("fork").Process(target=_alone, args=(train, workspace.spec(path), marker))
         process.start()
         process.join()
