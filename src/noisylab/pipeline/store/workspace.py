@@ -47,12 +47,12 @@ class Workspace:
         return workspace
 
     def restrict_access(self, *needed: str) -> None:
-        """Close the restricted folders to the machine's other users. Those that are `needed` are made first.
+        """Close the restricted folders to the machine's other users. Those that are `needed` are made and closed too.
 
         A group keeps its rights where somebody chose that: in a team's folder, which has the setgid bit, and in one
         that is closed to everybody else already.
         """
-        for folder in {place / name for place in (self.root, self.home) for name in RESTRICTED}:
+        for folder in {place / name for place in (self.root, self.home) for name in (*RESTRICTED, *needed)}:
             with suppress(OSError):  # It is absent, or it is not ours to change.
                 if folder.name in needed:
                     folder.mkdir(0o777 if folder.parent.stat().st_mode & stat.S_ISGID else 0o700, exist_ok=True)
