@@ -64,6 +64,14 @@ def test_git_gets_no_name_of_a_photo_or_a_class(lab):
     assert not (lab.root / "data/shards").exists()
 
 
+def test_other_users_cannot_read_the_names_of_photos_and_classes(lab):
+    for top in ("audits", "classifiers"):
+        assert not (lab.root / top).stat().st_mode & stat.S_IRWXO
+        shutil.rmtree(lab.root / top)
+    assert set(build_photos_here(lab, ISSUES, MODEL)) == {"files"}
+    assert [(lab.root / top).stat().st_mode & stat.S_IRWXO for top in ("audits", "classifiers")] == [0, 0]
+
+
 def test_decisions_embed_nothing_and_a_new_photo_costs_its_own_features(lab):
     first = (lab.root / ISSUES).read_bytes()
     (lab.root / "decisions.csv").write_text(RELABEL)

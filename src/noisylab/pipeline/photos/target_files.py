@@ -11,7 +11,7 @@ from noisylab.outputs import Output
 from noisylab.pipeline.plan.photo_targets import PhotoTarget
 from noisylab.pipeline.store.specs import Job
 from noisylab.pipeline.store.stamps import EDITED, move_into
-from noisylab.pipeline.store.workspace import Workspace
+from noisylab.pipeline.store.workspace import PRIVATE, Workspace
 from noisylab.shards.manifest import Manifest
 from noisylab.utils.files import digest_file, write_file
 from noisylab.utils.progress import Reporter
@@ -56,8 +56,15 @@ def set_aside_edits(folder: Path, files: CommandFiles, reporter: Reporter, new: 
                 reporter.say(f"{file} is not as noisylab wrote it, so it was moved to {moved}.")
 
 
+def close_if_private(workspace: Workspace, target: PhotoTarget, result: Path) -> None:
+    """The target's files name photos and classes, so other users may read them no more than the stored `result`."""
+    if result.is_relative_to(workspace.root / PRIVATE):
+        workspace.restrict_access(target.folder.partition("/")[0])
+
+
 def write_target(workspace: Workspace, target: PhotoTarget, result: Path, reporter: Reporter) -> None:
     """Copy the stored `result` to the target's files, with the receipts that the photo commands would leave."""
+    close_if_private(workspace, target, result)
     stored, folder = Manifest(result), workspace.root / target.folder
     digests = {name: facts["sha256"] for name, facts in stored.files.items()}
     for files in (CommandFiles(*fields) for fields in stored.facts["outputs"]):

@@ -16,7 +16,7 @@ from noisylab.pipeline.jobs.pinning import weights_digest
 from noisylab.pipeline.photos.chunks import ScanRecord
 from noisylab.pipeline.photos.code import code_digests
 from noisylab.pipeline.photos.content import PARTS, PhotoFolder, is_local_backbone
-from noisylab.pipeline.photos.target_files import METRICS, CommandFiles, set_aside_edits
+from noisylab.pipeline.photos.target_files import METRICS, CommandFiles, close_if_private, set_aside_edits
 from noisylab.pipeline.plan.photo_targets import PhotoTarget
 from noisylab.pipeline.store.locks import DataLock
 from noisylab.pipeline.store.specs import PhotoJob
@@ -91,6 +91,7 @@ def run_command(
     `command` takes the dataset and that folder, and returns the numbers for `dvc metrics`.
     """
     folder, out = _require_as_planned(context, target), context.workspace.root / target.folder
+    close_if_private(context.workspace, target, context.workspace.root / context.job.path)
     for files in outputs:
         set_aside_edits(out, files, Reporter())
     metrics = command(folder, out)
