@@ -185,3 +185,21 @@ def test_a_run_first_says_how_it_understood_the_data(tmp_path, capsys):
         "Found 24 labelled images in 3 classes: 'cat' 8, 'dog' 8, 'fox' 8.",
         "The splits follow a column of a.csv: 18 train, 6 test.",
     ]
+
+
+@pytest.mark.parametrize(("folder", "label", "other"), [("{name}", "{name}", "fox"), ("{name}", "{c}", "2")])
+def test_class_folders_and_a_list_that_contradicts_them_stop(folder, label, other, tmp_path):
+    file = beside(tmp_path, ["."], folder + "/{n}.jpg", label) / "metadata.csv"
+    header, _, *rows = file.read_text().splitlines()
+    write(file, "\n".join([header, f"cat/0.jpg,{other}", *rows]))
+    with pytest.raises(NoisylabError, match=rf"disagree on 1 of 24 images.*'cat/0\.jpg'.*'{other}'.*--labels"):
+        list_images(tmp_path)
+    assert list_images(tmp_path, file).by_path["cat/0.jpg"] == other
+
+
+def test_codes_with_a_dot_are_classes_and_repeated_scores_are_not(tmp_path):
+    codes = {f"{n}.jpg": f"{1 + n % 4}.{1 + n % 28 // 4}" for n in range(84)}
+    text = "path,label\n" + "".join(f"{path},{code}\n" for path, code in codes.items())
+    assert listed(tmp_path, text, codes).by_path == codes
+    with pytest.raises(NoisylabError, match="holds a measurement or a score"):
+        listed(tmp_path, "path,label\n" + "".join(f"{n}.jpg,0.{11 + n % 28}\n" for n in range(84)), codes)

@@ -16,7 +16,8 @@ from pyarrow import parquet
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import has_no_labels, list_labelled
 from noisylab.datasets.fetch import archives
-from noisylab.datasets.source import Reading
+from noisylab.datasets.source import AbsentError, Reading
+from noisylab.datasets.user.lists.listed_files import listed_rows
 from noisylab.datasets.user.packed import unpacking
 from noisylab.errors import NoisylabError
 from noisylab.utils.progress import Reporter
@@ -87,6 +88,13 @@ FORMS = {
     },
     "download": lambda: {"download": zipped(folders("{s}/{c}/{n}.jpg"))},
     "zips": lambda: {f"zips/{s}.zip": zipped(folders("{c}/{n}.jpg", s)) for s in SPLITS},
+    "nested": lambda: {
+        "nested/train.zip": zipped(
+            {f"{s}/{c}/{n}.jpg": jpeg(n) for s, c, n in SAMPLES if n < 6},
+        ),
+        "nested/test.zip": zipped({f"{c}/{n}.jpg": jpeg(n) for _, c, n in SAMPLES if n >= 6}),
+    },
+    "again.tar": lambda: {"again.tar": tarred([*folders("{s}/{c}/{n}.jpg").items()] * 2)},
     "parts": lambda: {f"parts/p-{at}.zip": zipped(folders("{s}/{c}/{n}.jpg", s)) for at, s in enumerate(SPLITS)},
     "numbers": lambda: (
         {f"numbers/{s}/0.tar": shard(s, "cls", number) for s in SPLITS} | {"numbers/classnames.txt": "cat\ndog\n"}
@@ -292,3 +300,60 @@ def test_a_list_of_classes_names_only_the_class_numbers_and_must_name_them_all(t
     assert listing_of(opened(tmp_path, "a.tar", {"a.tar": tarred(sample), "classes.txt": "7\n8\n"})).labels == ["1"]
     with pytest.raises(NoisylabError, match=r"class number 1, but the list of classes .* only 1 names"):
         listing_of(opened(tmp_path, "a.tar", {"classes.txt": "cat\n"}))
+
+
+def test_a_class_number_of_minus_one_is_no_label(tmp_path):
+    members = {"0.jpg": b"", "0.cls": b"1", "1.jpg": b"", "1.cls": b"-1"}
+    listing = listing_of(opened(tmp_path, "a.tar", {"a.tar": tarred(members), "classes.txt": "cat\ndog\n"}))
+    assert (listing.by_path, [path for path, _ in listing.rejected]) == ({"0.jpg": "dog"}, ["1.jpg"])
+
+
+def test_an_unpacked_copy_that_lost_files_is_made_again(tmp_path):
+    inputs = opened(tmp_path, "a.zip", {"a.zip": zipped(folders("{s}/{c}/{n}.jpg"))})
+    (inputs.root / "train/cat/0.jpg").unlink()
+    assert len(listing_of(opened(tmp_path, "a.zip")).paths) == len(SAMPLES)
+
+
+def test_shards_that_are_all_missing_are_absent_so_that_the_lock_can_stand_in(tmp_path):
+    with pytest.raises(AbsentError, match=r"s-0\.tar"):
+        listing_of(opened(tmp_path, "s-{0..1}.tar"))
+
+
+def test_a_published_dataset_may_have_a_name_that_is_not_utf8(tmp_path):
+    data = zipped({"XXXX.txt": b"", "a/1.jpg": b"1"}).replace(b"XXXX", "说明".encode("gbk"))
+    assert (archives.unpack(write(tmp_path / "a.zip", data), tmp_path / "cache") / "a/1.jpg").read_bytes() == b"1"
+
+
+def test_shards_whose_keys_have_folders_follow_the_label_column(tmp_path):
+    members = {}
+    for _, label, n in SAMPLES:
+        members |= {f"day{n // 4}/{n}.jpg": b"", f"day{n // 4}/{n}.json": json.dumps({"species": label}).encode()}
+    inputs = opened(tmp_path, "a.tar", {"a.tar": tarred(members)}, label_column="species")
+    assert listing_of(inputs).labels == [label for _, label, _ in SAMPLES]
+
+
+def test_shards_whose_keys_lie_in_batches_are_labelled_by_their_text(tmp_path):
+    members = {}
+    for _, label, n in SAMPLES:
+        members |= {f"part{n // 4}/{n}.jpg": b"", f"part{n // 4}/{n}.txt": label.encode()}
+    assert listing_of(opened(tmp_path, "a.tar", {"a.tar": tarred(members)})).classes == ["cat", "dog"]
+
+
+def test_a_list_in_a_tar_file_is_kept_beside_the_images_own_text_files(tmp_path):
+    members = {"1.jpg": b"", "1.txt": b"a photo", "list.csv": b"path,label\n1.jpg,cat"}
+    assert listing_of(opened(tmp_path, "a.tar", {"a.tar": tarred(members)}, "a.tar/list.csv")).labels == ["cat"]
+
+
+def test_vectors_and_empty_columns_of_parquet_are_no_one_hot_classes(tmp_path):
+    root = write(tmp_path / "photos/1.jpg", jpeg(1)).parent
+    columns = {"path": ["1.jpg"], "cat": [1], "vector": [[0.5]], "thumbnail": [jpeg(1)], "notes": [None]}
+    file = write(tmp_path / "a.parquet", table(columns | {"dog": [0]}))
+    assert list(listed_rows(root, file, Reading()).one_hot) == ["cat", "dog"]
+    with pytest.raises(NoisylabError, match="no 'label' column"):
+        listed_rows(root, write(file, table(columns)), Reading())
+
+
+def test_a_table_says_how_to_get_its_missing_decisions(tmp_path, reader):
+    path = write(tmp_path / "a.zip", zipped(folders("{s}/{c}/{n}.jpg")))
+    with pytest.raises(AbsentError, match=r"decisions\.csv, which does not exist.*audits/mine/report\.html"):
+        reader("mine", path=path, decisions=tmp_path / "decisions.csv").content()

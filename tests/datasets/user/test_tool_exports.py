@@ -92,11 +92,12 @@ FORMS = {
     "a map": LABELS,
     "a map of lists": {path: [label] for path, label in LABELS.items()},
     "a map of objects": {path: {"class": label, "name": "x"} for path, label in LABELS.items()},
+    "a map of objects in a train folder": {f"train/{path}": {"label": label} for path, label in LABELS.items()},
     "FiftyOne": {"classes": ["cat", "dog"], "labels": {path[:-4]: number for path, number in NUMBERS.items()}},
     "Food-101": {"cat": ["1", "my 3"], "dog": ["2"]},
     "pairs": list(LABELS.items()),
     "wrapped pairs": {"labels": list(LABELS.items())},
-    "wrapped rows": {"version": 2, "data": RECORDS},
+    "wrapped rows": {"version": 2, "data": RECORDS, "train_options": {"a": 1}, "test_options": {"a": 2}},
     "lists by column": {"file": list(LABELS), "labels": list(LABELS.values())},
     "pandas": {"path": dict(enumerate(LABELS)), "label": dict(enumerate(LABELS.values()))},
     "pandas by index": dict(enumerate(RECORDS)),
@@ -137,7 +138,7 @@ def test_of_two_questions_the_user_names_one(tmp_path):
     def both(label):
         return {"result": annotation(label)["result"] + annotation("sharp", name="focus")["result"]}
 
-    tasks = json.dumps([task(path, both(label), label="old") for path, label in LABELS.items()])
+    tasks = json.dumps([task(path, both(label), label="old", Category="pets") for path, label in LABELS.items()])
     for text in (tasks, as_csv(minimal(focus="sharp"))):
         with pytest.raises(NoisylabError, match=r"'animal', 'focus'.*--label-column"):
             listed(tmp_path, text)
@@ -197,3 +198,19 @@ def test_a_plain_list_can_be_written_back_row_by_row(tmp_path):
     rows = listed_rows(root, write(tmp_path / "a", "n;file;class\n7;/x/2.jpg;dog\n8;/x/9.jpg;cat\n"), Reading())
     assert (rows.paths, rows.label_at, rows.table.grid.delimiter, rows.is_plain) == (["2.jpg", ""], 2, ";", True)
     assert not listed_rows(root, write(tmp_path / "a", text_of(FORMS["COCO"])), Reading()).is_plain
+
+
+@pytest.mark.parametrize("held", ["test", "holdout"])
+def test_json_keys_are_splits_beside_other_keys(held, tmp_path):
+    document = {"version": 1, "labels": {"0": "cat"}, "training": RECORDS[:1], held: RECORDS[1:]}
+    listing = listed(tmp_path, json.dumps(document))
+    assert (listing.by_path, list(listing.splits.values())) == (LABELS, ["train", "test", "test"])
+
+
+def test_coco_categories_of_one_name_stay_apart_by_their_supercategories(tmp_path):
+    kinds = [(5, "other", "bird"), (3, "other", "fish"), (0, "other", "none")]
+    categories = [dict(zip(("id", "name", "supercategory"), kind, strict=True)) for kind in kinds]
+    listing = listed(tmp_path, json.dumps(coco(LABELS.items()) | {"categories": categories}))
+    assert listing.labels == ["bird > other", "fish > other", "bird > other"]
+    categories[1]["name"] = "eel"  # Roboflow's unused first category may be named like a class.
+    assert listed(tmp_path, json.dumps(coco(LABELS.items()) | {"categories": categories})).classes == ["eel", "other"]

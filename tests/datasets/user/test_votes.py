@@ -113,3 +113,14 @@ def test_a_count_for_each_class(tmp_path):
     assert (listing.by_path, listing.votes["3.jpg"]) == (WINNERS, [("", "cat"), ("", "cat"), ("", "fox")])
     with pytest.raises(NoisylabError, match="no 'label' column"):  # These count objects, and not votes.
         listed(tmp_path, "path,cars,dogs\n1.jpg,0,1\n2.jpg,9,0\n3.jpg,0,1\n4.jpg,2,2\n", CAST)
+
+
+@pytest.mark.parametrize(
+    ("detail", "names"), [("confidence", ("cat", "dog")), ("sure", ("cat", "dog")), ("confidence", ("4", "5"))]
+)
+def test_what_else_is_recorded_of_each_annotator_is_no_vote(detail, names, tmp_path):
+    header = ",".join(["file", *(f"rater{n}_{detail},rater{n}" for n in range(3))])
+    rows = [",".join([path, *(f"5,{vote}" for vote in own.split())]) for path, own in CAST.items()]
+    listing = listed(tmp_path, "\n".join([header, *rows]).replace("cat", names[0]).replace("dog", names[1]), CAST)
+    assert listing.by_path == {path: names[label == "dog"] for path, label in WINNERS.items()}
+    assert sorted(one.annotator for one in listing.agreements) == ["rater0", "rater1", "rater2"]

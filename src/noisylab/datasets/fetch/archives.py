@@ -1,6 +1,7 @@
 """Unpack tar and zip files into the cache. Only plain files are written, and none outside their folder."""
 
 import gzip
+import hashlib
 import lzma
 import shutil
 import stat
@@ -14,7 +15,7 @@ from typing import IO
 from noisylab.datasets.fetch.digests import file_digest
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.utils.file_names import NewFolder, UnusableName, caseless
-from noisylab.utils.files import digest_value
+from noisylab.utils.files import digest_file, digest_value
 
 FREE_BYTES, BYTES_PER_BYTE = 100_000_000, 100
 FREE_ENTRIES, BYTES_PER_ENTRY = 20_000, 50
@@ -56,13 +57,16 @@ def unpack(archive: Path, cache: Path, *, keep: Callable[[str], bool] | None = N
     if archive.is_dir():
         return archive
     folder = cache / "unpacked" / digest_value([file_digest(archive, cache), part])[:20]
-    filled_once(folder, archive, lambda scratch: extract(Budget(archive), scratch, keep))
+    # The files that a published dataset needs have ASCII names. ZIP's own default encoding accepts any other name.
+    filled_once(folder, archive, lambda scratch: extract(Budget(archive), scratch, keep, "cp437"))
     return folder
 
 
-def filled_once(folder: Path, source: Path, fill: Callable[[Path], object]) -> None:
-    """Unless `folder` exists, `fill` makes a scratch folder from `source`, which then becomes `folder`."""
-    if folder.is_dir():
+def filled_once(
+    folder: Path, source: Path, fill: Callable[[Path], object], is_whole: Callable[[Path], bool] = Path.is_dir
+) -> None:
+    """Unless `folder` is whole, `fill` makes a scratch folder from `source`, which then becomes `folder`."""
+    if is_whole(folder):
         return
 
     from filelock import FileLock  # Slow to import, and planning rarely gets here.
@@ -71,8 +75,9 @@ def filled_once(folder: Path, source: Path, fill: Callable[[Path], object]) -> N
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            if not folder.is_dir():
-                shutil.rmtree(scratch, ignore_errors=True)
+            if not is_whole(folder):
+                for remains in (folder, scratch):
+                    shutil.rmtree(remains, ignore_errors=True)
                 try:
                     fill(scratch)
                     scratch.rename(folder)
@@ -85,7 +90,7 @@ def filled_once(folder: Path, source: Path, fill: Callable[[Path], object]) -> N
 def extract(budget: Budget, folder: Path, keep: Callable[[str], bool] | None, encoding: str | None = None) -> list[str]:
     """Writes an archive's files into a new folder, and returns their paths. `encoding` is that of a zip's names."""
     folder.mkdir()
-    archive, written, new = budget.archive, [], NewFolder(folder)
+    archive, written, new = budget.archive, set[str](), NewFolder(folder)
     with archive.open("rb") as file:
         is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
     try:
@@ -103,17 +108,33 @@ def extract(budget: Budget, folder: Path, keep: Callable[[str], bool] | None, en
                     "If you trust the archive, unpack it yourself and give the folder."
                 )
             budget.spend(0, len(new.missing_folders(path)))
+            if str(path) in written and _has_content(folder / path, content):  # As after `tar --append`.
+                continue
             if new.place(path).exists():
                 twin = next((one for one in written if caseless(one) == caseless(path)), str(path))
-                also = "" if str(path) in (twin, *written) else f" for this disk, which cannot tell it from {twin!r}"
-                raise NoisylabError(f"{refusal} occurs twice{also}, so one of the two files would be lost")
+                also = (
+                    ""
+                    if str(path) == twin or str(path) in written
+                    else f" for this disk, which cannot tell it from {twin!r}"
+                )
+                raise NoisylabError(
+                    f"{refusal} occurs twice{also}, so one of the two files would be lost. "
+                    "Unpack the archive yourself and give the folder."
+                )
             with (folder / path).open("wb") as target:
                 shutil.copyfileobj(content, target)
-            written.append(str(path))
+            written.add(str(path))
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
         problem = str(error).partition("\n")[0].rstrip(":")
         raise DamagedError(archive, f"it is not a complete tar or zip archive ({problem})") from error
-    return written
+    return sorted(written)
+
+
+def _has_content(file: Path, content: IO[bytes]) -> bool:
+    digest = hashlib.sha256()
+    while block := content.read(1 << 20):
+        digest.update(block)
+    return digest.hexdigest() == digest_file(file)
 
 
 def _zip_members(archive: Path, budget: Budget, encoding: str | None) -> _Members:

@@ -1,5 +1,6 @@
 """COCO's JSON file, whose `annotations` tie its `images` to its `categories`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ def grids(path: Path, document: Any) -> list[Grid]:
         return []
     if not _are_objects(categories := document.get("categories")) or not document["annotations"]:
         raise NoisylabError(f"{path} is a COCO file without categories or annotations, so it gives no labels.")
-    names = {key: one.get("name", key) for key, one in _by_id(path, "categories", categories).items()}
+    names = _names(_by_id(path, "categories", categories), document["annotations"])
     images = _by_id(path, "images", document["images"])
     found: dict[str, list[dict[str, Any]]] = {key: [] for key in images}
     for number, annotation in enumerate(document["annotations"], 1):
@@ -32,6 +33,14 @@ def grids(path: Path, document: Any) -> list[Grid]:
     )
     filled = [(number, {name: cell for name, cell in row.items() if cell is not None}) for number, row in rows]
     return [grid_of_objects(path, filled, "the COCO annotations")]
+
+
+def _names(categories: dict[str, dict[str, Any]], annotations: list[dict[str, Any]]) -> dict[str, str]:
+    """A name that is in use under several supercategories is given with them, as in `bird > other`."""
+    names = {key: (as_text(one.get("supercategory")), as_text(one.get("name", key))) for key, one in categories.items()}
+    used = {as_text(one.get("category_id")) for one in annotations} & names.keys()
+    uses = Counter(name for _, name in {names[key] for key in used})
+    return {key: f"{above} > {name}" if above and uses[name] > 1 else name for key, (above, name) in names.items()}
 
 
 def _are_objects(value: Any) -> bool:

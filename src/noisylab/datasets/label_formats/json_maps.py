@@ -7,7 +7,8 @@ from typing import Any
 from noisylab.datasets.label_formats.grid import Grid, grid_of_objects, is_file_name, named
 
 _Rows = list[dict[str, Any]]
-_SPLIT = re.compile("train|val|test|dev", re.IGNORECASE)
+_SPLIT = re.compile("train|val|test|dev|eval|h[eo]ld.?out", re.IGNORECASE)
+_MAX_SPLITS = 10
 _MAX_COLUMNS = 200
 
 
@@ -25,10 +26,8 @@ def _readings(value: Any, depth: int = 0) -> list[_Rows]:
         return []
     if isinstance(names := value.get("columns"), list) and isinstance(rows := value.get("data"), list):  # From pandas.
         return [[dict(zip(map(str, names), row, strict=False)) for row in rows if isinstance(row, list)]]
-    if all(_SPLIT.match(key) and isinstance(part, dict | list) for key, part in value.items()):
-        parts = {key: _readings(part, depth + 1) for key, part in value.items()}
-        if all(parts.values()):
-            return [[{"split": key} | row for key, own in parts.items() for row in own[0]]]
+    if split := _by_splits(value, depth):
+        return [split]
     columns = _by_columns(value)
     if labels := _readings(value.get("labels"), depth + 1):  # As FiftyOne and StyleGAN write it.
         classes = names if isinstance(names := value.get("classes"), list) else None
@@ -38,6 +37,18 @@ def _readings(value: Any, depth: int = 0) -> list[_Rows]:
     if tables and not is_file_name(next(iter(value))):
         return _readings(max(tables, key=len))
     return [*columns, _by_keys(value)]
+
+
+def _by_splits(value: dict[str, Any], depth: int) -> _Rows:
+    """The rows under keys such as `train` and `test`. Beside other keys, such as a version, there must be several."""
+    keys = [key for key in value if _SPLIT.match(key) and "/" not in key and not is_file_name(key)]
+    if len(keys) > _MAX_SPLITS:  # They are images, such as `train_17`.
+        return []
+    parts = {key: own[0] for key in keys if (own := _readings(value[key], depth + 1))}
+    if len(parts) < len(value):  # Then an object under `train_options` or `value` is no split.
+        parts = {key: parts[key] for key in parts if isinstance(value[key], list) or any(map(is_file_name, value[key]))}
+        parts = parts if len(parts) > 1 else {}
+    return [{"split": key} | row for key, rows in parts.items() for row in rows]
 
 
 def _by_columns(value: dict[str, Any]) -> list[_Rows]:

@@ -1,6 +1,7 @@
 """Label Studio's exports. Its JSON holds tasks with their annotations; its CSV and JSON-MIN are plain tables."""
 
 import json
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ BOOKKEEPING = frozenset(
     {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement", "state", "reviews"}
 )
 """The columns that Label Studio adds to a table, beside the task's data and the answers."""
+_LIKE_A_LABEL = re.compile("label|class|categor|target|choice|cls|vote|answer|annotation", re.IGNORECASE)
 
 
 def is_table(names: Collection[str]) -> bool:
@@ -37,7 +39,7 @@ def grids(path: Path, tasks: list[Any]) -> list[Grid]:
         data = task["data"]
         image = next(filter(is_file_name, data.values()), data.get("image") or task.get("file_upload"))
         # With several questions, a label in the task's data must not pass for the answer.
-        shared = {f"data.{name}" if name == "label" else name: value for name, value in data.items()}
+        shared = {f"data.{name}" if _LIKE_A_LABEL.match(name) else name: value for name, value in data.items()}
         shared |= {"path": image, "file_upload": task.get("file_upload") or image}
         for annotator, given in own or [("", {})]:
             cells = {name: _cell(given.get(name, [])) for name in questions}

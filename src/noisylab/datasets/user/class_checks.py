@@ -13,6 +13,9 @@ FEWEST_IMAGES = 12
 MAX_CLASSES_PER_IMAGE = 0.7
 """A set with two images of each class has 0.5."""
 _MAX_MEASUREMENTS = 20
+_FEWEST_PER_CODE = 3
+_BATCH = re.compile(r"(?:batch|part|shard|chunk|folder|dir|images?|imgs?|photos?|data|files)?[\W_]*[0-9]*", re.I)
+_CODE = re.compile(r"[1-9][0-9]*\.[0-9]+")
 _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
 _BOX = re.compile(rf"(?<![\w.]){_NUMBER}(?:[\s,;:|]+{_NUMBER}){{3}}(?![\w.])")
 _DECIMAL = re.compile(r"(?:^|[\s(:])-?[0-9]*+[.,]0*+[1-9][0-9]*+(?:e-?[0-9]+)?[%)]*$")
@@ -39,6 +42,11 @@ def meaning_no_label(labels: Collection[str]) -> set[str]:
     return {name for name in found if not is_class(name)}
 
 
+def are_batches(folders: Collection[str]) -> bool:
+    """Whether the folders have names such as `batch0` and `images_2`, which only divide the files."""
+    return all(_BATCH.fullmatch(name) and not name.isdecimal() for name in folders)
+
+
 def require_classes(labels: Sequence[str], source: str, advice: str, *, is_whole: bool) -> None:
     """Stops if the labels are something else, such as boxes, file names, captions or measurements.
 
@@ -53,7 +61,7 @@ def require_classes(labels: Sequence[str], source: str, advice: str, *, is_whole
         "is the name of a file": ([label for label in counts if is_file_name(label) or "://" in label], 0.5),
         "ends with the name of a split": (_with_splits(counts), 0.5),
         "is a time": (list(filter(_TIME.match, counts)), 0.5),
-        "holds a measurement or a score": (decimals if is_measured else [], 0.5),
+        "holds a measurement or a score": (decimals if is_measured and not _are_codes(decimals, counts) else [], 0.5),
     }
     for what, (found, share) in kinds.items():
         if sum(counts[label] for label in found) > share * len(labels):
@@ -63,6 +71,11 @@ def require_classes(labels: Sequence[str], source: str, advice: str, *, is_whole
             f"the labels from {source} make {len(counts):,} classes of {len(labels):,} images, nearly one for each, "
             f"such as {counts.most_common()[-1][0][:200]!r}. A class needs several images. {advice}"
         )
+
+
+def _are_codes(labels: Collection[str], counts: Counter[str]) -> bool:
+    """Codes such as the road sign `3.24` each have several images, whereas many values of a measurement are rare."""
+    return sum(counts[label] >= _FEWEST_PER_CODE for label in labels if _CODE.fullmatch(label)) >= 0.9 * len(labels)
 
 
 def _with_splits(labels: Collection[str]) -> list[str]:

@@ -10,7 +10,7 @@ from noisylab.datasets.fetch.locate import user_path
 from noisylab.datasets.images.duplicates import find_duplicates
 from noisylab.datasets.images.folder_decoding import find_decoding
 from noisylab.datasets.images.image_files import ImageFiles, files_content, files_dataset
-from noisylab.datasets.source import Content, Dataset, Download, Location, Role
+from noisylab.datasets.source import AbsentError, Content, Dataset, Download, Location, Role
 from noisylab.datasets.user import class_names
 from noisylab.datasets.user.decisions import Decisions, decide
 from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
@@ -20,7 +20,7 @@ from noisylab.datasets.user.packed.unpacking import open_photos
 from noisylab.errors import NoisylabError, abbreviate
 from noisylab.utils.files import digest_value
 
-_KEYS = ("path", "labels", "test_labels", "decisions")
+_KEYS = ("path", "labels", "test_labels")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,12 @@ def _open(name: str, location: Location, *, expect_all: bool) -> _Folder:
     photos, reading = open_photos(images, location.cache, location.reading), location.reading
     files = {key: photos.inside(path) or path for key, path in location.paths.items()} | {"path": photos.root}
     root, location = photos.root, replace(location, paths=files)
-    _, labels, test_labels, decisions = (user_path(name, location, key) for key in _KEYS)
+    _, labels, test_labels = (user_path(name, location, key) for key in _KEYS)
+    if (decisions := files.get("decisions")) and not decisions.exists():
+        raise AbsentError(
+            f"datasets.{name}.decisions is {decisions}, which does not exist. Build audits/{name}/report.html and save "
+            "your decisions under that name, or remove the key to make tables without them."
+        )
     with photos.in_messages():
         test = list_test_images(root, test_labels, reading) if test_labels else Listing([], [], [], [], [])
         listing = list_images(root, labels, reading, leave_out=test.mentioned, expect_all=expect_all)

@@ -17,6 +17,8 @@ def find(table: LabelList, columns: Columns, path_at: int, label_at: int | None)
 
     def ones(at: int) -> int | None:
         counts = columns.counts(at)
+        if not counts and at in columns.places:  # In Parquet, a column of vectors, bytes or nulls has no counts.
+            return None
         if _marks_split(table.names[at]) or not all(cell.lower() in _BITS for cell in counts):
             return None
         return sum(count for cell, count in counts.items() if _BITS[cell.lower()])

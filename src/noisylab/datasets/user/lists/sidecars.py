@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisylab.datasets.source import Reading
+from noisylab.datasets.user import class_checks
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.class_names import outline, spell
 from noisylab.datasets.user.layouts import FoundLabels
@@ -25,7 +26,6 @@ NAMES = (
 )
 """Those of Hugging Face, Roboflow and CVAT. Where a folder has several, the first counts."""
 _LIKE_A_LIST = re.compile(r"(?:[^/]*/)?[^/]*(?:label|train|annotation)[^/]*\.(?:csv|tsv|jsonl?|xlsx|parquet)", re.I)
-_BATCH = re.compile(r"(?:batch|part|shard|chunk|folder|dir|images?|imgs?|photos?|data|files)?[\W_]*[0-9]*", re.I)
 
 
 def among(root: Path, paths: Iterable[str]) -> list[Path]:
@@ -64,7 +64,7 @@ def in_place_of_folders(
     Nobody asked for these lists, so one that cannot be read is an error only where the folders cannot be classes.
     """
     names = set(folders.values())
-    are_batches = all(_BATCH.fullmatch(name) and not name.isdecimal() for name in names)
+    are_batches = class_checks.are_batches(names)
     try:
         found = by_lists(root, lists, reading, scope, local=True)
     except NoisylabError:
@@ -73,8 +73,29 @@ def in_place_of_folders(
         return None
     if reading.label_column or (are_batches and found.labels):
         return found
-    covered = 2 * len(found.labels) > len(folders)
-    return found if covered and not _tell_the_same(folders, found.labels) else None
+    if 2 * len(found.labels) <= len(folders):
+        return None
+    if not _tell_the_same(folders, found.labels):
+        return found
+    if paths := _contradicted(folders, found.labels):
+        file = next((file for file in reversed(lists) if (root / paths[0]).is_relative_to(file.parent)), lists[0])
+        raise NoisylabError(
+            f"the class folders and {file} disagree on {len(paths):,} of {len(folders):,} images. For example, "
+            f"{paths[0]!r} has the label {found.labels[paths[0]]!r} in the list. To follow the list, give it as "
+            "--labels (`labels` in params.yaml). To follow the folders, rename the list."
+        )
+    return None
+
+
+def _contradicted(folders: Mapping[str, str], listed: Mapping[str, str]) -> list[str]:
+    """The images whose label in the list is not the one that their folder stands for."""
+    outlines = {name: outline(spell(name)) for name in {*folders.values(), *listed.values()}}
+    pairs = {path: (folder, outlines[listed[path]]) for path, folder in folders.items() if path in listed}
+    meant = dict(pair for pair, _ in reversed(Counter(pairs.values()).most_common()))
+    # A folder that is named after one of the list's classes stands for it. Numbers may count from another start.
+    names = {label for _, label in pairs.values() if not label.isdecimal()}
+    meant |= {folder: outlines[folder] for folder in meant if outlines[folder] in names}
+    return sorted(path for path, (folder, label) in pairs.items() if label != meant[folder])
 
 
 def _tell_the_same(folders: Mapping[str, str], listed: Mapping[str, str]) -> bool:
@@ -84,7 +105,7 @@ def _tell_the_same(folders: Mapping[str, str], listed: Mapping[str, str]) -> boo
     if 2 * sum(count for (folder, _), count in pairs.items() if outline(spell(folder)) in labels) > pairs.total():
         return True
     usual = {folder: label for (folder, label), _ in reversed(pairs.most_common())}
-    # Numbers make poor names, so the folders' names are kept even if a few of the images have been moved since.
+    # Numbers make poor names, so a few images that differ do not make the list's numbers the classes.
     least = 0.9 if all(label.isdecimal() for label in labels) else 1
     is_one_to_one = len(set(usual.values())) == len(usual) == len(labels)
     return is_one_to_one and sum(pairs[pair] for pair in usual.items()) >= least * pairs.total()

@@ -17,10 +17,15 @@ _ANNOTATOR = re.compile(
 _ONE_OF_MANY = re.compile(
     rf"(?:{_PERSON})(?!id$|name$|email$).+|(?!pred).*(?:label|vote|annotation|answer)(?:[0-9]+|[a-e])"
 )
+_DETAIL = re.compile(
+    ".*(?:conf|confidence|certainty|time|timestamp|seconds|duration|date|comments?|notes?|count|agreement)[0-9]*"
+)
+"""A column such as `rater_1_confidence` describes a vote, and is none."""
 _LEAST_AGREEMENT = 0.2
 """The share of the rows in which at least two annotators must agree."""
 _MAX_VOTES = 99
 """For the usual image. Rows that add up to 100 are more likely percentages."""
+_NUMBER = re.compile("[-0-9.,%]+")
 _BOX = re.compile("bbox.*|box(?:es)?|x|xmin|xtl|x1|xcenter|left|segmentation")
 
 
@@ -47,15 +52,20 @@ def of_each_annotator(table: LabelList, columns: Columns, taken: Collection[int]
     Beside a label column, whose values are `labels`, they must hold those values. They must also agree now and then,
     since `label_1` and `label_2` may instead be the first and second of an image's several labels.
     """
-    counts = {at: columns.counts(at) for at in named_like_annotators(table.names) if at not in taken}
-    places = [
-        at
-        for at, own in counts.items()
-        if own and (not labels or 2 * sum(own[label] for label in own.keys() & labels) > own.total())
-    ]
+    named = [at for at in named_like_annotators(table.names) if not _DETAIL.fullmatch(plain(table.names[at])[:100])]
+    counts = {at: own for at in named if at not in taken and (own := columns.counts(at))}
+    labels = labels or _usual_labels(list(counts.values()))
+    places = [at for at, own in counts.items() if 2 * sum(own[label] for label in own.keys() & labels) > own.total()]
     rows = ([cell for cell in row if cell] for row in zip(*(table.cells(columns, at) for at in places), strict=True))
     agreeing = [len(set(row)) < len(row) for row in rows if len(row) > 1]
     return places if sum(agreeing) > _LEAST_AGREEMENT * len(agreeing) else []
+
+
+def _usual_labels(columns: list[Counter[str]]) -> set[str]:
+    """The values of the columns of words, if there are several. Columns of numbers then hold ids, times or scores."""
+    worded = [own for own in columns if 2 * sum(own[cell] for cell in own if _NUMBER.fullmatch(cell)) < own.total()]
+    uses = Counter(cell for own in worded for cell in own)
+    return set().union(*(worded if max(uses.values(), default=0) > 1 else columns))
 
 
 def counted(table: LabelList, columns: Columns, taken: Collection[int]) -> dict[int, list[int]]:

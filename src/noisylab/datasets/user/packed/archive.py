@@ -8,7 +8,8 @@ from pathlib import Path
 from noisylab.datasets.fetch.archives import Budget, extract
 from noisylab.datasets.label_formats.grid import MAX_LINE_BYTES, as_text, trim
 from noisylab.datasets.label_formats.text import decode
-from noisylab.datasets.user.label_lists import matches
+from noisylab.datasets.user.class_checks import are_batches
+from noisylab.datasets.user.label_lists import matches, plain
 from noisylab.datasets.user.packed.samples import Sample
 from noisylab.datasets.user.walk import is_image, is_litter
 from noisylab.errors import NoisylabError
@@ -17,16 +18,21 @@ SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".ta
 _FIELDS = re.compile(r"cls|class|label|json|txt|(?:[^.]+\.(?:cls|txt))")
 
 
-def samples(budget: Budget, scratch: Path, encoding: str | None) -> list[Sample]:
-    """Every file in the archive; or only the images, with their labels, if it is a WebDataset shard."""
+def samples(budget: Budget, scratch: Path, encoding: str | None, label_column: str | None) -> list[Sample]:
+    """Every file in the archive. In a WebDataset shard, a sample's other members become the columns of its image."""
     archive = budget.archive
     names = extract(budget, scratch, lambda name: not any(map(is_litter, name.split("/"))), encoding)
-    files = [Sample(name, scratch / name) for name in sorted(names)]
-    return files if archive.suffix.lower() == ".zip" else _labelled_images(archive, scratch, files) or files
+    files = [Sample(name, scratch / name) for name in names]
+    return files if is_zip(archive) else _labelled_images(archive, scratch, files, label_column) or files
 
 
-def _labelled_images(archive: Path, scratch: Path, files: list[Sample]) -> list[Sample]:
-    """The images of a shard. A plain archive has none, though its class folders may hold captions or boxes too."""
+def is_zip(archive: Path) -> bool:
+    return archive.suffix.lower() == ".zip"
+
+
+def _labelled_images(archive: Path, scratch: Path, files: list[Sample], label_column: str | None) -> list[Sample]:
+    """A shard's images, and its files of no sample. A plain archive has none, even with captions beside its images."""
+    others: list[tuple[Sample, str]] = []
     images: list[tuple[Sample, str]] = []
     fields: dict[str, dict[str, Sample]] = {}
     for one in files:
@@ -37,12 +43,16 @@ def _labelled_images(archive: Path, scratch: Path, files: list[Sample]) -> list[
             images.append((one, key))
         elif _FIELDS.fullmatch(extension.lower()):
             fields.setdefault(key, {})[extension.lower()] = one
+        else:
+            others.append((one, key))
     if 2 * sum(key in fields for _, key in images) <= len(images):
         return []
     columns = {key: _columns(archive, fields.get(key, {})) for _, key in images}
     names = dict(enumerate({name for own in columns.values() for name in own}))
-    has_folders = len({one.name.rpartition("/")[0] for one, _ in images}) > 1
-    if has_folders and not matches(names, "label"):
+    folders = {one.name.rpartition("/")[0] for one, _ in images}
+    has_classes = len(folders) > 1 and not are_batches({folder.rpartition("/")[2] for folder in folders})
+    is_named = label_column is not None and plain(label_column) in map(plain, names.values())
+    if has_classes and not is_named and not matches(names, "label"):
         return []
     if len(columns) < len(images):
         key = Counter(key for _, key in images).most_common(1)[0][0]
@@ -50,7 +60,8 @@ def _labelled_images(archive: Path, scratch: Path, files: list[Sample]) -> list[
             f"{archive} has several images for the sample {key.rstrip('.')!r}, such as a photo and its mask. "
             "Write shards with one image in each sample."
         )
-    return [Sample(one.name, one.file, columns[key]) for one, key in images]
+    labelled = [Sample(one.name, one.file, columns[key]) for one, key in images]
+    return labelled + [one for one, key in others if key not in columns]
 
 
 def _columns(archive: Path, fields: dict[str, Sample]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+from noisylab.datasets.source import AbsentError
 from noisylab.datasets.user import split_names
 from noisylab.datasets.user.packed import archive, parquet_images
 from noisylab.datasets.user.walk import is_image, walk
@@ -47,7 +48,8 @@ def find(images: Path) -> dict[str, Path]:
     if files == [images] or not all(map(is_packed_file, files)):
         return {}
     if absent := [str(file) for file in files if not file.is_file()]:
-        raise NoisylabError(f"{images} names files that do not exist: {abbreviate(absent)}.")
+        kind = AbsentError if len(absent) == len(files) else NoisylabError
+        raise kind(f"{images} names files that do not exist: {abbreviate(absent)}.")
     base = next(
         folder for folder in files[0].absolute().parents if all(folder in file.absolute().parents for file in files)
     )

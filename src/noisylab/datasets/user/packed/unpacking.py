@@ -1,6 +1,7 @@
 """From the user's IMAGES to a folder. Packed images are unpacked once into the cache, keyed by their content."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -24,9 +25,11 @@ from noisylab.utils.file_names import NewFolder, caseless
 from noisylab.utils.files import digest_value
 from noisylab.utils.permissions import private_folder
 
-LAYOUT = 1
+LAYOUT = 2
 """Part of the digest. Raise it when the same files would unpack differently."""
 _CLASS_LISTS = ("classes.txt", "classnames.txt")
+_COUNT = "count"
+"""Beside the unpacked files, this holds their number."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +87,13 @@ def open_photos(images: Path, cache: Path, reading: Reading | None = None) -> Ph
         private_folder(folder)
     splits, classes = packed_files.splits_of(images, list(files)), _class_list(list(files.values()))
     column = reading.path_column if any(map(packed_files.is_parquet, files.values())) else None
-    content = [LAYOUT, {name: file_digest(file, cache) for name, file in files.items()}, classes, column]
+    has_shards = not all(archive.is_zip(file) or packed_files.is_parquet(file) for file in files.values())
+    label = reading.label_column if has_shards else None
+    content = [LAYOUT, {name: file_digest(file, cache) for name, file in files.items()}, classes, column, label]
 
     def unpacked(encoding: str | None) -> Photos:
         folder = cache.absolute() / "photos" / digest_value([*content, encoding])[:20]
-        filled_once(folder, images, partial(_unpack, files, splits, classes, column, encoding))
+        filled_once(folder, images, partial(_unpack, files, splits, classes, column, label, encoding), _is_whole)
         return Photos(images, folder / "images", tuple(files.values()))
 
     try:
@@ -97,6 +102,18 @@ def open_photos(images: Path, cache: Path, reading: Reading | None = None) -> Ph
         if not reading.encoding:
             raise
         return unpacked(reading.encoding)
+
+
+def _count_files(root: Path) -> int:
+    return sum(len(names) for *_, names in os.walk(root))
+
+
+def _is_whole(folder: Path) -> bool:
+    """Files go missing if deleting the cache is interrupted, or if a cluster purges old files from its scratch disk."""
+    try:
+        return _count_files(folder / "images") >= int((folder / _COUNT).read_bytes())
+    except (OSError, ValueError):
+        return False
 
 
 def _list_name(files: tuple[Path, ...]) -> str:
@@ -117,6 +134,7 @@ def _unpack(
     splits: dict[str, str],
     classes: list[str],
     column: str | None,
+    label: str | None,
     encoding: str | None,
     scratch: Path,
 ) -> None:
@@ -127,19 +145,22 @@ def _unpack(
     for number, (name, file) in enumerate(files.items()):
         is_table, own, stem = packed_files.is_parquet(file), scratch / str(number), packed_files.stem(name)
         budget = Budget(file, len(files))
-        samples = parquet_images.samples(budget, own, column) if is_table else archive.samples(budget, own, encoding)
+        samples = (
+            parquet_images.samples(budget, own, column) if is_table else archive.samples(budget, own, encoding, label)
+        )
         is_labelled, split = any(sample.columns for sample in samples), splits.get(name, "")
         prefix = _prefix(samples, split, "" if is_table or is_labelled or is_series else stem)
         for sample in samples:
             path = _free_name(prefix + sample.name, stem, taken) if is_table or number else prefix + sample.name
             taken.add(caseless(path))
             sample.file.rename(new.place(PurePosixPath(path)))
-            if is_labelled:
+            if is_labelled and (is_table or is_image(Path(), path, by_name=True)):
                 rows.append(json.dumps(_row(path, sample.columns, split, classes, column)) + "\n")
         shutil.rmtree(own)
     if rows:
         (root / LABELS_FOLDER).mkdir()
         (root / LABELS_FOLDER / _list_name(tuple(files.values()))).write_bytes("".join(rows).encode())
+    (scratch / _COUNT).write_bytes(b"%d" % _count_files(root))
 
 
 def _is_series(stems: list[str]) -> bool:
@@ -149,14 +170,18 @@ def _is_series(stems: list[str]) -> bool:
 
 
 def _prefix(samples: list[Sample], split: str, otherwise: str) -> str:
-    """The folder for one file's content: its split, or else its own name if its images are in no folder."""
+    """The folder for one file's content: its split, or else its own name if its images are in no folder.
+
+    Split folders within the file stand as they are, unless one would put images of a held-out file into training.
+    """
     tops = {
         sample.name.partition("/")[0] if "/" in sample.name else ""
         for sample in samples
         if is_image(Path(), sample.name, by_name=True)
     }
     if split:
-        return "" if set(map(split_names.role_of, tops)) == {split} else f"{split}/"
+        roles = set(map(split_names.role_of, tops))
+        return "" if roles == {split} or (split == "train" and None not in roles) else f"{split}/"
     return f"{otherwise}/" if otherwise and tops == {""} else ""
 
 
@@ -172,6 +197,8 @@ def _free_name(path: str, stem: str, taken: set[str]) -> str:
 def _row(path: str, columns: dict[str, str], split: str, classes: list[str], column: str | None) -> dict[str, str]:
     """A line of the list of labels. The stricter of the file's split and the row's own counts."""
     row = {name: cell for name, cell in columns.items() if plain(name) != "path"}
+    if classes and row.get("cls") == "-1":
+        row["cls"] = ""
     if classes and re.fullmatch("[0-9]{1,9}", number := row.get("cls", "")):
         if int(number) >= len(classes):
             raise NoisylabError(
