@@ -109,7 +109,7 @@ def without_receipts():
 BACKBONE = [put("net/config.json"), put("net/model.safetensors")]
 OLDER_BACKBONE = [put("net/config.json"), put("net/pytorch_model.bin")]
 LINKED_CLASS = [move("photos/red", "far"), link("photos/red", "../far")]
-DECIDED = change("audit/issues.csv", b"image_problem\n", b"image_problem,decision\n")
+DECIDED = change("audit/issues.csv", b"image_certain\n", b"image_certain,decision\n")
 RELABELLED = change("audit/issues.csv", b"red/01.png,red", b"red/01.png,blue")
 OWN_LIST = put("data.csv", "path,label\nblue/00.png,blue\nred/00.png,red\n")
 REFUSED = {
@@ -232,7 +232,11 @@ def test_an_edit_made_during_the_work_is_kept(command, out, file, work, project,
 @pytest.mark.parametrize(
     ("line", "edit", "copies"),
     [
-        ("audit audit", change("audit/report.html", b"<main>", b"<main>Mine"), "audit.json issues.csv report.html"),
+        (
+            "audit audit",
+            change("audit/report.html", b"<h1>", b"<h1>Mine"),
+            "audit.json issues.csv report.html summary.json",
+        ),
         ("train model", change("model/split.csv", b",train", b",test"), "split.csv trained_on.json training.json"),
         ("predict p.csv", change("p.csv", b"red/01.png,", b"red/1.png,"), "p.csv"),
         ("clean list.csv", change("list.csv", b",red", b",blue"), "list.csv"),

@@ -15,7 +15,7 @@ def test_git_takes_the_model_and_the_users_files_but_nothing_about_the_photos(ki
         (repository / "audit" / name).write_text("text")
     for command in (["init"], ["add", "-A"], ["ls-files"]):
         listed = subprocess.run(["git", *command], cwd=repository, check=True, capture_output=True, text=True).stdout
-    assert listed.split() == ["audit/notes.txt", "model/model.json", "model/model.safetensors"]
+    assert listed.split() == ["audit/notes.txt", "audit/summary.json", "model/model.json", "model/model.safetensors"]
 
 
 def test_a_users_gitignore_stays(kit, tiny, tmp_path, capsys):
