@@ -22,7 +22,10 @@ def _show_version(asked: bool) -> None:
 def options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
-    """Train image classifiers on noisy labels and corrupted images."""
+    """Find wrong labels and bad images in a set of photos, and train classifiers on noisy data.
+
+    To work on your own photos, start with `noisylab audit`. To compare training methods, start with `noisylab init`.
+    """
 
 
 app.registered_commands += workspace.app.registered_commands  # add_typer would list them after the photo commands.

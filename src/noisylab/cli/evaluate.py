@@ -20,14 +20,18 @@ def evaluate(
     context: typer.Context,
     model: Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="The --out folder of `train` or `export`.")],
     images: Annotated[
-        Path, typer.Argument(metavar="IMAGES", help="A folder with a folder for each class, or the root of --labels.")
+        Path,
+        typer.Argument(
+            metavar="IMAGES", help="A folder of class folders, or the folder that the paths in --labels start from."
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for metrics.json and the other results.")],
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A list of paths and labels, as for `train`.")
     ] = None,
     encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The list's encoding, such as cp1252.", show_default="UTF-8")
+        str | None,
+        typer.Option(metavar="NAME", help="The text encoding of --labels, such as cp1252.", show_default="UTF-8"),
     ] = None,
     path_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="The column of --labels with the paths or ids.")
@@ -36,19 +40,27 @@ def evaluate(
         str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")
     ] = None,
     splits: Annotated[
-        bool, typer.Option(help="Where columns or folders mark splits, score only the test split.")
+        bool, typer.Option(help="If your columns or folders mark splits, score only the test split.")
     ] = True,
     value_range: Annotated[
         tuple[float, float] | None,
-        typer.Option(metavar="LOW HIGH", help="Black and white in 16-bit or float images.", show_default="the model's"),
+        typer.Option(
+            metavar="LOW HIGH",
+            help="For 16-bit, signed and float images: the pixel values that are read as black and as white.",
+            show_default="the model's",
+        ),
     ] = None,
     cache: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The cache of `train`.", show_default="$NOISYLAB_CACHE or ~/.cache/noisylab"),
+        typer.Option(
+            metavar="DIR",
+            help="The folder that stores features, as for `train`.",
+            show_default="$NOISYLAB_CACHE or ~/.cache/noisylab",
+        ),
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress and no warnings.")] = False,
 ) -> None:
-    """Score a trained model on labelled images."""
+    """Measure a trained model's accuracy on labelled images."""
     result = api.evaluate(**context.params)
     _print_accuracies(result)
     typer.echo(f"{'Mean confidence':<22}{100 * result.mean_confidence:.1f} %")

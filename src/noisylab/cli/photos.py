@@ -21,13 +21,16 @@ Images = Annotated[
         metavar="IMAGES", help="A folder of images, a ZIP or tar archive, WebDataset shards, or Parquet files."
     ),
 ]
-Decisions = Annotated[Path | None, typer.Option(metavar="FILE", help="The decisions saved from report.html.")]
+Decisions = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The decisions.csv that you saved from the review page, report.html."),
+]
 Encoding = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The lists' encoding, such as cp1252 or cp1251.", show_default="UTF-8"),
+    typer.Option(metavar="NAME", help="The text encoding of your CSV files, such as cp1252.", show_default="UTF-8"),
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress and no warnings.")]
-_RANGE = "The values that become black and white in 16-bit, signed and float images."
+_RANGE = "For 16-bit, signed and float images: the pixel values that are read as black and as white."
 
 
 def _shared_flags(
@@ -36,7 +39,8 @@ def _shared_flags(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A list of paths and labels: CSV, JSON, Parquet, .xlsx, or a Label Studio, CVAT or COCO export.",
+            help="Take the labels from this file instead of the folder names. It lists image paths and labels, as CSV,"
+            " JSON, Parquet or .xlsx, or it is an export of Label Studio, CVAT or COCO.",
         ),
     ] = None,
     decisions: Decisions = None,
@@ -44,17 +48,22 @@ def _shared_flags(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="A timm model with its tag, a Hugging Face repository, or a folder of one.",
+            help="The pretrained network that computes the features: a timm model with its tag, a Hugging Face"
+            " repository, or a local copy of such a repository.",
             show_default=BACKBONE,
         ),
     ] = None,
     weights: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Local weights for the timm model in --backbone, in place of a download."),
+        typer.Option(
+            metavar="FILE", help="Load the timm model in --backbone from this file instead of downloading it."
+        ),
     ] = None,
     image_size: Annotated[
         int | None,
-        typer.Option(metavar="N", help="The side of the network's input.", show_default="the backbone's own"),
+        typer.Option(
+            metavar="N", help="Resize the images to N × N pixels for the network.", show_default="the backbone's own"
+        ),
     ] = None,
     encoding: Encoding = None,
     path_column: Annotated[
@@ -63,15 +72,25 @@ def _shared_flags(
     label_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")
     ] = None,
-    splits: Annotated[bool, typer.Option(help="Follow the columns and folders that mark splits or groups.")] = True,
-    mirror: Annotated[bool, typer.Option(help="Whether a mirrored or turned picture is of the same class.")] = True,
+    splits: Annotated[
+        bool,
+        typer.Option(help="Use the splits and groups that your columns or folders mark, such as train/ and test/."),
+    ] = True,
+    mirror: Annotated[
+        bool,
+        typer.Option(
+            help="Whether a mirrored or rotated image keeps its class. Use --no-mirror for arrows or letters."
+        ),
+    ] = True,
     value_range: Annotated[
         tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="fitted to the images")
     ] = None,
     cache: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="Where features are kept.", show_default="$NOISYLAB_CACHE or ~/.cache/noisylab"
+            metavar="DIR",
+            help="The folder that stores features for later commands.",
+            show_default="$NOISYLAB_CACHE or ~/.cache/noisylab",
         ),
     ] = None,
     quiet: Quiet = False,
@@ -90,12 +109,20 @@ def _with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
 def audit(
     context: typer.Context,
     images: Images,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for report.html, issues.csv and the rest.")],
-    review: Annotated[int, typer.Option(metavar="N", help="How many thumbnails the review page holds.")] = REVIEW,
-    unlabelled: Annotated[bool, typer.Option("--unlabelled", help="The folders under IMAGES are not classes.")] = False,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the results, such as report.html and issues.csv.")
+    ],
+    review: Annotated[int, typer.Option(metavar="N", help="The most photos that the review page shows.")] = REVIEW,
+    unlabelled: Annotated[
+        bool, typer.Option("--unlabelled", help="The images have no labels, so do not read folder names as classes.")
+    ] = False,
     **shared: object,
 ) -> None:
-    """Find wrong labels, bad images and duplicates in your own photos."""
+    """Find wrong labels, bad images and duplicates in your photos.
+
+    By default, each folder under IMAGES is a class. No photo is changed. Open report.html in the --out folder to
+    review what was found.
+    """
     result = api.audit(**context.params)
     rows = result.issues
     if result.verdict:
@@ -133,39 +160,55 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="A method of `noisylab methods`.",
+            help="Train with this method. `noisylab methods` lists the names.",
             show_default="the best of several logistic regressions",
         ),
     ] = None,
     plugins: Annotated[
         list[str] | None,
-        typer.Option("--plugin", metavar="FILE", help="Defines your own method.", show_default="those of params.yaml"),
+        typer.Option(
+            "--plugin",
+            metavar="FILE",
+            help="A Python file that defines your own method. May be repeated.",
+            show_default="`plugins` in params.yaml",
+        ),
     ] = None,
     test_labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of test images under IMAGES, with trusted labels.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A list of images under IMAGES, with labels that you trust. They are used only for testing.",
+        ),
     ] = None,
     head_only: Annotated[
         bool | None,
         typer.Option(
-            "--head-only/--fine-tune", help="What is trained.", show_default="the head, but for a CNN on a GPU"
+            "--head-only/--fine-tune",
+            help="Train only a classifier on the frozen features (the head), or the whole network.",
+            show_default="--head-only, except for a CNN on a GPU",
         ),
     ] = None,
     use_suspects: Annotated[
         bool | None,
         typer.Option(
             "--use-suspects/--skip-suspects",
-            help="Whether to train on what an audit flags.",
+            help="Whether to train on images whose label or content is nearly certainly bad.",
             show_default="skip them, unless --method is given",
         ),
     ] = None,
-    compare: Annotated[bool, typer.Option(help="Train a plain baseline too, and report both.")] = True,
+    compare: Annotated[bool, typer.Option(help="Also train a plain baseline, and print both accuracies.")] = True,
     epochs: Annotated[
-        int | None, typer.Option(metavar="N", help="The length of a method's schedule, or of fine-tuning.")
+        int | None, typer.Option(metavar="N", help="The number of epochs for --method or --fine-tune.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For the split and the training.")] = 0,
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="The random seed for the validation split and for training.")
+    ] = 0,
     **shared: object,
 ) -> None:
-    """Train a classifier that withstands wrong labels and bad images. The same command resumes."""
+    """Train a classifier that withstands wrong labels and bad images.
+
+    If training is interrupted, run the same command again to resume it.
+    """
     result = api.train(**context.params)
     counts = result.images
     rows = [("Trained on", f"{counts['train']:,} images, with {counts['suspect']:,} suspects left out")]
@@ -195,8 +238,15 @@ def train(
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="The --out folder of `train` or `export`.")],
     images: Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder with images at any depth.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file for path, label, confidence and unknown.")],
-    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add a column for each class.")] = False,
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE", help="The CSV file to write, with the columns path, label, confidence and unknown."
+        ),
+    ],
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column with each class's probability.")
+    ] = False,
     value_range: Annotated[
         tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="the model's")
     ] = None,
@@ -217,24 +267,37 @@ def clean(
     context: typer.Context,
     audited: Annotated[Path, typer.Argument(metavar="AUDIT_DIR", help="The --out folder of `noisylab audit`.")],
     out: Annotated[
-        Path, typer.Option(metavar="LIST.csv|FOLDER", help="A label list, or a new folder of class folders.")
+        Path,
+        typer.Option(
+            metavar="LIST.csv|FOLDER",
+            help="A file for the cleaned list of paths and labels, or a new folder to fill with class folders.",
+        ),
     ],
     decisions: Decisions = None,
     keep_suspects: Annotated[
-        bool, typer.Option("--keep-suspects", help="Keep even the nearly certain suspects that nobody decided on.")
+        bool,
+        typer.Option(
+            "--keep-suspects",
+            help="Keep the images whose label or content is nearly certainly bad, unless you dropped them.",
+        ),
     ] = False,
-    copy: Annotated[bool, typer.Option("--copy", help="Fill the folder with copies, in place of links.")] = False,
+    copy: Annotated[
+        bool, typer.Option("--copy", help="Copy the photos into the folder instead of linking them.")
+    ] = False,
     shards: Annotated[bool, typer.Option("--shards", help="Fill the folder with WebDataset shards.")] = False,
     keep_columns: Annotated[
         bool, typer.Option("--keep-columns", help="Write a corrected copy of your own list, with all its columns.")
     ] = False,
     images: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the photos are, if they have moved.")
+        Path | None, typer.Option(metavar="DIR", help="The new place of the photos, if they moved after the audit.")
     ] = None,
     encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
-    """Write the cleaned set, from an audit and its decisions. No original is changed."""
+    """Write a cleaned dataset from an audit and your decisions.
+
+    Your original photos and label files are not changed.
+    """
     result = api.clean(**context.params)
     _table(
         ("Kept", f"{len(result.labels):,}"),
@@ -247,14 +310,22 @@ def clean(
 
 def export(
     source: Annotated[
-        Path, typer.Argument(metavar="MODEL_DIR|RUN_DIR", help="A model, or a run that kept its weights.")
+        Path,
+        typer.Argument(
+            metavar="MODEL_DIR|RUN_DIR",
+            help="The --out folder of `train`, or the folder of a run that was trained with `keep_weights: true`.",
+        ),
     ],
     out: Annotated[
-        Path, typer.Option(metavar="FILE.onnx|MODEL_DIR", help="An ONNX file, or a folder for a run's model.")
+        Path,
+        typer.Option(
+            metavar="FILE.onnx|MODEL_DIR",
+            help="The ONNX file to write. For a run, it can also be a folder, which `predict` can then read.",
+        ),
     ],
     quiet: Quiet = False,
 ) -> None:
-    """Write a model as ONNX, or a table's run as a model."""
+    """Export a model to ONNX, or turn a training run into a model."""
     api.export(source, out, quiet=quiet)
     _print(f"Wrote {out}.")
 

@@ -21,8 +21,13 @@ PAUSED = 75
 """The exit status of a job whose slice of time is over: EX_TEMPFAIL, "try again"."""
 
 app = typer.Typer()
-Targets = Annotated[list[str] | None, typer.Argument(help="By default, `targets` in params.yaml.")]
-Alone = Annotated[bool, typer.Option("--alone", hidden=True, help="No other job shares these cores and this card.")]
+Targets = Annotated[
+    list[str] | None,
+    typer.Argument(
+        help="Names of tables, or result files such as results/table1.csv. By default, `targets` in params.yaml."
+    ),
+]
+Alone = Annotated[bool, typer.Option("--alone", hidden=True, help="No other job shares these cores and this GPU.")]
 NeedGpu = Annotated[bool, typer.Option("--need-gpu", help="With `device: auto`, fail rather than train on the CPU.")]
 
 
@@ -37,8 +42,8 @@ def _survey(targets: list[str] | None = None) -> Iterator[tuple["WorkspaceState"
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Make a ready workspace."""
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder for the new workspace.")]) -> None:
+    """Create a workspace: a folder for experiments that compare methods."""
     from noisylab.pipeline.commands.init import create_workspace
 
     for warning in create_workspace(folder):
@@ -48,7 +53,10 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
 @app.command()
 def status(targets: Targets = None) -> None:
-    """Show the runs that are done, running, failed and to do, why each is due, and the time left."""
+    """Show which runs are done, running, failed or still to do.
+
+    It also says why each run is missing or out of date, and estimates the time left.
+    """
     from noisylab.pipeline.commands.status import describe_targets
 
     unplanned = False
@@ -64,7 +72,9 @@ def status(targets: Targets = None) -> None:
 
 
 @app.command()
-def methods(name: Annotated[str | None, typer.Argument(help="One method. By default, all.")] = None) -> None:
+def methods(
+    name: Annotated[str | None, typer.Argument(help="Show only this method. By default, all are shown.")] = None,
+) -> None:
     """List the methods, with their settings and citations."""
     from noisylab.pipeline.commands.list_methods import describe_methods
 
@@ -73,7 +83,11 @@ def methods(name: Annotated[str | None, typer.Argument(help="One method. By defa
 
 @app.command(name="plan")
 def plan_specs(targets: Targets = None) -> None:
-    """Write the specs of the jobs that are due, and print their paths in an order in which they can run."""
+    """List the jobs that still have to run.
+
+    Each job is described by a spec file. The command writes these files and prints their paths, in an order in which
+    you can give them to `noisylab job`.
+    """
     from noisylab.pipeline.photos.planner import due_photo_specs
     from noisylab.pipeline.plan.due import due_specs
 
@@ -84,19 +98,24 @@ def plan_specs(targets: Targets = None) -> None:
 
 @app.command()
 def run(
-    table: Annotated[str, typer.Argument(help="The table that has the run.")],
-    method: Annotated[str | None, typer.Option(help="As the table names it.")] = None,
+    table: Annotated[str, typer.Argument(help="The name of the table that the run belongs to.")],
+    method: Annotated[str | None, typer.Option(help="One of the table's methods.")] = None,
     seed: Annotated[int | None, typer.Option(help="One of the table's seeds.")] = None,
-    noise: Annotated[str | None, typer.Option(help="One of the table's noises.")] = None,
+    noise: Annotated[str | None, typer.Option(help="One of the table's noise settings, such as 0.2y.")] = None,
     dataset: Annotated[str | None, typer.Option(help="One of the table's datasets.")] = None,
     values: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="A value of the table's `grid` or `vary`. May be repeated."),
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="Choose among the values under the table's `grid` or `vary`. May be repeated.",
+        ),
     ] = None,
 ) -> None:
     """Train one run of a table in the foreground, where breakpoint() works.
 
-    A run that is due is stored as usual. A finished one is trained again apart, and its stored result is left alone.
+    A run that is missing or out of date is stored as usual. A finished run is trained again in a scratch folder, and
+    its stored result does not change.
     """
     from noisylab.pipeline.commands.run import train_in_foreground
     from noisylab.pipeline.commands.select_run import Choice
@@ -106,13 +125,13 @@ def run(
 
 @app.command()
 def job(
-    spec: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A path that `noisylab plan` printed.")],
+    spec: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A spec file, as `noisylab plan` prints.")],
     max_seconds: Annotated[
         float | None,
-        typer.Option(min=0, help=f"Pause after the epoch in which this time runs out, with exit status {PAUSED}."),
+        typer.Option(min=0, help=f"After this many seconds, finish the epoch and pause with exit status {PAUSED}."),
     ] = None,
     quiet: Annotated[
-        bool, typer.Option("--quiet", help="Write each epoch's line to the log, and show one a minute.")
+        bool, typer.Option("--quiet", help="Print progress only once a minute. The log still has every epoch.")
     ] = False,
     keep_weights: Annotated[bool, typer.Option("--keep-weights", hidden=True)] = False,
     cores: Annotated[int | None, typer.Option(min=1, hidden=True)] = None,
@@ -120,7 +139,7 @@ def job(
     alone: Alone = False,
     scratch: Annotated[bool, typer.Option("--scratch", hidden=True)] = False,
 ) -> None:
-    """Run one planned job in the foreground, or carry on with it."""
+    """Run or resume one planned job in the foreground."""
     from noisylab.pipeline.jobs.context import Paused
     from noisylab.pipeline.jobs.hardware import usable_cores
     from noisylab.pipeline.jobs.process import prepare_process
@@ -159,7 +178,7 @@ def job(
 
 @app.command(hidden=True)
 def bundle(
-    spec: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
+    spec: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The file that lists the runs.")],
     need_gpu: NeedGpu = False,
     alone: Alone = False,
 ) -> None:
@@ -175,7 +194,10 @@ def bundle(
 
 
 @app.command(hidden=True)
-def fetch_locked(output: str, unwanted: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+def fetch_locked(
+    output: Annotated[str, typer.Argument(help="A folder that dvc.yaml names as an output.")],
+    unwanted: Annotated[list[str] | None, typer.Argument(help="Paths that need not be fetched.")] = None,
+) -> None:
     """Fetch the files that dvc.lock lists under a folder and that are not here."""
     from noisylab.pipeline.sharing import dvc_outputs
 
@@ -184,12 +206,16 @@ def fetch_locked(output: str, unwanted: Annotated[list[str] | None, typer.Argume
 
 @app.command()
 def table(
-    name: str,
+    name: Annotated[str, typer.Argument(help="The name of a table, such as table1.")],
     form: Annotated[
-        Literal["text", "md", "tex", "csv", "runs.csv"], typer.Option("--format", help="As which of the table's files.")
+        Literal["text", "md", "tex", "csv", "runs.csv"],
+        typer.Option("--format", help="Plain text, Markdown, LaTeX, CSV, or CSV with a row for each run."),
     ] = "text",
 ) -> None:
-    """Print a table from the runs that are finished so far, with the missing cells marked."""
+    """Print a table from the runs that have finished so far.
+
+    Cells whose runs are missing are marked. Nothing is trained.
+    """
     from noisylab.pipeline.jobs.rendering.metrics import with_metrics
     from noisylab.results.tables.table_files import render_table
 
@@ -202,8 +228,11 @@ def table(
 
 
 @app.command()
-def unused(delete: Annotated[bool, typer.Option("--delete", help="Delete them.")] = False) -> None:
-    """List the runs, shards, audits and classifiers that nothing in params.yaml needs, in any preset."""
+def unused(delete: Annotated[bool, typer.Option("--delete", help="Delete the listed results.")] = False) -> None:
+    """List stored results that params.yaml no longer needs.
+
+    These are the runs, shards, audits and classifiers that no table or dataset uses under any preset.
+    """
     from noisylab.pipeline.commands import unused
     from noisylab.pipeline.store.dvc_lock import note_deleted
 
@@ -220,12 +249,22 @@ def unused(delete: Annotated[bool, typer.Option("--delete", help="Delete them.")
 
 @app.command()
 def neutral(
-    units: Annotated[list[str] | None, typer.Argument(help="Units of code. Without any, they are listed.")] = None,
+    units: Annotated[
+        list[str] | None,
+        typer.Argument(help="The edited modules. Without any, the command lists the modules that you can name."),
+    ] = None,
     earlier: Annotated[
-        str | None, typer.Option("--as", help="The fingerprint to count as. By default, the latest.")
+        str | None,
+        typer.Option(
+            "--as",
+            help="The fingerprint of the earlier code whose runs to keep. By default, the latest.",
+        ),
     ] = None,
 ) -> None:
-    """Declare that an edit to code changes no result, so that the runs made before it are kept."""
+    """Declare that an edit to the code changes no result.
+
+    The runs that were trained before the edit then stay up to date. The declaration is stored in code.lock.
+    """
     from noisylab.pipeline.commands.neutral import declare_neutral, edited_units
     from noisylab.pipeline.keys.units import short_id
     from noisylab.pipeline.plan.plan import Plan
