@@ -12,19 +12,55 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def network(name: str) -> Callable[[Function], Function]:
-    """For `function(channels, size, classes)`, which gives a new nn.Module from images to logits."""
+    """Register a network, so that a recipe can name it as `network`.
+
+    The decorated function takes `(channels, size, classes)`, where `size` is the side of an image in pixels. It returns
+    a new `nn.Module` that maps a batch of images to logits.
+
+    Args:
+        name: The network's name in params.yaml.
+
+    Example:
+        @extend.network("flat")
+        def flat(channels, size, classes):
+            return nn.Sequential(nn.Flatten(), nn.Linear(channels * size * size, classes))
+    """
     return define("network", name)
 
 
 def label_noise(name: str) -> Callable[[Function], Function]:
-    """For `function(labels, classes, rate, rng)`, which gives the noisy labels. It may also take `images`."""
+    """Register a kind of label noise, so that a table can list it under `noises`.
+
+    The decorated function takes `(labels, classes, rate, rng)` and returns the noisy labels as a NumPy array. `classes`
+    is the number of classes, and `rng` is a NumPy generator. If the function has an argument `images`, it gets the
+    images too.
+
+    Args:
+        name: The name of the noise in params.yaml.
+
+    Example:
+        @extend.label_noise("next_class")
+        def next_class(labels, classes, rate, rng):
+            return np.where(rng.random(len(labels)) < rate, (labels + 1) % classes, labels)
+    """
     return define("label_noise", name)
 
 
 def dataset(name: str, *, true_labels: bool = True) -> Callable[[Function], Function]:
-    """For a function that gives `{"train": (images, labels), "test": ...}`. It may take `path`.
+    """Register a dataset, so that a table can list it under `datasets`.
 
-    `true_labels=False` says that the training labels carry noise of their own, of which nothing is known.
+    The decorated function returns `{"train": (images, labels), "test": (images, labels)}`. If it has an argument
+    `path`, it gets the dataset's `path` from params.yaml.
+
+    Args:
+        name: The dataset's name in params.yaml.
+        true_labels: Set this to False if the training labels are already noisy, and the true ones are unknown.
+
+    Example:
+        @extend.dataset("arrays")
+        def arrays(path):
+            data = np.load(path)
+            return {split: (data[f"{split}_images"], data[f"{split}_labels"]) for split in ("train", "test")}
     """
     return define("dataset", name, true_labels)
 
@@ -32,12 +68,20 @@ def dataset(name: str, *, true_labels: bool = True) -> Callable[[Function], Func
 def metric(
     name: str, *, higher_is_better: bool | None = None, label: str | None = None, digits: int = 3
 ) -> Callable[[Function], Function]:
-    """For a function that gives one number from a run's last predictions on a test set. A table's `show` names it.
+    """Register a metric, so that a table can list it under `show`.
 
-    The function gets, as NumPy arrays, the arguments that it names: `probabilities` of shape (N, C), and `labels`,
-    `predictions`, `confidences` and `label_probabilities` of shape (N,). Without `higher_is_better`, no row is bold or
-    wins by it. `label` and `digits` say how a rendered table shows it.
+    The decorated function returns one number from a run's predictions on a test set after the last epoch. It gets the
+    arguments that it names, as NumPy arrays: `probabilities` of shape (N, C), and `labels`, `predictions`,
+    `confidences` and `label_probabilities` of shape (N,). N is the number of test images, and C that of classes.
 
+    Args:
+        name: The metric's name in params.yaml.
+        higher_is_better: Which direction is better. If it is None, tables do not rank methods by this metric, and
+            print none of its values in bold.
+        label: The column's heading. By default, it is the name.
+        digits: The number of decimals that tables print.
+
+    Example:
         @extend.metric("nll", higher_is_better=False)
         def nll(label_probabilities):
             return -np.log(label_probabilities.clip(1e-12)).mean()

@@ -1,4 +1,4 @@
-"""Typed settings: the base of recipes, methods' settings and params.yaml."""
+"""The base class and the number types for recipes, methods' settings and params.yaml."""
 
 import re
 from typing import Annotated, Any, Self
@@ -30,12 +30,24 @@ Count = Annotated[Whole, Field(ge=1)]
 
 
 def added(default: Any, *, as_before: Any) -> Any:
-    """A setting that earlier releases lacked. At the value `as_before` it stays out of keys, so old runs are kept."""
+    """Declare a new setting without making the runs that were trained before it out of date.
+
+    Args:
+        default: The setting's default value.
+        as_before: The value at which the code behaves as it did before the setting existed. At this value, the setting
+            is left out of the cache key.
+
+    Example:
+        smoothing: Fraction = added(0.0, as_before=0.0)
+    """
     return Field(default, json_schema_extra={"as_before": as_before})
 
 
 class Settings(BaseModel):
-    """Frozen, with no unknown keys. A string below a field describes it."""
+    """A pydantic model that cannot be changed and rejects unknown settings.
+
+    A string on the line below a field becomes that setting's description.
+    """
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True, use_attribute_docstrings=True
@@ -51,13 +63,16 @@ class Settings(BaseModel):
         }
 
     def keyed(self) -> dict[str, Any]:
-        """The values that go into a key."""
+        """Return the values that go into a cache key."""
         before = to_jsonable_python(self._as_before()).items()
         return {name: value for name, value in self.model_dump(mode="json").items() if (name, value) not in before}
 
     @classmethod
     def with_unkeyed(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """What `keyed` gave, with all that it left out. Nothing is checked, so the values may be of other code."""
+        """Add the settings that `keyed` left out to its result.
+
+        The values are not validated, so they may come from another version of the code.
+        """
         return dict(to_jsonable_python(cls._as_before()) | values)
 
     @classmethod

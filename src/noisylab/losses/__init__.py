@@ -1,6 +1,12 @@
 """The methods' losses as plain modules, for a training loop of your own. docs/own-loop.md describes them.
 
-B is the size of a batch, C the count of classes, M of networks and N of training samples.
+In the shapes below, B is the batch size, C is the number of classes, M is the number of networks, and N is the number
+of training samples. Create a loss with the number of classes and any of its settings. Then call it with (B, C) logits
+and (B,) labels, and it returns a scalar tensor.
+
+Example:
+    criterion = losses.GCE(10, q=0.7)
+    criterion(network(images), labels).backward()
 """
 
 from noisylab.losses.matrices import CCR, Forward, VolMinNet

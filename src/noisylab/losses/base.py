@@ -1,4 +1,4 @@
-"""What every loss does before its formula: check settings and inputs, and leave reduced precision."""
+"""The base class of the losses. It checks their settings and inputs, and converts the logits to float32."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -23,7 +23,7 @@ def full_precision(logits: Tensor) -> torch.autocast:
 
 
 class Loss(nn.Module):
-    """Takes the settings of `method` that it `accepts`, with the same names, defaults and limits."""
+    """A loss takes the settings named in `accepts`. They have the same defaults and limits as in `method`."""
 
     method: ClassVar[type[Method]]
     accepts: ClassVar[tuple[str, ...]] = ()
@@ -68,7 +68,7 @@ class Loss(nn.Module):
         return logits.float()
 
     def _numbers(self, name: str, numbers: Any, logits: Tensor, limit: int) -> Tensor:
-        """One for each row of `logits`, from 0 to `limit` - 1: as int64, on their device."""
+        """Check that each row of `logits` has an integer below `limit`, and return them as int64 on that device."""
         rows = logits.shape[-2]
         whole = isinstance(numbers, Tensor) and not numbers.is_floating_point() and numbers.dtype != torch.bool
         if not whole or numbers.shape != (rows,):
@@ -90,7 +90,7 @@ class Loss(nn.Module):
     def _checked_members(
         self, logits: Tensor | Sequence[Tensor], labels: Tensor, members: int | None = None
     ) -> tuple[Tensor, Tensor]:
-        """(M, B, C) log-probabilities, and the labels."""
+        """Check several networks' logits, and return their (M, B, C) log-probabilities and the labels."""
         several = logits.ndim == 3 if isinstance(logits, Tensor) else isinstance(logits, list | tuple)
         if not several or not len(logits) or len(logits) != (members or len(logits)):
             found = f"{len(logits)} of them" if several else _described(logits)

@@ -13,12 +13,16 @@ from noisylab.methods.common.cycle import CycleLoss, warmup_loss
 from noisylab.methods.common.matrices import LearnsMatrices, TransitionLoss, forward_loss
 
 ROW_TOLERANCE = 0.02
-"""A matrix that was rounded for print still passes."""
+"""How far a row's sum may be from 1, so that a matrix with rounded entries is accepted."""
 _MATRIX_SETTINGS = ("matrix_start", "matrix_optimizer", "matrix_lr")
 
 
 class Forward(Loss):
-    """Forward correction (Patrini et al., 2017) through a given (C, C) matrix, whose rows sum to 1."""
+    """Forward correction (Patrini et al., 2017), for a transition matrix that you know.
+
+    Args:
+        matrix: The (C, C) matrix whose entry [i, j] is P(given label j | true class i). Each row must sum to 1.
+    """
 
     method = forward.Forward
     matrix: Tensor
@@ -47,7 +51,7 @@ class Forward(Loss):
             return forward_loss(logits.softmax(1), self.matrix, labels).mean()
 
     def transition(self) -> Tensor:
-        """A copy of the matrix."""
+        """Return a copy of the transition matrix."""
         return self.matrix.clone()
 
 
@@ -66,13 +70,13 @@ class _Learnt(Loss):
 
     @torch.no_grad()
     def transition(self) -> Tensor:
-        """The (C, C) estimate so far, with no gradient."""
+        """Return the current estimate of the (C, C) transition matrix, without a gradient."""
         matrix = self.correction.transition()
         assert matrix is not None
         return matrix
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        """New optimisers for the matrices, like the method's. Step them along with the network's."""
+        """Return new optimisers for the matrices. Step them whenever you step the network's optimiser."""
         made: list[torch.optim.Optimizer] = []
         for group in self.correction.groups():
             assert group.lr is not None and group.momentum is not None
@@ -84,20 +88,27 @@ class _Learnt(Loss):
 
 
 class VolMinNet(_Learnt):
-    """The forward loss through a learnt matrix whose volume is kept small (Li et al., 2021)."""
+    """VolMinNet (Li et al., 2021): forward correction with a learnt transition matrix, whose volume is kept small.
+
+    `optimizers()` returns the optimiser for the matrix, and `transition()` returns the current estimate.
+    """
 
     method, objective = volminnet.VolMinNet, volminnet.VolumeLoss
     accepts = ("volume_weight", *_MATRIX_SETTINGS)
 
 
 class CCR(_Learnt):
-    """Cycle-consistency regularisation (Cheng et al., 2022), which learns a forward and a backward matrix."""
+    """Cycle-consistency regularisation (Cheng et al., 2022), which learns a forward and a backward matrix.
+
+    `optimizers()` returns the optimisers for the matrices, and `transition()` returns the estimated transition matrix.
+    Call the loss with `warmup=True` in the first epochs, to train the network alone.
+    """
 
     method, objective = ccr.Ccr, CycleLoss
     accepts = ("cycle_weight", "targets", *_MATRIX_SETTINGS, "backward_start", "backward_lr")
 
     def forward(self, logits: Tensor, labels: Tensor, *, warmup: bool = False) -> Tensor:
-        """In the `warmup` the loss is cross-entropy less the prediction's entropy, and the matrices rest."""
+        """With `warmup`, the loss is cross-entropy minus the prediction's entropy, and the matrices do not learn."""
         if not warmup:
             return super().forward(logits, labels)
         logits, labels = self._checked(logits, labels)

@@ -38,14 +38,17 @@ class PeerLoss(Loss):
     method, accepts = peer_loss.PeerLoss, ("peer_weight",)
 
     def forward(self, logits: Tensor, labels: Tensor, *, ramp: float = 1.0) -> Tensor:
-        """`ramp` is the share of `peer_weight` that applies in this step."""
+        """`peer_weight` is multiplied by `ramp`, from 0 to 1, so that you can raise it gradually."""
         logits, labels = self._checked(logits, labels)
         with full_precision(logits):
             return peer_loss.peer_loss(logits, labels, self.settings.peer_weight * self._share("ramp", ramp))
 
 
 class DMI(Loss):
-    """L_DMI (Xu et al., 2019). It tunes a trained network, on batches of many times the count of classes."""
+    """L_DMI (Xu et al., 2019).
+
+    Use it to fine-tune a network that is already trained. A batch should hold many samples of each class.
+    """
 
     method = dmi.Dmi
 
@@ -56,7 +59,15 @@ class DMI(Loss):
 
 
 class ELR(Loss):
-    """Early-learning regularisation (Liu et al., 2020), for a training set of `samples`."""
+    """Early-learning regularisation (Liu et al., 2020).
+
+    The loss keeps a running mean of each sample's predictions, so call it as `loss(logits, labels, index)`. `index`
+    holds each sample's position in the training set.
+
+    Args:
+        classes: The number of classes.
+        samples: The size of the training set.
+    """
 
     method, accepts = elr.Elr, ("target_momentum", "target_weight")
     targets: Tensor
@@ -67,7 +78,7 @@ class ELR(Loss):
         self.register_buffer("targets", torch.zeros(self._count("samples", samples, least=1), self.classes))
 
     def forward(self, logits: Tensor, labels: Tensor, index: Tensor | None = None) -> Tensor:
-        """`index` holds the samples' numbers in the training set. Other data has none, and gets cross-entropy."""
+        """In evaluation mode you may leave out `index`, as for validation data. The loss is then cross-entropy."""
         logits, labels = self._checked(logits, labels)
         if index is None and self.training:
             raise self._error("training needs each sample's number: call it as loss(logits, labels, index)")

@@ -21,12 +21,15 @@ class _SmallLoss(Loss):
 
 
 class CoTeaching(_SmallLoss):
-    """Each of two networks learns from the samples on which the other's loss is small (Han et al., 2018)."""
+    """Co-teaching (Han et al., 2018): each of two networks learns from the samples where the other's loss is small.
+
+    Call it as `loss([logits_a, logits_b], labels, ramp=1.0)`. It drops the fraction `ramp` × `noise_rate` of the batch.
+    """
 
     method, accepts = co_teaching.CoTeaching, ("noise_rate",)
 
     def forward(self, logits: Tensor | Sequence[Tensor], labels: Tensor, *, ramp: float = 1.0) -> Tensor:
-        """The share `ramp` × `noise_rate` of the batch is dropped."""
+        """Drop the fraction `ramp` × `noise_rate` of the batch that has the largest losses."""
         log_probs, labels = self._checked_members(logits, labels, 2)
         with full_precision(log_probs):
             losses = -pick(log_probs, labels)
@@ -34,12 +37,15 @@ class CoTeaching(_SmallLoss):
 
 
 class JoCoR(_SmallLoss):
-    """Two networks learn from the samples that both fit and on which they agree (Wei et al., 2020)."""
+    """JoCoR (Wei et al., 2020): two networks learn from the samples that both fit, and on which they agree.
+
+    Call it as `loss([logits_a, logits_b], labels, ramp=1.0)`. It drops the fraction `ramp` × `noise_rate` of the batch.
+    """
 
     method, accepts = jocor.Jocor, ("noise_rate", "agreement_weight")
 
     def forward(self, logits: Tensor | Sequence[Tensor], labels: Tensor, *, ramp: float = 1.0) -> Tensor:
-        """The share `ramp` × `noise_rate` of the batch is dropped."""
+        """Drop the fraction `ramp` × `noise_rate` of the batch that has the largest losses."""
         log_probs, labels = self._checked_members(logits, labels, 2)
         with full_precision(log_probs):
             losses = jocor.joint_losses(log_probs, labels, self.settings.agreement_weight)
@@ -47,7 +53,11 @@ class JoCoR(_SmallLoss):
 
 
 class ConfidenceFilter(Loss):
-    """An ensemble filters labels and images by its confidence, and agrees on what it drops (Cui et al., 2022)."""
+    """Confidence-based filtering (Cui et al., 2022) for an ensemble of networks.
+
+    The ensemble's confidence decides which labels and images to trust. On the other samples, the networks are trained
+    to agree with each other. Call it with a list of the networks' logits, and with `warmup=True` in the first epochs.
+    """
 
     method = confidence.ConfidenceLM
     accepts = (
@@ -60,7 +70,7 @@ class ConfidenceFilter(Loss):
     )
 
     def forward(self, logits: Tensor | Sequence[Tensor], labels: Tensor, *, warmup: bool = False) -> Tensor:
-        """In the `warmup` nothing is filtered."""
+        """With `warmup`, nothing is filtered, and each network learns from all labels."""
         log_probs, labels = self._checked_members(logits, labels)
         with full_precision(log_probs):
             fit, settings = -pick(log_probs, labels), self.settings

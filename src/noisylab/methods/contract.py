@@ -1,4 +1,9 @@
-"""What a method supplies, and what the loop gives it. N is the count of samples, B of a batch, C of classes."""
+"""The `Method` base class, and the objects that the training loop passes to it.
+
+In shapes, N is the number of training samples, V that of validation samples, B the batch size, and C the number of
+classes. A *sample number* is a sample's position in the training set. A *hook* is a function of `Method` that you may
+override, and that the loop calls.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -37,7 +42,10 @@ class StrongBatch(NamedTuple):
     index: Tensor  # type: ignore[assignment]
     progress: Tensor
     strong: Tensor
-    """The same samples, cropped afresh and under RandAugment with cutout. Feature vectors lose a fifth instead."""
+    """A second view of the same samples, with a new crop, RandAugment and cutout.
+
+    On frozen features, a fifth of each vector's values is dropped instead.
+    """
 
 
 def _not_given(*arguments: Any, **options: Any) -> Any:
@@ -52,18 +60,24 @@ class Task:
     recipe: Recipe
     members: int
     new_network: Callable[[], nn.Module]
-    """Makes a freshly initialised network from images to float32 logits."""
+    """Returns a newly initialised network that maps images to float32 logits."""
     noise_rate: float | None = None
-    """Given only to a method that declares itself privileged, and only where it is known. So is `true_matrix`."""
+    """The true share of wrong labels. It is None unless it is known and `Method.privileged` returns True."""
     true_matrix: Tensor | None = None
-    """Like `noise_rate`, it describes an epoch's samples, which the recipe's `epoch_samples` rebalances."""
+    """The true transition matrix, given on the same terms as `noise_rate`.
+
+    If the recipe's `epoch_samples` rebalances the classes, both describe the rebalanced samples of an epoch.
+    """
     input_shape: tuple[int, ...] = ()
-    """Of one sample: (channels, side, side), or (D,) on frozen features."""
+    """The shape of one sample: (channels, side, side) for images, or (D,) for frozen features."""
     step: Tensor = field(default_factory=lambda: torch.zeros((), dtype=torch.int64))
-    """The optimiser steps that this instance has taken in the run, as a scalar on the device. The loop counts."""
+    """How many optimiser steps this instance has taken, as a scalar on the device. The loop updates it."""
     trusted: Callable[[float], tuple[Tensor, Tensor] | None] = _not_given
-    """`trusted(share)`, for a privileged method: the numbers of a random share of the samples, and whether each one's
-    label is right; None where that is unknown. Both are on the CPU, and depend only on the data and the seed."""
+    """A privileged method may call `trusted(share)` to learn the truth about a random share of the samples.
+
+    It returns their sample numbers and whether each one's label is right, or None if the true labels are unknown. Both
+    tensors are on the CPU, and depend only on the data and the seed.
+    """
 
 
 @dataclass(frozen=True)
@@ -73,12 +87,12 @@ class Stage:
     name: str
     epochs: int
     scored: bool = True
-    """False for a stage that only prepares the next: its epochs count for neither `best` nor `selected`."""
+    """Set this to False if the stage only prepares the next one. `best` and `selected` then skip its epochs."""
 
 
 @dataclass(frozen=True)
 class Group:
-    """Parameters and how they are optimised. What is None follows the recipe."""
+    """A group of parameters and its optimiser's settings. A setting that is None is taken from the recipe."""
 
     parameters: Iterable[nn.Parameter]
     optimizer: Literal["sgd", "adam", "adamw"] | None = None
@@ -91,7 +105,7 @@ class Group:
 
 
 def shuffled_batches(samples: np.ndarray, size: int, rng: np.random.Generator) -> Steps:
-    """A last batch of one, which batch norm cannot take, joins the one before."""
+    """Shuffle the samples into batches. A last batch of one joins the batch before it, since batch norm needs two."""
     order = rng.permutation(samples)
     return np.split(order, range(size, len(order) - 1, size)) if len(order) else []
 
@@ -100,32 +114,35 @@ def shuffled_batches(samples: np.ndarray, size: int, rng: np.random.Generator) -
 class Epoch:
     stage: str
     index: int
-    """From 0 within the stage, which has `count` epochs."""
+    """The epoch's number within its stage, from 0 to `count` - 1."""
     count: int
     pool: np.ndarray
     """This epoch's sample numbers: all of them, unless the recipe sets `epoch_samples`."""
     batch_size: int
     rng: np.random.Generator
-    """Seeded from the run and the epoch, as is torch's own generator."""
+    """A generator that is seeded from the run and the epoch. So is torch's global generator."""
     logits: Callable[..., Tensor]
-    """`logits(network, samples=None, augment=False)`: one row for each training sample, in evaluation mode."""
+    """`logits(network, samples=None, augment=False)` returns each training sample's logits, in evaluation mode."""
     warn: Callable[[str], None]
     """Puts a message in the log, the run's summary and the table."""
     validation: float | None = None
     """In `end_epoch`, this method's accuracy on validation data, if there is any."""
     validation_probabilities: Tensor | None = None
-    """Likewise the (V, C) probabilities that were scored, on the device."""
+    """In `end_epoch`, the (V, C) probabilities from which `validation` was computed, on the device."""
     validation_labels: Tensor | None = None
-    """(V,) on the device, in every hook. They are as noisy as the training labels, unless the dataset has its own."""
+    """The (V,) validation labels, on the device. Every hook can read them.
+
+    They are as noisy as the training labels, unless the dataset has a validation set of its own.
+    """
     validation_logits: Callable[[nn.Module], Tensor] = _not_given
-    """`validation_logits(network)`: (V, C), in evaluation mode. Without validation data it is an error."""
+    """`validation_logits(network)` returns (V, C) logits in evaluation mode. It fails without validation data."""
     features: Callable[..., Tensor] = _not_given
-    """As `logits`, for the features that `logits_and_features` gives."""
+    """Called like `logits`, but returns the features that `logits_and_features` gives."""
     refit_batch_norm: Callable[..., None] = _not_given
-    """`refit_batch_norm(network, samples=None)`: plain averages over one augmented pass in training mode."""
+    """`refit_batch_norm(network, samples=None)` recomputes batch norm's statistics over one augmented pass."""
 
     def at(self, fraction: float) -> int:
-        """The first epoch after `fraction` of the stage."""
+        """Return the index of the first epoch after `fraction` of the stage has passed."""
         return scaled_epochs(self.count, fraction) if fraction > 0 else 0
 
     def reached(self, fraction: float) -> bool:
@@ -137,24 +154,34 @@ class Epoch:
 
 
 class Method(nn.Module):
-    """A way to train. Subclass it, set `name`, and write `loss`.
+    """The base class of training methods. Subclass it, set `name`, and write `loss`.
 
-    Whatever must outlive an epoch is a parameter, a buffer or a submodule, and so is checkpointed. Plain attributes
-    are set anew in `start_epoch`. `loss` reads nothing back to the host and keeps its shapes: mask, do not index.
-    Nor does it write to a buffer that it has read, since a compiled backward pass would then see the new values.
+    - Keep anything that must last longer than an epoch in a parameter, a buffer or a submodule, because checkpoints
+      hold only those. Set plain attributes again in `start_epoch`.
+    - `loss` must not read values back to the CPU, as `.item()` does, and its tensors' shapes must not depend on the
+      data. To leave samples out, multiply by a mask instead of indexing with it.
+    - `loss` must not write to a buffer that it has read, because a compiled backward pass would see the new values.
+      Use a `SampleTable` for such state.
+
+    Example:
+        class Smoothed(Method):
+            name = "smoothed"
+
+            def loss(self, batch):
+                return cross_entropy(self.network(batch.images), batch.labels, label_smoothing=0.1)
     """
 
     name: ClassVar[str]
     label: ClassVar[str] = ""
     """The name in rendered tables. A class that sets a `name` and no `label` is labelled by its name."""
     citation: ClassVar[str] = ""
-    """Passes on from a base with no name, and from a named method only to its variants in the same file."""
+    """The paper to cite. It is inherited from a base class without a `name`, or from a method in the same file."""
     joint: ClassVar[bool] = False
     """Whether one instance trains all `task.members` networks. Otherwise each member is an independent instance."""
     auto_compile: ClassVar[bool] = True
     """Whether `compile: auto` compiles the loss on a GPU."""
     forward_passes: ClassVar[int] = 1
-    """How many times a batch's rows the loss sends through each network. A GPU's step is fitted to memory by it."""
+    """How many batches' worth of images `loss` sends through each network. It is used to estimate GPU memory."""
 
     class Settings(typed.Settings):
         pass
@@ -182,25 +209,29 @@ class Method(nn.Module):
 
     @classmethod
     def members(cls, settings: Any, asked: int | None, usual: int) -> int:
-        """The count of networks, where a table has `asked` for one and the preset's ensembles have the `usual`."""
+        """Return the number of networks to train.
+
+        `asked` is the table's `members`, or None if it sets none. `usual` is the size of an ensemble in the preset.
+        """
         return asked or 1
 
     @classmethod
     def resolve(cls, settings: Any, classes: int) -> Any:
-        """The settings with `auto` worked out, so that a cell which spells the value out is the same cell.
+        """Return the settings with each `auto` replaced by its value.
 
-        It is applied again to its own result, which it must leave as it is. Derive other values in `__init__`.
+        A run with `auto` then has the same cache key as a run that gives the value. The function is also called on its
+        own result, and must return that unchanged. Compute any other derived values in `__init__`.
         """
         return settings
 
     @classmethod
     def privileged(cls, settings: Any) -> bool:
-        """Whether the method wants to be told the noise. Tables mark it."""
+        """Return True to be told the true noise, as in `task.noise_rate`. Tables mark such a method."""
         return False
 
     @classmethod
     def form(cls, settings: Any) -> str:
-        """What tables must print beside the label."""
+        """Return any text that tables should print beside the method's label, such as the name of a variant."""
         return ""
 
     @property
@@ -214,22 +245,23 @@ class Method(nn.Module):
         return [Stage("train", self.task.recipe.epochs)]
 
     def groups(self, stage: str) -> list[Group]:
-        """What is optimised in `stage`. A parameter that gets no gradient in a step is left alone.
+        """Return the groups of parameters that are optimised in `stage`.
 
-        So is one that is frozen. One that this stage leaves out keeps no gradient for a later stage. It is an error if
-        a parameter gets a gradient and is in no group of any stage, or thaws after the stage has begun.
+        A step does not change a parameter that is frozen or gets no gradient. If this stage leaves a parameter out, its
+        gradients are discarded, so they do not reach a later stage. It is an error if a parameter gets a gradient but
+        is in no group of any stage, or if it is unfrozen after the stage has begun.
         """
         return [Group(self.networks.parameters())]
 
     def decay(self, epoch: Epoch) -> float:
-        """The factor on every group's learning rate. Called after `start_epoch`."""
+        """Return the factor by which this epoch multiplies the learning rates. It is called after `start_epoch`."""
         return self.task.recipe.decay(epoch.index, epoch.count)
 
     def start_epoch(self, epoch: Epoch) -> None:
         pass
 
     def passes(self, epoch: Epoch) -> Iterator[Steps]:
-        """The epoch's passes over the data. Code between two `yield`s runs between the passes."""
+        """Yield the batches of each pass over the data. Code between two `yield`s runs between the passes."""
         yield epoch.batches()
 
     def loss(self, batch: Batch) -> Tensor:
@@ -239,7 +271,7 @@ class Method(nn.Module):
         """Called after each optimiser step, uncompiled and without gradients. It may write to any buffer."""
 
     def log_terms(self, **terms: Tensor | float) -> None:
-        """The history gets each term's mean over the epoch. Any hook that trains may call this, `loss` too."""
+        """Record each term's mean over the epoch in the run's history. Call it from `loss` or another training hook."""
         for name, value in terms.items():
             self._logged_terms.append(
                 (name, value.detach().float().mean() if isinstance(value, Tensor) else float(value))
@@ -253,9 +285,10 @@ class Method(nn.Module):
         pass
 
     def predict(self, images: Tensor) -> Tensor:
-        """(B, C) probabilities of the true class; or (K, B, C) for K classifiers whose accuracies are averaged.
+        """Return the (B, C) probabilities of the true class.
 
-        A row that is negative or does not sum to 1 is an error. One that is not finite ends the run as diverged.
+        To report the mean accuracy of K classifiers, return the shape (K, B, C). It is an error if a row has a negative
+        value or does not sum to 1. If a value is not finite, the run ends and is marked as diverged.
         """
         return torch.stack([network(images).softmax(1) for network in self.networks]).mean(0)
 
@@ -264,13 +297,16 @@ class Method(nn.Module):
         return None
 
     def predict_noisy(self, images: Tensor) -> Tensor:
-        """What is scored against noisy validation labels."""
+        """Return the probabilities of the given label, which are scored against noisy validation labels."""
         matrix = self.transition()
         return self.predict(images) if matrix is None else self.predict(images) @ matrix
 
 
 def resolve_settings(method: type[Method], settings: Any, classes: int) -> Any:
-    """`method.resolve`, refused unless its result is final: a key holds that result, and training resolves it again."""
+    """Call `method.resolve`, and raise an error if a second call would change the result.
+
+    The cache key holds the first result, and training resolves it again, so the two must agree.
+    """
     once = method.resolve(settings, classes)
     if not isinstance(once, typed.Settings):
         raise NoisylabError(f"{method.__name__}.resolve must return settings, and returns {once!r}")

@@ -6,11 +6,14 @@ from torch import Tensor, nn
 from noisylab.errors import NoisylabError
 
 PATIENCE = 10
-"""How many times over a table may be written before a missing `commit` is an error."""
+"""After this many epochs' worth of writes without any `commit`, `write` raises an error."""
 
 
 class SampleTable(nn.Module):
-    """Rows start at zero. What is written, which is never all zero, takes effect with `commit` at the epoch's end.
+    """A (samples, classes) table of state, such as a running mean of each sample's predictions.
+
+    Read the rows from `values`, which starts at zero, and update them with `write`. The updates appear in `values` only
+    when you call `commit`, so call it in `end_epoch`. A written row that is all zero is ignored.
 
     A compiled backward pass may read a buffer again after the loss has overwritten it, and then gives a wrong gradient
     with no error. That is why the writes go to a second table.
@@ -28,6 +31,7 @@ class SampleTable(nn.Module):
         self.register_buffer("pending", torch.zeros(samples, classes), persistent=False)
 
     def write(self, index: Tensor, rows: Tensor) -> None:
+        """Store new (B, C) rows for the samples in `index`. They take effect at the next `commit`."""
         self.pending.index_put_((index,), rows.detach())
         if not (torch.compiler.is_compiling() or self.expects_commit):
             self._written += len(index)
@@ -38,6 +42,7 @@ class SampleTable(nn.Module):
                 )
 
     def commit(self) -> None:
+        """Move the rows that were written since the last call into `values`."""
         self.expects_commit = True
         torch.where(self.pending.any(1, keepdim=True), self.pending, self.values, out=self.values)
         self.pending.zero_()

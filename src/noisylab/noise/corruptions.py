@@ -29,8 +29,17 @@ def corrupt(
 ) -> np.ndarray:
     """Corrupt uint8 (N, H, W, C) images, grey or RGB, into a new array of the same shape and type.
 
-    `samples` holds each image's number in its dataset. An image's result depends on that number and on `seed`,
-    never on its place in the batch or on the other images.
+    Args:
+        images: The images to corrupt.
+        name: The corruption, such as "fog".
+        severity: The strength, from 1 to 5.
+        constants: The image size whose published strengths to use: 32, 64 or 224. `constants_for` chooses one.
+        seed: The random seed.
+        samples: Each image's position in its dataset. An image's result depends on this and on `seed`, but never on
+            its place in the batch or on the other images.
+
+    Example:
+        foggy = corrupt(images, "fog", 3, constants=32, seed=0, samples=np.arange(len(images)))
     """
     if seed < 0:
         raise NoisylabError(f"a seed must be 0 or more, not {seed}")
@@ -40,7 +49,10 @@ def corrupt(
 def corrupt_test_images(
     images: np.ndarray, name: str, severity: int, *, constants: int, samples: np.ndarray
 ) -> np.ndarray:
-    """As `corrupt`, but the same for every run, and with draws that no training image and no other test set has."""
+    """Corrupt test images, with the arguments of `corrupt` but no seed.
+
+    Every run gets the same result. The random numbers are independent of those of training images and other test sets.
+    """
     draws = partial(generator, severity, Stream.TEST_CORRUPTION, zlib.crc32(name.encode()))
     return _corrupt(images, name, severity, constants, samples, draws)
 
@@ -80,12 +92,15 @@ def _corrupt(
 
 
 def constants_for(side: int) -> int:
-    """The size whose constants suit images of this side: the nearest, and the smaller of two equally near."""
+    """Return whichever of 32, 64 and 224 is nearest to the images' side. A tie goes to the smaller size."""
     return min(SIZES, key=lambda size: abs(size - side))
 
 
 def choose_corruptions(count: int, rate: float, names: Sequence[str], rng: np.random.Generator) -> np.ndarray:
-    """For each of `count` samples an index into `names`, or -1 to stay clean. Exactly round(rate * count) get one."""
+    """Choose exactly round(rate * count) samples to corrupt.
+
+    The result holds an index into `names` for each chosen sample, and -1 for each sample that stays clean.
+    """
     choices = np.full(count, -1, np.int64)
     chosen = rng.permutation(count)[: round(rate * count)]
     choices[chosen] = rng.integers(len(names), size=len(chosen))

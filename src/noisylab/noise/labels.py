@@ -30,11 +30,24 @@ def add_label_noise(
     images: np.ndarray | None = None,
     eligible: np.ndarray | None = None,
 ) -> NoisyLabels:
-    """Move some of the (N,) labels to another class.
+    """Change some of the labels to another class.
 
-    Symmetric, randmat and pair noise flip exactly round(rate * N) labels, and classmap noise that share of the samples
-    whose class `class_map` moves. Instance noise needs the uint8 (N, H, W, C) `images` and flips about rate * N.
-    With the boolean mask `eligible`, as many labels flip, but only those of eligible samples.
+    Args:
+        kind: "symmetric", "randmat", "pair", "classmap" or "instance".
+        rate: The share of labels to flip. Symmetric, randmat and pair noise flip exactly round(rate * N) labels, and
+            instance noise about as many. Classmap noise flips this share of the classes that `class_map` moves.
+        labels: The (N,) true labels. The array is not changed.
+        class_count: The number of classes.
+        rng: The source of randomness.
+        class_map: For classmap noise, the class to which each class's labels flip.
+        images: For instance noise, the uint8 images of shape (N, H, W, C).
+        eligible: A boolean mask of the samples that may flip. It does not change how many labels flip.
+
+    Returns:
+        The noisy labels, and the transition matrix that made them.
+
+    Example:
+        noisy, matrix = add_label_noise("symmetric", 0.2, labels, 10, np.random.default_rng(0))
     """
     if kind not in KINDS:
         raise NoisylabError(f"unknown label noise '{kind}'. {suggest(kind, KINDS)}")
@@ -62,7 +75,10 @@ def add_label_noise(
 
 
 def realised_matrix(true: np.ndarray, given: np.ndarray, class_count: int) -> np.ndarray:
-    """The share of each true class that was given each label. A class with no samples has its identity row."""
+    """Return the (C, C) matrix whose entry [i, j] is the share of true class i that was given label j.
+
+    A class with no samples gets a 1 on the diagonal.
+    """
     true, given = _checked_labels(true, class_count), _checked_labels(given, class_count)
     if true.shape != given.shape:
         raise NoisylabError(f"there are {len(true)} true labels but {len(given)} given ones")
@@ -72,7 +88,7 @@ def realised_matrix(true: np.ndarray, given: np.ndarray, class_count: int) -> np
 
 
 def matrix_error(estimate: np.ndarray, true: np.ndarray) -> float:
-    """The summed absolute difference over the sum of the true matrix: from 0 to 2 for stochastic matrices."""
+    """Return sum(|estimate - true|) / sum(|true|). For transition matrices, it lies between 0 and 2."""
     if np.shape(estimate) != np.shape(true):
         raise NoisylabError(f"cannot compare a matrix of shape {np.shape(estimate)} with one of {np.shape(true)}")
     return float(np.abs(np.subtract(estimate, true, dtype=float)).sum() / np.abs(true).sum())

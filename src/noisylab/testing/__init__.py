@@ -1,4 +1,4 @@
-"""The contract tests that the library's own methods pass, for use on yours."""
+"""Test your own method with the checks that every built-in method passes."""
 
 from functools import partial
 from typing import Any
@@ -13,7 +13,20 @@ __all__ = ["check_method"]
 
 
 def check_method(method: type[Method], **settings: Any) -> None:
-    """Train the method on tiny tasks through the real loop. Raises AssertionError at the first broken promise."""
+    """Train a method on tiny tasks in the real training loop, and raise AssertionError at the first failed check.
+
+    The method must learn an easy task, give the same result twice from one seed, resume exactly from a checkpoint, stay
+    finite on awkward batches, train on streamed data, and not depend on the test labels. Its loss must also be fit for
+    `torch.compile` and for a GPU. The GPU is simulated, so you do not need one.
+
+    Args:
+        method: Your subclass of `Method`.
+        **settings: Values for the method's settings, in place of the defaults.
+
+    Example:
+        def test_my_method():
+            check_method(MyMethod)
+    """
     try:
         check_class(method)
         for check in CHECKS:
