@@ -7,7 +7,7 @@ default-resources:
   mem_mb: 4000
 set-resources:
   train: # Cores, memory and time follow from the recipe.
-    gpu: 1 # A run fails if PyTorch cannot use the card. On a cluster without GPUs, set 0.
+    gpu: 1 # A run fails if PyTorch cannot use the GPU. On a cluster without GPUs, set 0.
     # gres: "gpu:h100:1" # Where your cluster wants this form. It replaces `gpu`.
 jobs: 50
 retries: 5 # A job that is cancelled, runs out of time or loses its node resumes from its checkpoint, this many times.

@@ -280,7 +280,7 @@ def test_views_differ_by_noise_of_the_asked_deviation():
         ({"network": "small_cnn"}, "the network is linear or mlp"),
         ({"features": "resnet18"}, r"recipes\.cycle\.features: 'resnet18' is not a pretrained .* \./FOLDER"),
         ({"features": "./absent"}, "the backbone ./absent is not a folder"),
-        ({"features": "profiles/slurm"}, r"For the folder, write \./profiles/slurm"),
+        ({"features": "profiles/slurm"}, r"To use the folder, write \./profiles/slurm"),
         ({"weights": "w.safetensors"}, "brings its own weights"),
     ],
 )

@@ -103,7 +103,7 @@ def test_a_function_that_returns_other_data_each_time_stores_nothing(bench):
         ({"a": {"base": "b"}, "b": {"base": "a"}}, "a -> b -> a"),
         ({"cifar10": {"base": "cifar100"}}, "Give the variant a name of its own"),
         ({"tail": {"base": "cifar10", "imbalance": 0.01}}, "datasets.tail.imbalance: 0.01 should be greater"),
-        ({"tail": {"base": "clothing1m", "share": True}}, "forbid passing it on"),
+        ({"tail": {"base": "clothing1m", "share": True}}, "forbid sharing it"),
     ],
 )
 def test_mistakes_in_params(bench, datasets, message):

@@ -100,8 +100,8 @@ def test_a_run_without_predictions_is_due_only_for_a_table_that_shows_them(weigh
     assert float(lab.rows()[0]["seconds"]) == json.loads(provenance)["seconds"]
     assert not load_runs(lab.root).has_predictions[0]
 
-    reason = "it trains again" if weights == "none" else "its weights give them"
-    assert f"a column needs its test predictions, which it was stored without, so {reason}" in "".join(
+    reason = "it trains again" if weights == "none" else "they are computed from its weights"
+    assert f"a column needs test predictions that this run did not store, so {reason}" in "".join(
         describe(WorkspaceState(lab.plan()), "more", every_run=True)
     )
     if weights == "misleading":

@@ -67,7 +67,7 @@ def test_a_model_with_a_plugged_network_predicts_only_with_the_code_that_trained
     test = lab.shards(job, split="test")
     images = [Image.fromarray(image[..., 0]) for image in test.array()]
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(NoisylabError, match="'tiny' is a plug-in's, and no params"):
+    with pytest.raises(NoisylabError, match="'tiny' comes from a plug-in, but no params"):
         photos.predict(tmp_path / "model", images, quiet=True)
     monkeypatch.chdir(lab.root)
     found = photos.predict(tmp_path / "model", images, probabilities=True, quiet=True)

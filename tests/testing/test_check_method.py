@@ -134,7 +134,7 @@ def step_checks(method):
     ("method", "cure", "line"),
     [
         (Attribute, "`self.weights` is a plain attribute on the CPU: use register_buffer", "weight=self.weights"),
-        (PlainList, "`self.heads[0]` is no submodule", "self.heads[0]("),
+        (PlainList, "`self.heads[0]` is not a submodule", "self.heads[0]("),
         (TaskLabels, "`task.labels` stays on the CPU", "self.task.labels[batch.index]"),
         (Scatter, "shape (16, 4) lies on the CPU: make it with device=", "scatter_"),
         (Sum, "shape () lies on the CPU", "total +="),

@@ -84,7 +84,7 @@ def test_a_method_with_no_scored_epoch_is_refused_before_training(stages):
         def stages(self):
             return stages
 
-    with pytest.raises(NoisylabError, match=r"Unscored\.stages must give a stage that is scored"):
+    with pytest.raises(NoisylabError, match=r"Unscored\.stages must return at least one scored stage"):
         trainer_for(Unscored)
 
 

@@ -67,7 +67,7 @@ class Overwriting(METHODS["ce"]):
         (Unseeded, "one seed"),
         (Forgetful, "resumed"),
         (Fragile, "identical"),
-        (Indexing, "mask, do not"),
+        (Indexing, "mask instead of indexing"),
     ],
 )
 def test_each_kind_of_fault_is_caught(method, message):

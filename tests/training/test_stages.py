@@ -52,7 +52,7 @@ def test_leaving_the_body_out_of_a_stage_equals_freezing_it():
 
 
 def test_parameters_that_thaw_within_a_stage_stop_the_run():
-    with pytest.raises(NoisylabError, match=r"thaws 'networks\.0\..* after the stage 'train' has begun"):
+    with pytest.raises(NoisylabError, match=r"unfreezes 'networks\.0\..* after the stage 'train' has begun"):
         trainer_for(Thawing).run()
 
 

@@ -19,7 +19,8 @@ def test_snakemake_keeps_an_edited_result_that_it_must_make_again(lab, built):
     (results / "t.tex").write_text(edited)
     write(results / "edited" / "t.tex", "an earlier edit")
     write(results / "t.png", "my own plot")
-    assert "results/t.tex is not as noisylab wrote it, so it was moved to results/edited/t-2.tex" in lab.snakemake()
+    said = lab.snakemake()
+    assert "results/t.tex was edited or not written by noisylab, so it was moved to results/edited/t-2.tex" in said
     kept = {file.name: file.read_text() for file in (results / "edited").iterdir()}
     assert kept == {"t.tex": "an earlier edit", "t-2.tex": edited} and (results / "t.png").read_text() == "my own plot"
     assert (results / "t.tex").read_bytes() == (built.root / "results" / "t.tex").read_bytes()

@@ -19,7 +19,7 @@ def lineage(name: str, given: Mapping[str, DatasetParams]) -> tuple[str, Dataset
     while (base := given.get(visited[-1], DatasetParams()).base) is not None:
         if base in visited:
             circle = " -> ".join([*visited, base])
-            raise params_error(f"datasets.{visited[-1]}.base", f"the bases run in a circle: {circle}")
+            raise params_error(f"datasets.{visited[-1]}.base", f"the `base` settings form a cycle: {circle}")
         visited.append(base)
         params = given.get(base, DatasetParams()).model_copy(update=params.model_dump(exclude_unset=True))
     return visited[-1], params
@@ -58,7 +58,7 @@ class Datasets:
             whose = "built in" if name in SOURCES else "a plug-in's"
             raise params_error(f"datasets.{name}.{key}", f"'{name}' is {whose}. Give {what} a name of its own.")
         if given.kind and given.base:
-            raise params_error(f"datasets.{name}.kind", "a variant has the kind of its `base`")
+            raise params_error(f"datasets.{name}.kind", "a variant has the kind of its `base`, so remove this")
         if name not in known and not (given.kind or given.base):
             hint = f"{suggest(name, known)} Your own images need `kind: folder`."
             raise params_error(f"datasets.{name}", f"unknown dataset '{name}'. {hint}")
@@ -81,7 +81,7 @@ class Datasets:
         if given.kind and not given.path:
             raise params_error(f"datasets.{name}", "'path' is missing")
         if given.share and source.private and root in SOURCES:
-            raise params_error(f"datasets.{name}.share", f"the terms of {source.label} forbid passing it on")
+            raise params_error(f"datasets.{name}.share", f"the terms of {source.label} forbid sharing it")
         if given.backbone and not given.kind:
             problem = "this is for auditing a `kind: folder` dataset. A table takes its recipe's `features`."
             raise params_error(f"datasets.{name}.backbone", problem)
@@ -103,7 +103,9 @@ class Datasets:
         if not self.settings(name)[0].set_aside and self.root(other) == self.root(name):
             raise params_error(where, f"{other} has the classes of {name} itself. To set some aside, give their count.")
         if self.is_shared(name) and not self.is_shared(other):
-            raise params_error(where, f"{other} is private, and its images would be passed on in the shards of {name}")
+            raise params_error(
+                where, f"{other} is private, and its images would be shared through the shards of {name}"
+            )
 
     def outliers(self, name: str) -> str | None:
         """The dataset that open-set noise draws from: another, or this one if it sets classes aside."""

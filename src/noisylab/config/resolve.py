@@ -45,7 +45,9 @@ def _chain(section: str, name: str, given: Mapping[str, Any], known: Collection[
             hint = suggest(base, [*known, *(other for other in given if other != name)])
             raise params_error(f"{section}.{name}.base", f"unknown {section[:-1]} '{base}'. {hint}")
         if base in visited:
-            raise params_error(f"{section}.{name}.base", f"the bases run in a circle: {' -> '.join([*visited, base])}")
+            raise params_error(
+                f"{section}.{name}.base", f"the `base` settings form a cycle: {' -> '.join([*visited, base])}"
+            )
         name = base
     raise params_error(f"{section}.{visited[0]}.base", f"the chain of bases is longer than the limit of {MAX_BASES}")
 

@@ -30,7 +30,7 @@ def own_network(workspace: Workspace, recipe: Recipe, trained_with: str) -> Defi
     plugged = Plugged(import_plugins(workspace, plugins))
     if (unit := plugged.network_unit(recipe)) is None:
         raise NoisylabError(
-            f"the network '{recipe.network}' is a plug-in's, and no {PARAMS} in {workspace.root} lists one that has it."
+            f"the network '{recipe.network}' comes from a plug-in, but no {PARAMS} in {workspace.root} lists it."
             " Run this in its workspace, or export it there as FILE.onnx, which needs no code."
         )
     now = Code(find_roots(workspace, plugins)).fingerprint(unit)

@@ -47,7 +47,7 @@ class LoadedModules:
                 file = inspect.getattr_static(module, "__file__", None)  # leaves a lazy module unloaded
                 if isinstance(file, str) and self._is_unkeyed(Path(file)):
                     raise NoisylabError(
-                        f"{self._unit} loads {file}, which its key does not cover, so an edit would rerun nothing."
+                        f"{self._unit} loads {file}, which noisylab cannot track, so an edit would rerun nothing."
                         " Load it with an `import` statement that works from the plug-in's folder,"
                         " or, if it is part of an installed package, list that package under `plugins` too."
                     )

@@ -16,5 +16,5 @@ def find_reader(workspace: Workspace, reader_id: str, plugins: Sequence[str] = (
     if not unit:
         return reader
     if (definition := import_definition(workspace, plugins, [unit], "dataset")) is None:
-        raise NoisylabError(f"{unit} has gone since this job was planned. Run the same command again.")
+        raise NoisylabError(f"{unit} was removed after this job was planned. Run the same command again.")
     return reader.Reader(definition)

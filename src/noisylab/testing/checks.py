@@ -32,7 +32,7 @@ def _require(condition: object, problem: str) -> None:
 def finished(trainer: Trainer, case: str = "an easy task") -> Trainer:
     trainer.run()
     status = trainer.results()[0]["status"]
-    _require(status == "done", f"on {case}, the run ends so: {'; '.join(trainer.progress.warnings)}")
+    _require(status == "done", f"on {case}, the run does not finish: {'; '.join(trainer.progress.warnings)}")
     return trainer
 
 
@@ -52,7 +52,7 @@ def is_deterministic(make: Make) -> None:
 
 
 def resumes(make: Make) -> None:
-    problem = "a resumed run differs from a whole one: keep what outlives an epoch in a buffer, parameter or submodule"
+    problem = "a resumed run differs from an uninterrupted one: keep state in a buffer, parameter or submodule"
     whole = finished(make())
     with tempfile.TemporaryDirectory() as folder:
         checkpoint = Path(folder) / "checkpoint"

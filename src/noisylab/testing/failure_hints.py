@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from noisylab.methods.contract import Method
 from noisylab.testing.simulated_cuda import DeviceError, HostRead, NumpyError
 
-MASK = "which makes a GPU wait: mask, do not index, and keep values in tensors"
+MASK = "which makes a GPU wait: multiply by a mask instead of indexing with it, and keep values in tensors"
 _TESTING = Path(__file__).parent
 _NEVER_AT_FAULT = (_TESTING, Path(torch.__file__).parent, Path(np.__file__).parent, Path(contextlib.__file__))
 
@@ -49,7 +49,7 @@ def _cures(method: Method) -> Iterator[tuple[Tensor | None, str]]:
         for name, value in (held for key in plain for held in _held(f"{path}.{key}", vars(module)[key])):
             if isinstance(value, nn.Module):
                 for tensor in value.state_dict().values():
-                    yield tensor, f"`{name}` is no submodule, so it stays on the CPU: put it in an nn.ModuleList"
+                    yield tensor, f"`{name}` is not a submodule, so it stays on the CPU: put it in an nn.ModuleList"
             else:
                 yield value, f"`{name}` is a plain attribute on the CPU: use register_buffer, and write it with copy_"
 

@@ -107,7 +107,7 @@ class Trainer:
             self.methods.append(method(settings, replace(task, step=self._steps[member])).to(self.device))
         self.schedule = [(stage, index) for stage in self.methods[0].stages() for index in range(stage.epochs)]
         if not any(stage.scored for stage, _ in self.schedule):
-            raise NoisylabError(f"{method.__name__}.stages must give a stage that is scored and has an epoch or more")
+            raise NoisylabError(f"{method.__name__}.stages must return at least one scored stage with an epoch")
         self.progress = Progress()
         self.keeps_selected = False
         self.selected: dict[str, Tensor] = {}

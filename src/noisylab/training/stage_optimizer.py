@@ -43,8 +43,8 @@ class StageOptimizer(Optimizer):
         unused = {key: one for key, one in method.named_parameters() if self.drops_gradient(one)}
         if thawed := [key for key, one in unused.items() if one in self.listed]:
             raise NoisylabError(
-                f"{name} thaws {abbreviate(thawed)} after the stage '{self._stage}' has begun, which is too late to be"
-                " trained. Choose what a stage trains in `groups`, and begin a new stage where that changes."
+                f"{name} unfreezes {abbreviate(thawed)} after the stage '{self._stage}' has begun, which is too late to"
+                " be trained. Choose what a stage trains in `groups`, and begin a new stage where that changes."
             )
         if late := [key for key, one in unused.items() if one not in self._at_start]:
             raise NoisylabError(

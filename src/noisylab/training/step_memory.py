@@ -145,7 +145,7 @@ class StepMemory:
             recomputed += [block for one, share in learning.items() if share > PLAIN_SHARE for block in blocks(one)]
         if (how := "with its activations computed twice" if recomputed else "uncompiled") not in self._said:
             self._said.add(how)
-            log.info("a step may need %.1f GB, so on this card it runs %s", sum(shares) * self._capacity / 1e9, how)
+            log.info("a step may need %.1f GB, so on this GPU it runs %s", sum(shares) * self._capacity / 1e9, how)
         with recomputing(recomputed):
             yield False
 
@@ -154,5 +154,5 @@ def _bytes_or_zero(network: nn.Module, images: Tensor) -> int:
     try:
         return activation_bytes(network, images)
     except Exception as error:  # A method may feed a network of its own with something other than the images.
-        log.info("a network's memory cannot be measured, so it is taken to fit: %s", str(error).partition("\n")[0])
+        log.info("a network's memory cannot be measured, so it is assumed to fit: %s", str(error).partition("\n")[0])
         return 0

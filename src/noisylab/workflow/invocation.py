@@ -207,7 +207,7 @@ class Invocation:
                 self.survey.forced.add(self.job(file.rpartition("/")[0]).path)
         if self._workflow.dag_settings.forceall or {rule.name for rule in dag.forcerules} & set(DATA_RULES):
             say(
-                "finished runs and shards are kept, since their keys say that they are up to date. To train again, use"
+                "finished runs and shards are kept, since they are up to date. To train again, use"
                 " `--forcerun train` or `--forcerun RUN_FOLDER`. To write shards again, delete their folder first."
             )
 

@@ -96,10 +96,10 @@ def test_the_listed_flags_pick_each_of_several_runs(picked, line, count):
         ("t", "and 24 more, which differ in\n    --noise: '0.2y', 'pair-0.4'\n    --method: 'ce', 'gce', 'dyr'"),
         ("t --method gec", "t has no run whose method is 'gec'. It has 'ce', 'gce', 'dyr'. Did you mean 'gce'?"),
         ("t --noise pair", "Did you mean 'pair-0.4'?"),
-        ("t --seed 7", "whose seed is '7'. The nearest first, it has '1', '0'."),
+        ("t --seed 7", "whose seed is '7'. Its values, starting with the nearest, are '1', '0'."),
         (
             "t --method gce --set q=0.6",
-            "t with --method gce has no run whose q is '0.6'. The nearest first, it has '0.7'",
+            "t with --method gce has no run whose q is '0.6'. Its values, starting with the nearest, are '0.7'",
         ),
         ("t --set 'lr=[{'", "has no run whose lr is '[{'"),
         ("t --method ce --set q=0.3", "t with --method ce does not vary q."),
@@ -144,7 +144,7 @@ def test_a_breakpoint_stops_a_run_that_is_due_and_one_that_is_finished(tmp_path)
         return done.stdout + done.stderr
 
     output = run("p epoch.index * 4242\nquit\n", 1)
-    assert "(Pdb) 4242" in output and "is due" in output and " left" in output
+    assert "(Pdb) 4242" in output and "will be trained and stored as" in output and " left" in output
     assert "stopped after epoch 1 of 2" in lab.run("noisylab", "status")
     assert "resumed after epoch 1" in run("continue\n")
     assert "1 done" in lab.run("noisylab", "status") and "stops" in (lab.root / "code.lock").read_text()

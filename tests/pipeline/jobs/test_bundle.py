@@ -39,7 +39,7 @@ def test_a_bundle_goes_on_after_streamed_runs_and_tries_first_those_that_have_ha
     log.touch()  # As if an earlier try had got no further than the first run.
     output = lab.run("noisylab", "bundle", "bundle.json", ok=False)
     assert output.index("ce seed 0") < output.index("ValueError") and "1 of the 3 runs in this job failed" in output
-    assert "ValueError: planted" in output and output.count("The bundle goes on") == 1
+    assert "ValueError: planted" in output and output.count("The other runs of this job continue") == 1
     assert lab.newly_trained() == ["ce/seed0", "holding/seed0"]
 
 

@@ -140,7 +140,7 @@ def test_a_method_that_its_weights_do_not_hold_is_refused(spoiling):
         PLUGIN.replace("start_epoch", "end_epoch").replace("epoch.index >= 3", "True")
     )
     spoiling.edit(asking(TESTS))
-    with pytest.raises(NoisylabError, match="predicts by something that its weights do not hold"):
+    with pytest.raises(NoisylabError, match="depend on state that is not saved with its weights"):
         train_here(spoiling)
 
 

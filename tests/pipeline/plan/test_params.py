@@ -39,7 +39,7 @@ def table(extra="", **keys):
         ("methods: {confidence_lm: {label_threshold: atuo}}", ["label_threshold", "Did you mean 'auto'?"]),
         ("methods: {confidence_ml: {image_fraction: 0.1}}", ["methods.confidence_ml", "Did you mean 'confidence_"]),
         ("methods: {mine: {base: gcee}}", ["methods.mine.base", "'gce'"]),
-        ("methods: {a: {base: b}, b: {base: a}}", ["circle", "a -> b -> a"]),
+        ("methods: {a: {base: b}, b: {base: a}}", ["form a cycle", "a -> b -> a"]),
         ("methods: {gce: {base: ce}}", ["methods.gce.base", "built in"]),
         ("methods: {t_back: {targets: hard}}", ["methods.t_back", "soft"]),
         ("methods: {gce: 0.5}", ["methods.gce", "expected keys with values"]),

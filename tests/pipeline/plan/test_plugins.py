@@ -118,7 +118,7 @@ def test_two_plugins_with_helpers_of_one_name_are_refused(keys, write, tmp_path)
     write({"theirs/own_b.py": "from own_losses import V"})
     with pytest.raises(NoisylabError) as caught:
         keys("ours/own_a.py, theirs/own_b.py")
-    assert f"takes {tmp_path}/ours/own_losses.py, and not {tmp_path}/theirs/own_losses.py" in str(caught.value)
+    assert f"loads {tmp_path}/ours/own_losses.py instead of {tmp_path}/theirs/own_losses.py" in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_training_refuses_a_helper_that_is_not_in_the_key(plan_of, write, tmp_pa
 
     write({"own_method.py": text, "own_helper.py": "", "lib/own_deep.py": ""})
     for _ in range(2):  # Nothing that the first try left lets the second pass.
-        with pytest.raises(NoisylabError, match=r"own_(helper|deep)\.py, which its key does not cover"):
+        with pytest.raises(NoisylabError, match=r"own_(helper|deep)\.py, which noisylab cannot track"):
             train()
     assert not list(tmp_path.glob("runs/**/summary.json"))
     write({"own_method.py": METHOD.format("import importlib, own_helper") + LATE})

@@ -28,7 +28,7 @@ def declare_neutral(plan: Plan, name: str, earlier: str | None) -> str:
     unit = next((unit for unit in edited if name in (unit, short_id(unit))), None)
     if unit is None:
         raise NoisylabError(
-            f"no finished run was made with other code of '{name}'. {suggest(name, map(short_id, edited))}"
+            f"no finished run was made with an earlier version of '{name}'. {suggest(name, map(short_id, edited))}"
         )
     if earlier not in (None, *edited[unit]):
         raise NoisylabError(f"no finished run was made with {name} at {earlier}. {suggest(earlier, edited[unit])}")

@@ -34,7 +34,7 @@ def train_in_foreground(workspace: Workspace, table: str, choice: Choice) -> NoR
     if finished:
         say(f"{run.title} is finished, so it trains again in a scratch folder. {run.path} stays as it is.")
     else:
-        say(f"{run.title} is due, and will be stored as {run.path}.")
+        say(f"{run.title} has no up-to-date result, so it will be trained and stored as {run.path}.")
     for needed in survey.due.values():
         if subprocess.run(foreground_command(needed.path)).returncode:
             raise NoisylabError(f"the run's input, {needed.title}, failed. See {workspace.log(needed.path)}.")

@@ -64,7 +64,7 @@ def _nearest(wanted: str, offered: Iterable[str]) -> str:
     texts, number = list(dict.fromkeys(offered)), _value(wanted)
     if all(isinstance(_value(text), int | float) for text in (wanted, *texts)):
         texts.sort(key=lambda text: abs(_value(text) - number))
-        return f"The nearest first, it has {abbreviate(texts, VALUES_LISTED)}."
+        return f"Its values, starting with the nearest, are {abbreviate(texts, VALUES_LISTED)}."
     hint = suggest(wanted, texts)
     return f"It has {abbreviate(texts, VALUES_LISTED)}." + (f" {hint}" if hint.startswith("Did") else "")
 

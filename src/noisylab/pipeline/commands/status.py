@@ -76,8 +76,12 @@ def why_due(survey: WorkspaceState, job: TrainJob) -> str:
     if survey.find(job).damage:
         return "it is damaged"
     if (folder := survey.find(job).folder) and lacks_predictions(folder, job):
-        how = "its weights give them" if (workspace.root / job.path / artefacts.WEIGHTS).exists() else "it trains again"
-        return f"a column needs its test predictions, which it was stored without, so {how}"
+        how = (
+            "they are computed from its weights"
+            if (workspace.root / job.path / artefacts.WEIGHTS).exists()
+            else "it trains again"
+        )
+        return f"a column needs test predictions that this run did not store, so {how}"
     if (folder := survey.find(job).folder) and job.lacks_tests(folder):
         has_weights = (folder / artefacts.WEIGHTS).exists()
         return "corrupted test sets are asked for" + ", and it kept no weights to evaluate" * (not has_weights)

@@ -60,6 +60,10 @@ def run_bundle(bundle: Bundle, workspace: Workspace, train: Callable[[Path, str]
         process.join()
         if process.exitcode:
             failed += 1
-            print(f"{path} ended with status {process.exitcode}. The bundle goes on.", file=sys.stderr, flush=True)
+            print(
+                f"{path} ended with status {process.exitcode}. The other runs of this job continue.",
+                file=sys.stderr,
+                flush=True,
+            )
     if failed:
         raise NoisylabError(f"{failed} of the {len(runs)} runs in this job failed. The others are stored.")

@@ -54,7 +54,7 @@ class Sources:
         if importer in candidates and not same_file(candidates[importer], imported):
             taken = imported or source_of(module.partition(".")[0]) or "a module of its own"
             raise NoisylabError(
-                f"plugins: for `import {module}` Python takes {taken}, and not {candidates[importer]}."
+                f"plugins: for `import {module}` Python loads {taken} instead of {candidates[importer]}."
                 " Rename your module."
             )
         return next(((root, path) for root, path in candidates.items() if same_file(path, imported)), None)

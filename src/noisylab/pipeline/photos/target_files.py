@@ -53,7 +53,7 @@ def set_aside_edits(folder: Path, files: CommandFiles, reporter: Reporter, new: 
                 file.unlink()
             elif file.is_symlink() or file.exists():
                 moved = move_into(folder / EDITED, file)
-                reporter.say(f"{file} is not as noisylab wrote it, so it was moved to {moved}.")
+                reporter.say(f"{file} was edited or not written by noisylab, so it was moved to {moved}.")
 
 
 def write_target(workspace: Workspace, target: PhotoTarget, result: Path, reporter: Reporter) -> None:

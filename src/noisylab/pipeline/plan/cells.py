@@ -81,7 +81,7 @@ class Expander:
                     # `1e-3` beside `0.001` is one cell.
                     cells.setdefault(json.dumps([dataset, noise, method, cell["varied_settings"]]), cell)
         if not cells:
-            raise params_error(f"{self.where}.skip", "no cell is left")
+            raise params_error(f"{self.where}.skip", "this skips every cell of the table")
         return list(cells.values())
 
     def _check_names(self) -> None:
@@ -163,7 +163,7 @@ class Expander:
         except NoisylabError as error:
             if not preset.by_authors:
                 raise
-            hint = f"In {self.where}, your keys are laid over the authors' recipe of {method}."
+            hint = f"In {self.where}, your settings override those of the authors' recipe of {method}."
             raise NoisylabError(f"{str(error).rstrip('.')}. {hint}") from None
 
     def _as_published(self, which: tuple[str, str, str, str], preset: PresetValues) -> bool:

@@ -89,7 +89,7 @@ class WorkspaceState:
             for line in lines:
                 say(f"{name}: {line}")
         for found in dict.fromkeys(found for found in self._found.values() if found.damage):
-            say(f"{found.damage}. {'Its second copy stands in' if found.folder else 'The run counts as missing'}.")
+            say(f"{found.damage}. {'Its other stored copy is used' if found.folder else 'The run counts as missing'}.")
 
 
 def say(message: str) -> None:

@@ -223,7 +223,7 @@ class Graph:
             digest = content.digest
         else:
             if self.workspace.locate(backbone).is_dir():
-                raise NoisylabError(f"`features: {backbone}` would be fetched. For the folder, write ./{backbone}.")
+                raise NoisylabError(f"`features: {backbone}` means a download. To use the folder, write ./{backbone}.")
             fetched = self._once(self._backbone, backbone)
         given, corrupted = self.params, images.kind != "pack"
         resources = features_resources(data.samples, data.side, self._execution)

@@ -79,7 +79,7 @@ class DataLock(Lock):
                 raise
             if present := [path for path in (*paths.values(), *siblings) if _is_present(self._locate(path))]:
                 raise NoisylabError(
-                    f"{error} {self.path.name} stands in only where all of a dataset's files are absent,"
+                    f"{error} {self.path.name} is used only if all of a dataset's files are absent,"
                     f" and {present[0]} is here."
                 ) from None
             return Content(entry["digest"], entry["partial"]), str(error)

@@ -88,5 +88,7 @@ def set_aside_edits(workspace: Workspace, name: str, outputs: Iterable[str]) -> 
             digest = digest_file(file)
             if written is None or (file != stamp and digest != written.get(relative.as_posix())):
                 new = move_into(folder / EDITED / relative.parent, file).relative_to(workspace.root)
-                messages.append(f"{RESULTS}/{relative} is not as noisylab wrote it, so it was moved to {new}.")
+                messages.append(
+                    f"{RESULTS}/{relative} was edited or not written by noisylab, so it was moved to {new}."
+                )
     return messages

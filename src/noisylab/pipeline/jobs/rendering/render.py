@@ -29,7 +29,9 @@ def _whole_runs(context: Context[RenderJob]) -> dict[str, str]:
     for path in stamps.run_paths(context.job):
         folder, digest, damage = runs.find(path)
         if damage:
-            log.warning("%s. %s", damage, "Its second copy replaces it." if folder else "The run counts as missing.")
+            log.warning(
+                "%s. %s", damage, "The run's other stored copy replaces it." if folder else "The run counts as missing."
+            )
         if folder:
             runs.restore(path, folder)
             digests[path] = digest

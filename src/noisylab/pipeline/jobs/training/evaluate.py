@@ -131,6 +131,6 @@ def _check_against(recorded: dict[str, float], restored: Restored) -> None:
         if abs(now - recorded[split]) > max(TOLERANCE, 100 * TOLERATED_IMAGES / len(feed)):
             raise NoisylabError(
                 f"corrupted test sets are evaluated from the run's weights, but these score {now:.2f} % on {split},"
-                f" where training recorded {recorded[split]:.2f} %. The method predicts by something that its"
-                " weights do not hold. Keep that in a buffer, or set it in `start_epoch`."
+                f" where training recorded {recorded[split]:.2f} %. The method's predictions depend on state"
+                " that is not saved with its weights. Keep that in a buffer, or set it in `start_epoch`."
             )

@@ -57,7 +57,7 @@ def add_predictions(context: Context[TrainJob], trainer: Trainer, earlier: Path)
     for name, recorded in summary["test"].items():
         accuracy = 100 * float((found[f"predictions.{name}"] == found[f"labels.{name}"]).double().mean())
         if abs(accuracy - recorded["last"]) > TOLERANCE:
-            message = "its weights give %.2f %% on %s, and it recorded %.2f %%, so it trains again for its predictions"
+            message = "the stored weights score %.2f %% on %s, but the run recorded %.2f %%, so it trains again"
             log.warning(message, accuracy, name, recorded["last"])
             return False
     for file in manifest.files:
