@@ -24,7 +24,7 @@ def test_from_photos_to_predictions(run, easy, tiny, kit, tmp_path):
     assert "Suspect labels        5\n" in run("audit", easy.root, "--out", tmp_path / "a", *flags).stdout
     trained = run("train", easy.root, "--out", tmp_path / "m", "--head-only", "--epochs", 3, *flags)
     assert "That takes about" in trained.stderr
-    assert "% by plain cross-entropy" in trained.stdout and "this shows nothing either way" in trained.stdout
+    assert "% by plain cross-entropy" in trained.stdout and "no clear difference" in trained.stdout
     assert "labelled: 95" in run("predict", tmp_path / "m", easy.root, "--out", tmp_path / "p.csv").stdout
     assert len(kit.read_csv(tmp_path / "p.csv")) == 95
 

@@ -73,7 +73,7 @@ def evaluate(
         _print_accuracies(result.fair)
     if result.rejected:
         typer.echo(f"Files not used: {len(result.rejected):,}. The reasons are in rejected.csv.")
-    typer.echo(one_line(f"Wrote {out / 'metrics.json'}. Beside it are the confusion matrix and the mistakes."))
+    typer.echo(one_line(f"Wrote {out / 'metrics.json'}. Beside it are confusion.png and mistakes.csv."))
 
 
 def print_classes(columns: Mapping[str, Mapping[str, float]]) -> None:

@@ -143,8 +143,8 @@ def audit(
     if truth := result.against_truth:
         shares = {name: f"{100 * share:.1f} %" for name, share in truth.items()}
         _print(
-            f"By {truth['images']:,} true labels, the noise rate is {shares['noise_rate']}. The flags have a precision "
-            f"of {shares.get('precision', '-')} and a recall of {shares.get('recall', '-')}."
+            f"Measured on {truth['images']:,} true labels, the noise rate is {shares['noise_rate']}. The suspect labels "
+            f"have a precision of {shares.get('precision', '-')} and a recall of {shares.get('recall', '-')}."
         )
     for line in result.changes.lines() if result.changes else ():
         _print(line)
@@ -232,7 +232,7 @@ def train(
         _print("The classes or groups are too few to hold out validation images, so the confidence is not calibrated.")
     if result.refitted:
         _print("After the validation images were scored, the model learnt from them too.")
-    _print(f"The model is in {out}, for `noisylab predict`.")
+    _print(f"Wrote the model to {out}. Use it with `noisylab predict`.")
 
 
 def predict(
@@ -258,7 +258,7 @@ def predict(
     result = api.predict(model, images, out, probabilities=probabilities, value_range=value_range, quiet=quiet)
     _print(f"Wrote {out}. Images labelled: {len(result.rows):,}.")
     if unknown := sum(bool(row.unknown) for row in result.rows):
-        _print(f"Unlike all of the model's classes: {unknown:,}.")
+        _print(f"Images marked as unknown, because they are unlike the training photos: {unknown:,}.")
     if result.rejected:
         _print(f"Files not used: {len(result.rejected):,}. The reasons are in {rejected_file(out)}.")
 
@@ -331,7 +331,7 @@ def export(
 
 
 def _verdict(points: float, low: float, high: float) -> str:
-    meaning = "it is better" if low > 0 else "it is worse" if high < 0 else "this shows nothing either way"
+    meaning = "it is better" if low > 0 else "it is worse" if high < 0 else "no clear difference"
     return f"{points:+.1f} points, 95 % interval {low:+.1f} to {high:+.1f}: {meaning}"
 
 

@@ -133,7 +133,7 @@ def test_a_helper_that_an_installed_module_hides_is_refused(keys, write, tmp_pat
     write({"own_method.py": METHOD.format(statement), helper: ""})
     with pytest.raises(NoisylabError) as caught:
         keys("own_method.py")
-    assert f"{taken}, and not {tmp_path / helper}" in str(caught.value)
+    assert f"{taken} instead of {tmp_path / helper}" in str(caught.value)
 
 
 LATE = """
