@@ -143,7 +143,7 @@ def audit(
     if truth := result.against_truth:
         shares = {name: f"{100 * share:.1f} %" for name, share in truth.items()}
         _print(
-            f"Measured on {truth['images']:,} true labels, the noise rate is {shares['noise_rate']}. The suspect labels "
+            f"Against {truth['images']:,} true labels, the noise rate is {shares['noise_rate']}. The suspect labels "
             f"have a precision of {shares.get('precision', '-')} and a recall of {shares.get('recall', '-')}."
         )
     for line in result.changes.lines() if result.changes else ():
