@@ -43,7 +43,7 @@ def _survey(targets: list[str] | None = None) -> Iterator[tuple["WorkspaceState"
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder for the new workspace.")]) -> None:
-    """Create a workspace: a folder for experiments that compare methods."""
+    """Create a workspace, a folder for comparing training methods."""
     from noisylab.pipeline.commands.init import create_workspace
 
     for warning in create_workspace(folder):
@@ -112,7 +112,7 @@ def run(
         ),
     ] = None,
 ) -> None:
-    """Train one run of a table in the foreground, where breakpoint() works.
+    """Train one run in the foreground, where breakpoint() works.
 
     A run that is missing or out of date is stored as usual. A finished run is trained again in a scratch folder, and
     its stored result does not change.
