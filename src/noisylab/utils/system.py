@@ -10,6 +10,10 @@ from pathlib import Path
 
 from noisylab.errors import NoisylabError
 
+NEEDS_WSL = (
+    "the Snakemake workflow does not run on Windows itself. Run it in WSL, which `wsl --install` sets up. "
+    "The commands audit, clean, train, evaluate, predict and export need no WSL."
+)
 _PLAIN = re.compile(r"[\w./\\:=+-]+")
 _ACTIVE_IN_DOUBLE_QUOTES = re.compile(r'["“”„$`%!]|\\$|^$')
 _SINGLE_QUOTE = re.compile("['‘’‚‛]")
@@ -59,7 +63,4 @@ def workers_would_rerun_script() -> bool:
 
 def require_workflow_support() -> None:
     if on_windows():
-        raise NoisylabError(
-            "the Snakemake workflow does not run on Windows itself. Run it in WSL, which `wsl --install` sets up. "
-            "The commands audit, clean, train, evaluate, predict and export need no WSL."
-        )
+        raise NoisylabError(NEEDS_WSL)

@@ -85,7 +85,7 @@ def filled_once(folder: Path, source: Path, fill: Callable[[Path], object]) -> N
 def extract(budget: Budget, folder: Path, keep: Callable[[str], bool] | None, encoding: str | None = None) -> list[str]:
     """Writes an archive's files into a new folder, and returns their paths. `encoding` is that of a zip's names."""
     folder.mkdir()
-    archive, written, new = budget.archive, [], NewFolder(folder)
+    archive, written, new = budget.archive, list[str](), NewFolder(folder)
     with archive.open("rb") as file:
         is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
     try:

@@ -19,6 +19,7 @@ from noisylab.pipeline.store import curves
 from noisylab.pipeline.store.bundles import Bundle
 from noisylab.pipeline.store.specs import load_job
 from noisylab.pipeline.store.workspace import Workspace
+from noisylab.utils.system import NEEDS_WSL
 
 
 def _alone(train: Callable[[Path, str], None], spec: Path, marker: str) -> NoReturn:
@@ -55,7 +56,8 @@ def run_bundle(bundle: Bundle, workspace: Workspace, train: Callable[[Path, str]
     failed = 0
     # A retry starts with the runs that have waited longest, so one that hangs cannot keep the others from their turn.
     for path, _, marker in sorted(runs, key=lambda run: _last_tried(workspace, run[0])):
-        assert sys.platform != "win32"  # The workflow has refused it.
+        if sys.platform == "win32":
+            raise NoisylabError(NEEDS_WSL)
         process = multiprocessing.get_context("fork").Process(target=_alone, args=(train, workspace.spec(path), marker))
         process.start()
         process.join()

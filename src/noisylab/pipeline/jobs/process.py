@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisylab.errors import NoisylabError
-from noisylab.utils.system import require_workflow_support
+from noisylab.utils.system import NEEDS_WSL, require_workflow_support
 
 COMPILE_CACHE, TORCHS_DEFAULT = "TORCHINDUCTOR_CACHE_DIR", "torchinductor_"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -20,7 +20,8 @@ RETAINED_BYTES = 2**28
 
 def compile_cache(parent: Path) -> Path:
     """A folder for this user on this node, even if `parent` is on a shared file system, where nodes would race."""
-    assert sys.platform != "win32"  # `prepare_process` has refused it.
+    if sys.platform == "win32":
+        raise NoisylabError(NEEDS_WSL)
     folder = parent / f"noisylab-compiled-{os.getuid()}-{platform.node()}"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():  # torch runs the code that it finds there.
