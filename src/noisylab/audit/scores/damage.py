@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -14,7 +15,7 @@ THUMBNAIL = 48
 """Images up to this long side are rarely JPEG files."""
 _LEAST_SEVERITY = {32: 3, 64: 3, 224: 2}
 """By image size. The constants for large images are much harsher, and their mild end already spoils a photo."""
-Rng = np.random.Generator
+Rng: TypeAlias = np.random.Generator
 
 
 def _between(rng: Rng, least: float, most: float) -> float:
