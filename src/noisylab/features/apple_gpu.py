@@ -41,7 +41,7 @@ class AppleGpu:
             return None
         try:
             if self._on_gpu is None:
-                self._on_gpu = copy.deepcopy(self._network).to(DEVICE, memory_format=torch.contiguous_format)
+                self._on_gpu = copy.deepcopy(self._network).to(memory_format=torch.contiguous_format).to(DEVICE)
             values = self._run(self._on_gpu, images.contiguous().to(DEVICE)).cpu()
         except (RuntimeError, TypeError) as error:  # A missing operator, a full memory, or a float64 tensor.
             self._give_up(str(error).partition("\n")[0].partition(". ")[0])
