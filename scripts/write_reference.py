@@ -74,7 +74,8 @@ def params_page() -> Iterator[str]:
     yield "# Settings of params.yaml"
     yield (
         "[Experiments](../params.md) explains how these settings work together. A preset changes many of the defaults "
-        "below, above all those of a recipe. The settings under `methods.NAME` are listed with [the methods](methods.md)."
+        "below, above all those of a recipe. The settings under `methods.NAME` are listed with "
+        "[the methods](methods.md)."
     )
     for title, model in SECTIONS.items():
         yield f"## {title}"

@@ -41,8 +41,8 @@ def mistakes_picture(images: Sequence[tuple[np.ndarray, Sequence[str]]]) -> byte
     with house_style():
         figure = Figure((2 * _ACROSS, 2.4 * rows))
         grid = figure.add_gridspec(rows, _ACROSS, left=0.01, right=0.99, bottom=0.01, top=1 - 0.22 / rows, hspace=0.35)
-        for place, (pixels, lines) in zip(grid, images, strict=False):
-            axes = figure.add_subplot(place)
+        for place, (pixels, lines) in enumerate(images):
+            axes = figure.add_subplot(grid[place])
             axes.imshow(pixels)
             axes.set_title("\n".join(short(line, 30) for line in lines), size=7.5)
             axes.set_axis_off()

@@ -49,7 +49,7 @@ def compute_metrics(classes: Sequence[str], labels: np.ndarray, predicted: np.nd
         balanced_accuracy_interval=(max(0.0, balanced - float(below)), min(1.0, balanced + float(above))),
         recall=recall,
         recall_interval=intervals,
-        precision={classes[one]: float(right[one] / max(answers[one], 1)) for one in np.union1d(labels, predicted)},
+        precision={classes[one]: float(right[one] / (answers[one] or 1)) for one in np.union1d(labels, predicted)},
         support={name: int(own.sum()) for name, own in members.items()},
     )
 

@@ -112,7 +112,7 @@ def audit(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for the results, such as report.html and issues.csv.")
     ],
-    review: Annotated[int, typer.Option(metavar="N", help="The most photos that the review page shows.")] = REVIEW,
+    review: Annotated[int, typer.Option(metavar="N", help="The most thumbnails inside the review page.")] = REVIEW,
     unlabelled: Annotated[
         bool, typer.Option("--unlabelled", help="The images have no labels, so do not read folder names as classes.")
     ] = False,
@@ -130,14 +130,15 @@ def audit(
     rate = "unknown"
     if result.noise_rate is not None and result.noise_interval is not None:
         low, high = result.noise_interval
-        rate = f"{100 * result.noise_rate:.1f} % ({100 * low:.1f} to {100 * high:.1f})"
+        rate = f"{100 * result.noise_rate:.1f} %, plausibly {100 * low:.1f} to {100 * high:.1f}"
     _table(
         ("Images", f"{len(rows):,}, of which {result.computed:,} were not in the cache"),
         ("Estimated noise rate", rate),
         ("Suspect labels", f"{sum(row.label_issue for row in rows):,}"),
         ("Suspect images", f"{sum(row.image_issue for row in rows):,}"),
+        ("Nearly certain", f"{sum(row.label_certain or row.image_certain for row in rows):,} of these suspects"),
         ("Duplicates", f"{sum(bool(row.duplicate_of) for row in rows):,}"),
-        *([("Copies across splits", f"{len(result.across_splits):,}")] if result.across_splits else []),
+        *([("  Across splits", f"{len(result.across_splits):,}")] if result.across_splits else []),
         ("Files not used", f"{len(result.rejected):,}"),
     )
     if truth := result.against_truth:
@@ -213,7 +214,7 @@ def train(
     counts = result.images
     rows = [("Trained on", f"{counts['train']:,} images, with {counts['suspect']:,} suspects left out")]
     for split, accuracy in result.accuracy.items():
-        figures = f"{accuracy:.1f} % by {result.method}"
+        figures = f"{accuracy:.1f} % by your model ({result.method})"
         if gain := result.difference.get(split):
             figures += f", {result.cross_entropy[split]:.1f} % by {result.baseline}"
         rows.append((f"{split.capitalize()} accuracy", f"{figures}, on {counts[split]:,} images"))
@@ -226,6 +227,8 @@ def train(
     print_classes(
         {f"Recall, {split}": {name: one / 100 for name, one in own.items()} for split, own in result.recall.items()}
     )
+    if result.recall.get("cross-validation"):
+        _print("Cross-validation also scores the suspects, against your labels, so wrong labels lower its recall.")
     if "validation" in result.accuracy:
         _print("If the validation labels are as noisy as the rest, the true accuracy is higher.")
     elif not result.recall.get("cross-validation"):
@@ -304,7 +307,8 @@ def clean(
         ("  Relabelled", f"{result.relabelled:,}"),
         ("Left out", f"{len(result.left_out):,}"),
     )
-    _table(*((f"  {kind.capitalize()}", f"{count:,}") for kind, count in result.counts.items()))
+    kinds = {"duplicates" if kind == "copies" else kind: count for kind, count in result.counts.items()}
+    _table(*((f"  {kind.capitalize()}", f"{count:,}") for kind, count in kinds.items()))
     _print(f"Wrote {out}. {result.report} has the reason for each file that was left out.")
 
 

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 HIDE_THE_GPU = f"set {VISIBLE} to -1"  # On Windows, an empty value would remove the variable.
-ANOTHER_BUILD = "docs/clusters.md says how to install a PyTorch that fits a card"
+ANOTHER_BUILD = "docs/clusters.md says how to install a PyTorch that fits a GPU"
 NO_KERNELS = re.compile("no kernel image|unsupported toolchain")
 BROKEN_DRIVER = re.compile("Error 80[34]")
 """The driver's library and its kernel module differ. There is a card, though nvidia-smi fails too."""

@@ -85,7 +85,7 @@ def _class_warnings(outcomes: Sequence[Outcome]) -> list[str]:
     if large:
         counts = ", ".join(f"{name!r} ({lost[name]:,} of {before[name]:,})" for name in large[:20])
         more = f" and {len(large) - 20:,} more" if len(large) > 20 else ""
-        warnings.append(f"Classes that lose many photos without your decision: {counts}{more}.")
+        warnings.append(f"Classes that lose many photos without your decision: {counts}{more}. Review them.")
     if spared := sorted({one.label for one in outcomes if one.note == "spared"}):
         warnings.append(
             f"The audit doubts most photos of {abbreviate(spared, 20)}. A class loses at most half without your "

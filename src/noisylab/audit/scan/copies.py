@@ -88,7 +88,7 @@ class _Files:
         verdicts, pairs, scanner = np.zeros(len(pairs), np.uint8), np.sort(pairs), self.scanner
         due: dict[int, tuple[str, np.void]] = {}
         for some in parts(self._in_reading_order(pairs)) if len(pairs) else ():
-            fits, placements = place(*map(self.miniatures, pairs[some].T), self.mirror)
+            fits, placements = place(self.miniatures(pairs[some, 0]), self.miniatures(pairs[some, 1]), self.mirror)
             close = may_match(fits)
             for at, placement in zip(some[close], placements[close], strict=True):
                 name = " ".join(

@@ -51,7 +51,7 @@ def find_matches(vectors: np.ndarray, miniatures: Miniatures, verify: Verify, mi
         new = np.stack(np.divmod(np.setdiff1d(np.sort(found) @ (count, 1), pairs @ (count, 1)), count), 1)
         if not len(new):
             break
-        fit = np.concatenate([place(*map(miniatures, some.T), mirror)[0] for some in parts(new)])
+        fit = np.concatenate([place(miniatures(some[:, 0]), miniatures(some[:, 1]), mirror)[0] for some in parts(new)])
         pairs, fits = np.vstack([pairs, new]), np.concatenate([fits, fit])
         new, fit = new[may_match(fit)], fit[may_match(fit)]
         closeness = fit["detail"] - 0.02 * fit["gap"].clip(max=4)  # Another exposure fits as well, but comes second.

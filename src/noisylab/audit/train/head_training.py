@@ -116,7 +116,7 @@ class HeadTraining:
         """By scenes, or by pictures if most images are in scenes that a class cannot spare."""
         samples = self._samples
         rows = np.flatnonzero(scored)
-        rows = rows[np.argsort([samples.digests[row] for row in rows], kind="stable")]
+        rows = rows[np.argsort([samples.digests[row] for row in rows.tolist()], kind="stable")]
         order = generator(self._seed, Stream.AUDIT).permutation(rows)
         by_scenes, by_pictures = (
             cross_validation(samples.labels, groups, order, learnt, scored)

@@ -11,9 +11,9 @@ def grids(path: Path, document: Any) -> list[Grid]:
     """A row for each category of each image, or none if the document is not COCO's."""
     if not isinstance(document, dict) or not all(_are_objects(document.get(key)) for key in ("images", "annotations")):
         return []
-    if not _are_objects(categories := document.get("categories")) or not document["annotations"]:
+    if not _are_objects(document.get("categories")) or not document["annotations"]:
         raise NoisylabError(f"{path} is a COCO file without categories or annotations, so it gives no labels.")
-    names = {key: one.get("name", key) for key, one in _by_id(path, "categories", categories).items()}
+    names = {key: one.get("name", key) for key, one in _by_id(path, "categories", document["categories"]).items()}
     images = _by_id(path, "images", document["images"])
     found: dict[str, list[dict[str, Any]]] = {key: [] for key in images}
     for number, annotation in enumerate(document["annotations"], 1):

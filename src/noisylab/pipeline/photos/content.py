@@ -74,7 +74,7 @@ class PhotoFolder:
 
     @cached_property
     def test_listing(self) -> Listing | None:
-        return self.test_labels and list_test(self.inputs, self.test_labels)
+        return list_test(self.inputs, self.test_labels) if self.test_labels else None
 
     @cached_property
     def digests(self) -> dict[str, str]:

@@ -56,11 +56,11 @@ def find(images: Path) -> dict[str, Path]:
 
 def _expanded(pattern: Path) -> list[str]:
     """WebDataset names a series of shards as `train-{000..011}.tar`."""
-    from braceexpand import UnbalancedBracesError, braceexpand
+    from braceexpand import braceexpand
 
     try:
         names = list(islice(braceexpand(str(pattern), escape=False), _MAX_FILES + 1))
-    except UnbalancedBracesError:
+    except ValueError:  # The braces are unbalanced.
         return [str(pattern)]
     if len(names) > _MAX_FILES:
         raise NoisylabError(f"{pattern} names more than the limit of {_MAX_FILES:,} files.")
