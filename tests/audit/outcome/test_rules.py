@@ -38,7 +38,8 @@ def random_audit(rng):
         original = rng.choice(["", "", *rng.sample(["", *(one.path for one in photos if not one.duplicate_of)], 1)])
         certain = [bool(finding) and rng.random() < 0.7 for finding in (looks_like, problem)]
         found = looks_like, problem, original, rng.choice(splits), rng.choice(["", "", "", "g"]), "", *certain
-        photos.append(Photo(str(number), label, rng.randrange(4), "", *found))
+        digest = f"{original}/{rng.randrange(3)}" if original else f"{number}/0"
+        photos.append(Photo(str(number), label, rng.randrange(4), digest, *found))
     choices = [Decision("keep"), Decision("drop"), Decision("keep", duplicate="no")]
     choices += [Decision("relabel", label, damage) for label in "ab" for damage in ("", "keep")]
     decisions = {photo.path: rng.choice(choices) for photo in rng.sample(photos, rng.choice([0, 4, 15]))}
@@ -68,6 +69,7 @@ def test_what_holds_whatever_is_found_and_decided():
             if one.kept:  # Neither a picture nor a group is kept on both sides of a split.
                 if not (decision and decision.is_distinct):
                     assert pictures.setdefault(photo.duplicate_of or photo.path, photo.split) == photo.split
+                assert pictures.setdefault(photo.digest, photo.split) == photo.split
                 assert not photo.group or groups.setdefault(photo.group, photo.split) == photo.split
             if not held_out and not photo.duplicate_of and all(other.duplicate_of != photo.path for other in photos):
                 lost[one.label] += one.reason in ("label", "image")

@@ -35,7 +35,8 @@ def outcomes(
 ) -> list[Outcome]:
     """One for each of `photos`, in which the surest findings come first. `renames` gives classes their final names."""
     present = [photo for photo in photos if not (photo.path in decisions and decisions[photo.path].action == "drop")]
-    leads, strictest = _leads(present, decisions, renames), _strictest_of_groups(present)
+    leads = _leads(present, decisions, renames)
+    of_group, of_digest = _strictest(present, "group"), _strictest(present, "digest")
     result: dict[str, Outcome] = {}
     pictures, doubted = Counter[str](), []
     for photo in present:
@@ -44,8 +45,12 @@ def outcomes(
         finding = None if keep_suspects else _certain_finding(photo, decision, renames)
         if _rank(lead) < _rank(photo):
             result[photo.path] = Outcome(label, "held_out_duplicate", lead.path)
-        elif photo.group and _rank(strictest[photo.group]) < _rank(photo):
-            result[photo.path] = Outcome(label, "held_out_group", strictest[photo.group].path)
+        elif photo.digest and _rank(of_digest[photo.digest]) < _rank(
+            photo
+        ):  # No decision makes identical files differ.
+            result[photo.path] = Outcome(label, "held_out_duplicate", of_digest[photo.digest].path)
+        elif photo.group and _rank(of_group[photo.group]) < _rank(photo):
+            result[photo.path] = Outcome(label, "held_out_group", of_group[photo.group].path)
         elif _rank(photo) < RANKS["train"]:
             result[photo.path] = Outcome(label)
         else:
@@ -117,9 +122,10 @@ def _leads(photos: Sequence[Photo], decisions: Mapping[str, Decision], renames: 
     return leads
 
 
-def _strictest_of_groups(photos: Sequence[Photo]) -> dict[str, Photo]:
+def _strictest(photos: Sequence[Photo], field: Literal["group", "digest"]) -> dict[str, Photo]:
+    """For each value of that field, the first photo in the strictest split that has it."""
     strictest: dict[str, Photo] = {}
     for photo in photos:
-        if photo.group and _rank(photo) < _rank(strictest.setdefault(photo.group, photo)):
-            strictest[photo.group] = photo
+        if (value := getattr(photo, field)) and _rank(photo) < _rank(strictest.setdefault(value, photo)):
+            strictest[value] = photo
     return strictest

@@ -75,6 +75,7 @@ def photo_columns(photos: Sequence[Photo], classes: Sequence[str], pictures: Pic
     labels = {name: number for number, name in enumerate(classes)}
     groups = _numbered([photo.group for photo in photos])
     families = _numbered([photo.duplicate_of for photo in photos])
+    digests = _numbered([photo.digest for photo in photos if photo.duplicate_of])
 
     def facts(photo: Photo) -> dict[str, Any]:
         family = families.get(photo.duplicate_of or photo.path)
@@ -85,6 +86,7 @@ def photo_columns(photos: Sequence[Photo], classes: Sequence[str], pictures: Pic
             "labelCertain": photo.label_certain,
             "imageCertain": photo.image_certain,
             "family": family,
+            "digest": digests.get(photo.digest),
             "isCopy": bool(photo.duplicate_of),
             "size": family and photo.size,
             "pixels": pictures.pixels.get(photo.digest),

@@ -42,10 +42,12 @@ function leadsOf(list, renames) {
   return leads;
 }
 
-function strictestOfGroups(list) {
+// For each value of that field, the first photo in the strictest split that has it.
+function strictestBy(list, field) {
   const strictest = new Map();
   for (const photo of list) {
-    if (photo.group && photo.rank < (strictest.get(photo.group)?.rank ?? Infinity)) strictest.set(photo.group, photo);
+    const value = photo[field];
+    if (value && photo.rank < (strictest.get(value)?.rank ?? Infinity)) strictest.set(value, photo);
   }
   return strictest;
 }
@@ -57,7 +59,8 @@ function resultOf(list, sizes, renames) {
     (photo) => photo.decision || photo.looksLike || photo.problem || photo.family || photo.group,
   );
   const present = involved.filter((photo) => !isDropped(photo));
-  const [leads, strictest] = [leadsOf(present, renames), strictestOfGroups(present)];
+  const leads = leadsOf(present, renames);
+  const [ofGroup, ofDigest] = [strictestBy(present, "group"), strictestBy(present, "digest")];
   const leadOf = (photo) => (isInFamily(photo) ? leads.get(photo.family) : photo);
   const found = new Array(list.length);
   const pictures = new Map();
@@ -73,8 +76,10 @@ function resultOf(list, sizes, renames) {
     const [lead, label] = [leadOf(photo), labelAfter(photo, decision, renames)];
     const isCopy = lead !== photo && !decision;
     if (lead.rank < photo.rank) found[index] = outcome(label, "held_out_duplicate", lead);
-    else if (strictest.get(photo.group)?.rank < photo.rank)
-      found[index] = outcome(label, "held_out_group", strictest.get(photo.group));
+    else if (ofDigest.get(photo.digest)?.rank < photo.rank)
+      found[index] = outcome(label, "held_out_duplicate", ofDigest.get(photo.digest));
+    else if (ofGroup.get(photo.group)?.rank < photo.rank)
+      found[index] = outcome(label, "held_out_group", ofGroup.get(photo.group));
     else if (isHeldOut(photo)) found[index] = outcome(label);
     else {
       found[index] =

@@ -18,6 +18,7 @@ function photosFrom({ classes, paths, labels, ranks, groups, facts }) {
     labelCertain: false,
     imageCertain: false,
     family: 0, // A number that an original shares with its duplicates, or 0.
+    digest: 0, // In a family, a number that identical files share.
     isCopy: false,
     size: 0,
     pixels: null,
