@@ -15,10 +15,17 @@ def after_decisions(found: Judgement, labelled: Labelled) -> Judgement:
         return found
     rows = {row.path: _settled(row, labelled) for row in found.findings if row.path in labelled.labels}
     counted = np.array([path in rows and rows[path].image_problem != OFF_TOPIC for path in found.paths])
-    confirmed = np.array([path in labelled.decisions for path in found.paths])
+    confirmed = np.array([path in labelled.decisions for path in found.paths]) | _rival_is_merged(found, labelled)
     distinct = {path for path, decision in labelled.decisions.items() if decision.is_distinct}
     findings = worst_first(_with_present_originals(rows, distinct))
     return replace(found, findings=findings, noise_rate=found.scores.noise_rate(counted, confirmed))
+
+
+def _rival_is_merged(found: Judgement, labelled: Labelled) -> np.ndarray:
+    """A mask of the photos whose likeliest other class has become their own, so that the doubt is no longer one."""
+    final = [labelled.renames.get(name, name) for name in labelled.given_classes]
+    rivals = zip(found.paths, found.scores.alternative, strict=True)
+    return np.array([labelled.labels.get(path) == final[rival] for path, rival in rivals])
 
 
 def _settled(row: Finding, labelled: Labelled) -> Finding:
