@@ -90,6 +90,16 @@ def test_the_audits_decisions_are_not_used_once_their_file_is_gone(tiny):
         run("plain")
 
 
+def test_saved_decisions_that_are_not_applied_are_named(tiny):
+    def unused(**options):
+        return any("decisions.csv is not used" in one for one in run("plain", **options).warnings)
+
+    saved = shutil.copy("d.csv", "plain/decisions.csv")
+    assert unused() and not unused(decisions=saved)
+    audit("photos", "plain", decisions=saved, **tiny)
+    assert not unused()
+
+
 def test_changed_votes_are_stale_even_if_the_majority_stays(tiny):
     labels = list_images(Path("photos")).by_path
     rows = (f"{path},{label},{name}" for path, label in labels.items() for name in "xyz")

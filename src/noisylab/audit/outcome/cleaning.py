@@ -86,6 +86,8 @@ def _clean(audited: Audited, out: Path, wishes: CleanOptions, reporter: Reporter
     output = Output("clean", out.parent, [out.name] * as_list + [report.name], _inputs(audited, wishes), reporter, stem)
 
     decisions = audited.decisions(wishes.decisions, wishes.encoding, reporter.warn)
+    if wishes.decisions is None and (saved := audited.unused_decisions()):
+        reporter.warn(f"{saved} is not used. To apply its decisions, give it as --decisions.")
     results = outcomes(record.photos, decisions.photos, decisions.renames, wishes.keep_suspects)
     kept = _kept(record.photos, results, decisions)
     labels = {photo.path: photo.label for photo in kept}

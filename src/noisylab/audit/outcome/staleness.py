@@ -8,6 +8,7 @@ from typing import Literal
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import NO_LABEL, list_labelled
 from noisylab.audit.record import read_record, votes_digest
+from noisylab.audit.review.next_steps import SAVED
 from noisylab.datasets.source import Reading
 from noisylab.datasets.user.decisions import DROPPED, Decisions, Warn, decide
 from noisylab.datasets.user.listing import Listing
@@ -65,6 +66,11 @@ class Audited:
         elif (places := record.inputs.get("decisions")) and record.format > 1:
             raise NoisylabError(f"the audit was given the decisions in {places[0]}, which is gone. {advice}")
         return record.decisions.on(given)
+
+    def unused_decisions(self) -> Path | None:
+        """The file at the place that the review page names, unless the audit was given that file."""
+        saved, own = self.folder / SAVED, self.find("decisions")
+        return saved if saved.is_file() and not (own and own.samefile(saved)) else None
 
     def require_same_listing(self, warn: Warn) -> None:
         """Raise if the user's folders or list now hold other photos, or say something else of them."""
