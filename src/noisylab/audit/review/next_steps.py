@@ -1,11 +1,20 @@
 """The commands that take the saved decisions further, with the audit's own flags."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from noisylab.audit.inputs import REVIEW, Inputs
 from noisylab.utils.system import command_line
 
 SAVED = "decisions.csv"
+
+
+class NextSteps(NamedTuple):
+    saved: Path
+    """Where the decisions file belongs."""
+    commands: dict[str, str]
+    """By purpose."""
+    note: str = ""
 
 
 def next_commands(inputs: Inputs, out: Path, review: int, labelled: bool) -> dict[str, str]:

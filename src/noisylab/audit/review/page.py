@@ -12,7 +12,7 @@ from jinja2 import Environment, StrictUndefined
 from noisylab.audit.findings import Finding
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.photos import Labelled
-from noisylab.audit.review.next_steps import SAVED, next_commands
+from noisylab.audit.review.next_steps import SAVED, NextSteps, next_commands
 from noisylab.audit.review.page_data import page_data
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.audit.scores import images, labels
@@ -34,10 +34,12 @@ def render_page(
     report: Path,
     limit: int,
     verdict: str = "",
+    steps: NextSteps | None = None,
 ) -> str:
     """`findings` are as before any decision, and `rejected` has (path, reason) of the files that have none.
 
     `limit` is how many thumbnails the page may hold. `verdict` says if the features cannot tell the classes apart.
+    `steps` takes the place of the photo commands that the page would suggest.
     """
     data, thumbnails = page_data(findings, labelled, digests, scanner, inputs, report, limit)
     script = "\n".join(['"use strict";', *(_read(f"scripts/{name}.js") for name in SCRIPTS)])
@@ -57,8 +59,7 @@ def render_page(
         thresholds={"label": labels.SUSPECT_BELOW, "image": images.SUSPECT_BELOW},
         rejected=rejected,
         agreements=labelled.listing.agreements,
-        saved=out / SAVED,
-        commands=next_commands(inputs, out, limit, labelled.has_labels),
+        steps=steps or NextSteps(out / SAVED, next_commands(inputs, out, limit, labelled.has_labels)),
         style=_read("page.css"),
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
         thumbnails=thumbnails,
