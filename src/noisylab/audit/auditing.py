@@ -13,6 +13,7 @@ from noisylab.audit.inputs import Inputs
 from noisylab.audit.notebook import Kind, audit_pictures, audit_tables
 from noisylab.audit.output_folder import keep_out_of_git, lock_output_dir
 from noisylab.audit.photos import has_no_labels, list_labelled
+from noisylab.audit.review.next_steps import NextSteps
 from noisylab.audit.review.page import render_page
 from noisylab.audit.scan.copies import find_copies
 from noisylab.audit.scan.scanner import open_scanner
@@ -82,7 +83,9 @@ class Audit:
         return f"<Audit of {len(self.issues):,} images: {self.report}>"
 
 
-def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter: Reporter) -> Audit:
+def run_audit(
+    inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter: Reporter, steps: NextSteps | None = None
+) -> Audit:
     unlabelled = unlabelled or has_no_labels(inputs)
     labelled = list_labelled(inputs, out, reporter, unlabelled=unlabelled)
     refuse_class_folder(out, inputs.images, labelled.listing.paths, labelled.classes)
@@ -113,7 +116,17 @@ def run_audit(inputs: Inputs, out: Path, review: int, unlabelled: bool, reporter
             REJECTED: rejected_csv(rejected),
             ISSUES: csv_text(Finding._fields, (_cells(row, classes) for row in rows)),
             REPORT: render_page(
-                found.findings, rate, labelled, digests, unaudited, scanner, inputs, out / REPORT, review, found.verdict
+                found.findings,
+                rate,
+                labelled,
+                digests,
+                unaudited,
+                scanner,
+                inputs,
+                out / REPORT,
+                review,
+                found.verdict,
+                steps,
             ),
             record.NAME: stored,
             SUMMARY: json_text(summary),

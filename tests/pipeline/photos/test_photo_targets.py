@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 
@@ -43,6 +44,12 @@ def test_the_targets_are_what_the_commands_write_and_share_their_cache(built_pho
     assert read("results/metrics/mine/audit.json")["noise_rate"] == read("audits/mine/summary.json")["noise_rate"] > 0
     accuracy = read("classifiers/mine/training.json")["accuracy"]
     assert read("results/metrics/mine/classifier.json")["accuracy"] == accuracy
+
+
+def test_the_review_page_names_the_datasets_decisions_file_and_the_targets(lab):
+    dialog = (lab.root / "audits/mine/report.html").read_text(encoding="utf-8").partition('<dialog id="next"')[2]
+    named = [re.sub("</?span>", "", one) for one in re.findall("<code.*?>(.*?)</code>", dialog.partition("</ol>")[0])]
+    assert named == ["decisions.csv", *(f"snakemake --cores all {target}" for target in (CLEAN, MODEL, ISSUES))]
 
 
 def test_a_second_call_does_nothing_and_imports_no_torch(lab):

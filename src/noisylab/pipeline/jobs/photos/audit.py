@@ -4,22 +4,40 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from noisylab.audit import api
-from noisylab.audit.auditing import WRITTEN
+from noisylab.audit.auditing import WRITTEN, run_audit
+from noisylab.audit.inputs import REVIEW
+from noisylab.audit.review.next_steps import SAVED, NextSteps
 from noisylab.pipeline.jobs.context import Context
-from noisylab.pipeline.jobs.photos.common import keywords, run_command, using_features
+from noisylab.pipeline.jobs.photos.common import run_command, using_features
 from noisylab.pipeline.photos.content import PhotoFolder
 from noisylab.pipeline.photos.target_files import CommandFiles
-from noisylab.pipeline.plan.photo_targets import PhotoTarget
-from noisylab.pipeline.store.specs import PhotoJob
+from noisylab.pipeline.plan.photo_targets import PhotoTarget, Step
+from noisylab.pipeline.store.specs import PhotoJob, PhotoOptions
+from noisylab.utils.progress import Reporter
+from noisylab.utils.system import command_line
 
 log = logging.getLogger("noisylab")
+
+
+def _next_steps(options: PhotoOptions) -> NextSteps:
+    """The key leaves out the name of the decisions file, so the note must hold after that setting has changed."""
+    name = options.dataset
+    steps: dict[str, Step] = {"Write a cleaned list": "clean", "Train a model": "classifier", "Audit again": "audit"}
+    return NextSteps(
+        Path(options.paths.get("decisions", SAVED)),
+        {
+            purpose: command_line(["snakemake", "--cores", "all", PhotoTarget(step, name).file])
+            for purpose, step in steps.items()
+        },
+        f"In params.yaml, datasets.{name}.decisions must name this file. Its path and the commands start from the "
+        "workspace's folder.",
+    )
 
 
 def run(context: Context[PhotoJob]) -> dict[str, Any]:
     def audit(folder: PhotoFolder, out: Path) -> dict[str, Any]:
         with using_features(context, folder.inputs) as record:
-            found = api.audit(folder.inputs.images, out, **keywords(folder.inputs))
+            found = run_audit(folder.inputs, out, REVIEW, False, Reporter(), _next_steps(context.job.options))
             new = set(folder.digests.values()) - record.read()
             record.add(new)
         log.info("computed the features of %d photos", found.computed)
