@@ -30,6 +30,7 @@ def audited(easy, tiny, tmp_path_factory):
             image.resize((44, 44)).save(photos / copies[2])
         marked += [original, *copies]
     splits["green/r20.png"] = "validation"
+    shutil.copy(photos / "blue/22.png", photos / "blue/same.png")
     with Image.open(photos / "blue/20.png") as image:  # The test photo is the largest file, and so the original.
         image.save(photos / "blue/20.png", compress_level=0)
         image.save(photos / "blue/large.png")
@@ -56,6 +57,7 @@ def at_random(seed):
 CASES = {
     "no decision": lambda _: [],
     "a copy of a dropped test photo": lambda _: ["blue/20.png,drop,,,", "blue/20.png.png,keep,,,"],
+    "a file identical to a test photo": lambda _: ["blue/same.png,keep,,,no"],
     **{f"seed {seed}": at_random(seed) for seed in range(2)},
 }
 
@@ -69,4 +71,4 @@ def test_train_holds_the_photos_that_clean_keeps(decide, audited, tiny, kit, tmp
     train(folder / "photos", tmp_path / "model", labels=folder / "l.csv", decisions=decisions, compare=False, **tiny)
     used = [row for row in kit.read_csv(tmp_path / "model/split.csv") if row["split"] != "suspect"]
     assert used == [{name: row[name] for name in used[0]} for row in kit.read_csv(tmp_path / "clean.csv")]
-    assert cleaned.counts["copies"] > 0
+    assert cleaned.counts["copies"] > 0 and "blue/same.png" not in cleaned.labels

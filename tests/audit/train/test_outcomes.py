@@ -1,5 +1,7 @@
 """`train` learns from the photos that `clean` keeps, and its hold-out keeps scenes together."""
 
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -51,3 +53,28 @@ def test_a_scene_stays_on_one_side_unless_no_class_can_spare_one(shots, together
     train(root, tmp_path / "m", **tiny, use_suspects=True, compare=False)
     held = np.array([row["split"] == "validation" for row in splits_of(kit, tmp_path / "m").values()])
     assert held.any() and set(held.reshape(-1, shots).sum(1)).issubset({0, shots}) == together
+
+
+def finding_dark(*paths, photos_of=suspects.photos_of):
+    dark = {"problem": "dark", "image_certain": True}
+    return lambda *given: [photo._replace(**dark) if photo.path in paths else photo for photo in photos_of(*given)]
+
+
+def test_a_suspect_copy_does_not_outlive_its_relabelled_class(photos, tiny, kit, tmp_path, monkeypatch):
+    (photos / "night").mkdir()
+    for name in ("1.png", "2.png"):
+        Image.new("RGB", (48, 48)).save(photos / "night" / name)
+    (decisions := tmp_path / "d.csv").write_text("path,decision,label,damage\nnight/1.png,relabel,blue,keep\n")
+    monkeypatch.setattr(suspects, "photos_of", finding_dark("night/1.png", "night/2.png"))
+    result = train(photos, tmp_path / "m", **tiny, decisions=decisions)
+    assert result.classes == ["blue", "green", "red"] and "night/2.png" not in splits_of(kit, tmp_path / "m")
+    assert [row["path"] for row in kit.read_csv(tmp_path / "m/rejected.csv")] == ["night/2.png"]
+
+
+def test_a_class_keeps_its_suspects_if_a_test_list_takes_its_other_photos(photos, tiny, tmp_path, monkeypatch):
+    (photos / "night").mkdir()
+    Image.new("RGB", (48, 48)).save(photos / "night/1.png")
+    shutil.copy(photos / "red/05.png", photos / "night/2.png")
+    (tests := tmp_path / "t.csv").write_text("path,label\nred/05.png,red\nblue/05.png,blue\n")
+    monkeypatch.setattr(suspects, "photos_of", finding_dark("night/1.png"))
+    assert "night" in train(photos, tmp_path / "m", **tiny, test_labels=tests, compare=False).classes

@@ -127,6 +127,12 @@ def split_samples(
         for photo, outcome in zip(photos, found, strict=True)
         if roles[photo.path] == "train" and photo.path not in leaked
     }
+    # A class may be left with suspects alone: a separate test list took its other photos, or they were relabelled.
+    # Its suspects then stay, except for the duplicates.
+    learnt = {labels[path] for path, reason in reasons.items() if not reason}
+    for photo, outcome in zip(photos, outcomes(photos, labelled.decisions, labelled.renames, True), strict=True):
+        if photo.path in reasons and reasons[photo.path] in ("label", "image") and outcome.label not in learnt:
+            reasons[photo.path] = outcome.reason
     explained = explain(photos, found, labelled.decisions)
     if duplicates := [one for one in explained.items() if reasons.get(one[0]) == "duplicate"]:
         reporter.say(f"Duplicates of other training images are left out ({len(duplicates):,}); see rejected.csv.")
@@ -198,6 +204,7 @@ def _find_leaks(
     distinct = {path for path, decision in labelled.decisions.items() if decision.is_distinct}
     families = {path: group for path, group in zip(digests, groups.tolist(), strict=True) if path not in distinct}
     pairs = [pair for pair in same_pixels if distinct.isdisjoint(pair)] + pair_up(families, sides)
+    pairs += pair_up(files, sides)  # No decision makes identical files differ.
     return [leak for leak in find_leaks(sides, labels, pairs, listing.groups) if leak.path in digests], same_pixels
 
 
