@@ -29,6 +29,7 @@ class PhotoOptions(TypedDict, total=False):
     """The keywords that both `audit` and `train` take. Each means what its flag does, and has that flag's default."""
 
     labels: Place | None
+    test_labels: Place | None
     decisions: Place | None
     backbone: str | None
     weights: Place | None
@@ -60,6 +61,7 @@ def audit(
         unlabelled: The subfolders are not classes, so only bad images and duplicates are sought.
         quiet: Show no progress and no warnings.
         labels: A list of paths and labels, such as a CSV file, that takes the place of the class folders.
+        test_labels: A list of test images under `images`, with trusted labels. They are never trained on.
         decisions: The decisions that you saved from report.html.
         backbone: The pretrained network that computes the features. It is a timm model with its tag, a Hugging Face
             repository or a local copy of one. The default is DINOv2-small.
@@ -88,8 +90,8 @@ def audit(
     from noisylab.utils.progress import Reporter
 
     _at_least(0, review=review)
-    if unlabelled and shared.get("labels") is not None:
-        raise NoisylabError("give either --labels or --unlabelled")
+    if unlabelled and (shared.get("labels") is not None or shared.get("test_labels") is not None):
+        raise NoisylabError("give either --labels or --unlabelled, and no --test-labels with the latter")
     return run_audit(_inputs(images, shared), Path(out), review, unlabelled, Reporter(quiet))
 
 
@@ -99,7 +101,6 @@ def train(
     *,
     method: str | None = None,
     plugins: Sequence[Place] | Place | None = None,
-    test_labels: Place | None = None,
     head_only: bool | None = None,
     use_suspects: bool | None = None,
     compare: bool = True,
@@ -118,7 +119,6 @@ def train(
         out: The folder for the model.
         method: A method from `noisylab methods`, which then trains in place of the logistic regression.
         plugins: One or more Python files that define your own method.
-        test_labels: A list of test images under `images`, with trusted labels. They are never trained on.
         head_only: True trains only a head on frozen features, and False fine-tunes the backbone. By default, only a
             CNN on an NVIDIA GPU is fine-tuned.
         use_suspects: Whether to train on the images that an audit would leave out. By default they are used only
@@ -147,7 +147,7 @@ def train(
         raise NoisylabError(f"epochs is {epochs:,}, and the limit is {MAX_EPOCHS:,}")
     named = [plugins] if isinstance(plugins, str | PathLike) else plugins or []
     options = TrainOptions(method, head_only, use_suspects, compare, epochs, seed, list(map(str, named)))
-    return run_training(_inputs(images, shared), _path(test_labels), options, Path(out), Reporter(quiet))
+    return run_training(_inputs(images, shared), options, Path(out), Reporter(quiet))
 
 
 def predict(
@@ -344,7 +344,7 @@ def _inputs(images: Place, shared: PhotoOptions) -> Inputs:
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
     given_range(shared.get("value_range"))
     given: dict[str, Any] = dict(shared)
-    given |= {name: _path(given.get(name)) for name in ("labels", "decisions", "weights", "cache")}
+    given |= {name: _path(given.get(name)) for name in ("labels", "test_labels", "decisions", "weights", "cache")}
     reading = Reading(**{field.name: given.pop(field.name) for field in fields(Reading) if field.name in given})
     return Inputs(Path(images), reading=reading, **given)
 

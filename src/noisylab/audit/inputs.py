@@ -32,6 +32,8 @@ class Inputs:
     mirror: bool = True
     """Whether a mirrored or turned picture shows the same class."""
     reading: Reading = field(default_factory=Reading)
+    test_labels: Path | None = None
+    """A list of their own for the test images."""
 
     def __post_init__(self) -> None:
         if self.weights is not None and not self.backbone:
@@ -57,4 +59,4 @@ class Inputs:
 
     @property
     def files(self) -> tuple[Path | None, ...]:
-        return self.labels, self.decisions, self.weights, *self.photos.files
+        return self.labels, self.test_labels, self.decisions, self.weights, *self.photos.files

@@ -1,12 +1,12 @@
 """A user's labelled photos as `audit` and `train` both see them: listed and decided on."""
 
 import unicodedata
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from noisylab.audit.inputs import Inputs
 from noisylab.datasets.user.decisions import Decision, Decisions, decide
+from noisylab.datasets.user.held_out import require_shared_class, with_test_list
 from noisylab.datasets.user.listing import Listing, list_images, list_test_images, require_folder
 from noisylab.datasets.user.lists import sidecars
 from noisylab.datasets.user.packed.samples import packed_labels
@@ -42,7 +42,7 @@ class Labelled:
 def has_no_labels(inputs: Inputs) -> bool:
     """Whether there are images, but neither class folders nor a list that labels them."""
     root = inputs.root
-    if inputs.labels or not root.is_dir() or packed_labels(root):
+    if inputs.labels or inputs.test_labels or not root.is_dir() or packed_labels(root):
         return False
     folders = (path.rpartition("/")[0] for path, problem in walk(root) if not problem and is_image(root, path))
     first = next(folders, None)
@@ -66,19 +66,22 @@ def _without_labels(root: Path) -> Listing:
     return Listing(paths, [NO_LABEL] * len(paths), [NO_LABEL], rejected, warnings)
 
 
-def list_test(inputs: Inputs, test_list: Path) -> Listing:
-    """The test images that a list of their own names."""
-    with inputs.photos.in_messages():
-        return list_test_images(inputs.root, inputs.photos.label_list(test_list), inputs.reading)
+def _with_labels(inputs: Inputs) -> Listing:
+    root, reading, photos = inputs.root, inputs.reading, inputs.photos
+    listed = photos.label_list(inputs.labels) if inputs.labels else None
+    if inputs.test_labels is None:
+        return list_images(root, listed, reading)
+    test = list_test_images(root, photos.label_list(inputs.test_labels), reading)
+    training = list_images(root, listed, reading, leave_out=test.mentioned)
+    if test.paths:
+        require_shared_class(str(inputs.test_labels), test.classes, training.classes)
+    return with_test_list(training, test)
 
 
-def list_labelled(
-    inputs: Inputs, out: Path, reporter: Reporter, leave_out: Collection[str] = (), *, unlabelled: bool = False
-) -> Labelled:
+def list_labelled(inputs: Inputs, out: Path, reporter: Reporter, *, unlabelled: bool = False) -> Labelled:
     root, reading, photos = inputs.root, inputs.reading, inputs.photos
     with photos.in_messages():
-        listed = photos.label_list(inputs.labels) if inputs.labels else None
-        listing = _without_labels(root) if unlabelled else list_images(root, listed, reading, leave_out=leave_out)
+        listing = _without_labels(root) if unlabelled else _with_labels(inputs)
     for sentence in listing.summary:
         reporter.say(photos.shown(sentence))
     reporter.warn(*map(photos.shown, listing.warnings))

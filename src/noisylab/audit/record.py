@@ -53,7 +53,7 @@ class Record(BaseModel):
     images: Path
     cache: Path | None = None
     """Where packed images were unpacked, if not in the default cache."""
-    inputs: dict[Literal["labels", "decisions", "weights"], list[Path]]
+    inputs: dict[Literal["labels", "test_labels", "decisions", "weights"], list[Path]]
     """Where each file that the audit read lay: first as an absolute path, and then relative to the audit, since the two
     may move together. A file that came through a pipe has no place."""
     reading: Reading | None
@@ -112,7 +112,7 @@ def record_text(
     digests: Mapping[str, str],
 ) -> str:
     """`rows` are the findings before any decision, and `rejected` has the files that lack one."""
-    files = {"labels": inputs.labels, "decisions": inputs.decisions, "weights": inputs.weights}
+    files = {role: getattr(inputs, role) for role in ("labels", "test_labels", "decisions", "weights")}
     stored = {
         "format": FORMAT,
         "images": str(inputs.images.absolute()),

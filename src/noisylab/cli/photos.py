@@ -43,6 +43,13 @@ def _shared_flags(
             " JSON, Parquet or .xlsx, or it is an export of Label Studio, CVAT or COCO.",
         ),
     ] = None,
+    test_labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A list of images under IMAGES, with labels that you trust. They are used only for testing.",
+        ),
+    ] = None,
     decisions: Decisions = None,
     backbone: Annotated[
         str | None,
@@ -172,13 +179,6 @@ def train(
             metavar="FILE",
             help="A Python file that defines your own method. May be repeated.",
             show_default="`plugins` in params.yaml",
-        ),
-    ] = None,
-    test_labels: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A list of images under IMAGES, with labels that you trust. They are used only for testing.",
         ),
     ] = None,
     head_only: Annotated[

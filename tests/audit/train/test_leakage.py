@@ -1,6 +1,7 @@
 """One rule keeps the splits apart, so each case runs through both `train` and `kind: folder`."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from PIL import Image, ImageOps
 
 from noisylab.audit.api import audit, clean, train
 from noisylab.audit.inputs import Inputs
+from noisylab.audit.photos import list_labelled
 from noisylab.audit.scan.scanner import open_scanner
-from noisylab.audit.train.samples import read_lists, split_samples
+from noisylab.audit.train.samples import split_samples
 from noisylab.audit.train.suspects import Screening
 from noisylab.datasets.source import Location
 from noisylab.datasets.user import folder
@@ -55,8 +57,8 @@ class Photos:
         backbone = (self.tiny[name] for name in ("backbone", "weights", "image_size", "cache"))
         inputs, reporter = Inputs(self.root, self.labels(), None, *backbone), Reporter(quiet=True)
         with open_scanner(inputs, reporter) as scanner:
-            lists = read_lists(inputs, self.test_list, self.place / "out", reporter)
-            splits = split_samples(*lists, scanner, 0, True, Screening(keep_suspects=True))
+            labelled = list_labelled(replace(inputs, test_labels=self.test_list), self.place / "out", reporter)
+            splits = split_samples(labelled, scanner, 0, True, Screening(keep_suspects=True))
         sides = {path: role for role, part in {"train": splits.train, **splits.held}.items() for path in part.paths}
         return sides, dict(splits.rejected), reporter.warnings
 

@@ -1,7 +1,12 @@
+import shutil
+
+import pytest
 from miniatures import write
 
+from noisylab.audit.api import audit, clean
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.train.samples import read_lists
+from noisylab.audit.photos import list_labelled
+from noisylab.errors import NoisylabError
 from noisylab.utils.progress import Reporter
 
 
@@ -9,7 +14,24 @@ def test_no_row_of_a_test_list_is_trained_on(tmp_path):
     for path in ("a/1.jpg", "a/2.jpg", "a/3.jpg", "a/4.jpg", "b/1.jpg"):
         write(tmp_path / "photos" / path, b"")
     file = write(tmp_path / "test.csv", "path,label,split\na/1.jpg,a,test\na/2.jpg,,test\na/3.jpg,a,val\n")
-    inputs = Inputs(tmp_path / "photos", None, None, None, None, None, None)
-    labelled, test = read_lists(inputs, file, tmp_path / "model", Reporter(True))
-    assert test == {"a/1.jpg": "a"}
-    assert labelled.listing.splits == {"a/3.jpg": "validation", "a/4.jpg": "train", "b/1.jpg": "train"}
+    labelled = list_labelled(Inputs(tmp_path / "photos", test_labels=file), tmp_path / "model", Reporter(True))
+    assert labelled.listing.splits == {
+        "a/1.jpg": "test",
+        "a/3.jpg": "validation",
+        "a/4.jpg": "train",
+        "b/1.jpg": "train",
+    }
+
+
+def test_clean_marks_the_images_of_a_test_list_and_leaves_out_their_duplicates(kit, tiny, tmp_path):
+    photos = kit.fill(tmp_path / "photos", {"red": 4, "blue": 4})
+    (photos / "test").mkdir()
+    shutil.copy(photos / "red/00.png", photos / "test/1.png")
+    file = write(tmp_path / "test.csv", "path,label\ntest/1.png,red\n")
+    audit(photos, tmp_path / "audit", test_labels=file, **tiny)
+    clean(tmp_path / "audit", tmp_path / "clean.csv", quiet=True)
+    rows = {row["path"]: (row["label"], row["split"]) for row in kit.read_csv(tmp_path / "clean.csv")}
+    assert rows["test/1.png"] == ("red", "test") and "red/00.png" not in rows and rows["red/01.png"] == ("red", "train")
+    write(file, "path,label\ntest/1.png,blue\n")
+    with pytest.raises(NoisylabError, match="has changed since the audit"):
+        clean(tmp_path / "audit", tmp_path / "clean.csv", quiet=True)

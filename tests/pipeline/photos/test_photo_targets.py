@@ -145,10 +145,12 @@ def test_unused_lists_only_the_results_that_are_superseded(lab):
     workspace = Workspace(lab.root, lab.root)
     (lab.root / "test.csv").write_text("path,label\nsecret-red/00.png,secret-red\nsecret-blue/00.png,secret-blue\n")
     lab.edit({"datasets": {"mine": {"test_labels": "test.csv"}}})
-    assert steps(due(lab)) == ["classifier", "files"]
+    assert build_photos_here(lab, ISSUES, CLEAN) == ["audit", "files", "clean", "files"]
+    tested = [row["path"] for row in read_csv(lab.root / CLEAN) if row["split"] == "test"]
+    assert tested == ["secret-blue/00.png", "secret-red/00.png"]
     unused = find_unused(workspace)
     assert [path.split("/")[-1].partition("-")[0] for path in unused] == [
-        "chunk", "chunk", "classifier", "files", "setup",
+        "audit", "chunk", "chunk", "classifier", "clean", "files", "files", "files", "setup",
     ]  # fmt: skip
     assert all(delete(workspace, path) for path in unused)
     assert due(lab, ISSUES, CLEAN) == [] and (lab.root / MODEL).exists()

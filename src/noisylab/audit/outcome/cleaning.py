@@ -146,7 +146,7 @@ def _inputs(audited: Audited, wishes: CleanOptions) -> list[Path | None]:
         "rejected.csv",
         *(one for places in audited.record.inputs.values() for one in places),
     ]
-    found = audited.find("labels"), audited.find("decisions"), *audited.inputs.photos.files
+    found = audited.find("labels"), audited.find("test_labels"), audited.find("decisions"), *audited.inputs.photos.files
     return [wishes.decisions, *found, *map(audited.folder.joinpath, own)]
 
 

@@ -31,7 +31,7 @@ class Audited:
             raise NoisylabError(f"the audited photos are no longer in {images}. Give their place as --images.")
         self.root, self.is_packed = self.inputs.root, bool(self.inputs.photos.files)
 
-    def find(self, role: Literal["labels", "decisions"]) -> Path | None:
+    def find(self, role: Literal["labels", "test_labels", "decisions"]) -> Path | None:
         """Where a file that the audit read is now. If the photos have moved, it has probably moved with them."""
         record, places = self.record, [self.folder / place for place in self.record.inputs.get(role, [])]
         if places and self.inputs.images.resolve() != record.images.resolve():
@@ -74,13 +74,14 @@ class Audited:
 
     def require_same_listing(self, warn: Warn) -> None:
         """Raise if the user's folders or list now hold other photos, or say something else of them."""
-        labels = self.find("labels")
-        if "labels" in self.record.inputs and labels is None:
+        labels, test_labels, read = self.find("labels"), self.find("test_labels"), self.record.inputs
+        if ("labels" in read and labels is None) or ("test_labels" in read and test_labels is None):
             warn("The audit's label list is not at hand, so nothing shows whether it has changed since.")
             return
-        source = labels or self.root
+        source = f"{labels or self.root} or {test_labels}" if test_labels else labels or self.root
         try:
-            inputs, unlabelled = replace(self.inputs, labels=labels), self.record.classes == [NO_LABEL]
+            inputs = replace(self.inputs, labels=labels, test_labels=test_labels)
+            unlabelled = self.record.classes == [NO_LABEL]
             listing = list_labelled(inputs, self.folder, Reporter(quiet=True), unlabelled=unlabelled).listing
         except NoisylabError as error:
             if self.record.reading is not None:

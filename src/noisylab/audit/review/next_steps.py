@@ -22,6 +22,7 @@ def next_commands(inputs: Inputs, out: Path, review: int, labelled: bool) -> dic
     out, reading, backbone = out.absolute(), inputs.reading, inputs.backbone
     values = {
         "labels": inputs.labels,
+        "test-labels": inputs.test_labels,
         "backbone": Path(backbone) if backbone and Path(backbone).is_dir() else backbone,
         "weights": inputs.weights,
         "image-size": inputs.image_size,

@@ -2,21 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 
-from noisylab.audit.inputs import Inputs
 from noisylab.audit.outcome.rules import outcomes
 from noisylab.audit.outcome.wording import explain, surprises
-from noisylab.audit.photos import Labelled, list_labelled, list_test
+from noisylab.audit.photos import Labelled
 from noisylab.audit.scan.copies import find_copies
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.audit.train.suspects import Screening, audit_photos
 from noisylab.datasets.images.duplicates import find_duplicates
 from noisylab.datasets.source import Role
-from noisylab.datasets.user.held_out import groups_of_both, only_in_test, require_shared_class, unlabelled_of_both
+from noisylab.datasets.user.held_out import only_in_test
 from noisylab.datasets.user.leakage import RANKS, Leak, describe_leaks, find_leaks, number_groups, pair_up
 from noisylab.datasets.user.listing import require_some
 from noisylab.datasets.user.split_names import IGNORE
@@ -83,31 +81,11 @@ class Splits:
         )
 
 
-def read_lists(
-    inputs: Inputs, test_list: Path | None, out: Path, reporter: Reporter
-) -> tuple[Labelled, dict[str, str]]:
-    """The photos to learn from, and the test images' labels by path. The listing has the groups of both."""
-    if test_list is None:
-        return list_labelled(inputs, out, reporter), {}
-    listing = list_test(inputs, test_list)
-    reporter.warn(*listing.warnings)
-    train = list_labelled(inputs, out, reporter, leave_out=listing.mentioned)
-    train = replace(train, listing=train.listing.with_validation_of(listing))
-    test = {path: train.renames.get(label, label) for path, label in listing.by_path.items()}
-    if test:
-        require_shared_class(str(test_list), sorted(set(test.values())), train.classes)
-    groups, unlabelled = groups_of_both(train.listing, listing), unlabelled_of_both(train.listing, listing)
-    train = replace(train, listing=replace(train.listing, groups=groups, unlabelled=unlabelled))
-    return replace(train, rejected=[*train.rejected, *listing.rejected]), test
-
-
-def split_samples(
-    labelled: Labelled, test_labels: dict[str, str], scanner: Scanner, seed: int, mirror: bool, screening: Screening
-) -> Splits:
+def split_samples(labelled: Labelled, scanner: Scanner, seed: int, mirror: bool, screening: Screening) -> Splits:
     """Training alone numbers the classes. No split holds a duplicate or a group of another."""
-    listing, labels, reporter = labelled.listing, labelled.labels | test_labels, scanner.reporter
-    own: dict[str, Role] = listing.splits | dict.fromkeys(test_labels, "test")
-    given = listing.by_path | test_labels  # With the dropped photos, since the audit's findings ignore all decisions.
+    listing, labels, reporter = labelled.listing, labelled.labels, scanner.reporter
+    own = listing.splits
+    given = listing.by_path  # With the dropped photos, since the audit's findings ignore all decisions.
     digests, unreadable = scanner.scan(list(given), own)
     rejected = [*labelled.rejected, *(one for one in unreadable if one[0] in labels)]
     if own and all(own.get(path, "train") != "train" for path in labels):
@@ -127,7 +105,7 @@ def split_samples(
         for photo, outcome in zip(photos, found, strict=True)
         if roles[photo.path] == "train" and photo.path not in leaked
     }
-    # A class may be left with suspects alone: a separate test list took its other photos, or they were relabelled.
+    # A class may be left with suspects alone, as when its other photos were relabelled.
     # Its suspects then stay, except for the duplicates.
     learnt = {labels[path] for path, reason in reasons.items() if not reason}
     for photo, outcome in zip(photos, outcomes(photos, labelled.decisions, labelled.renames, True), strict=True):
@@ -169,12 +147,15 @@ def split_samples(
 
 
 def _classes_to_learn(labelled: Labelled, present: set[str], reporter: Reporter) -> list[str]:
-    classes = [name for name in labelled.classes if name in present]
+    classes, splits = [name for name in labelled.classes if name in present], labelled.listing.splits
+    tested = set(labelled.labels.values()) - {
+        one for path, one in labelled.labels.items() if splits.get(path) != "test"
+    }
     if len(classes) < 2:
         raise NoisylabError(
             f"training needs two classes with usable images, but there is {abbreviate(classes) or 'none'}."
         )
-    if absent := [name for name in labelled.classes if name not in present]:
+    if absent := [name for name in labelled.classes if name not in present and name not in tested]:
         reporter.warn(f"Classes with no usable image are not in the model: {abbreviate(absent, 20)}.")
     return classes
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +32,9 @@ class Screening:
 def audit_photos(
     labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanner: Scanner, screening: Screening
 ) -> list[Photo]:
-    """What `noisylab audit` finds on the listed photos. Those of a separate test list are not among them."""
+    """What `noisylab audit` finds on the listed photos."""
     listing, given = labelled.listing, labelled.listing.by_path
-    listed = np.array([path in given for path in digests])
-    digests = dict(compress(digests.items(), listed))
-    copies = Copies(*(np.unique(numbers[listed], return_inverse=True)[1] for numbers in copies))
+    copies = Copies(*(np.unique(numbers, return_inverse=True)[1] for numbers in copies))
     plain = [
         Photo(path, given[path], split=listing.splits.get(path, ""), group=listing.groups.get(path, ""))
         for path in digests
@@ -45,7 +42,9 @@ def audit_photos(
     if screening.keep_suspects and copies.groups.max() + 1 == len(digests):  # No finding could change an outcome.
         return plain
     votes = [listing.votes.get(path) for path in digests]
-    key = make_key([scanner.backbone.kind, digests, plain, votes, [one.tolist() for one in copies], screening.code])
+    key = make_key(
+        [scanner.backbone.kind, dict(digests), plain, votes, [one.tolist() for one in copies], screening.code]
+    )
     stored = screening.store and screening.store / f"{key}.suspects.json"
     if stored:
         with suppress(DamagedError, TypeError):

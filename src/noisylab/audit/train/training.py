@@ -10,13 +10,14 @@ import numpy as np
 from noisylab import __version__
 from noisylab.audit.inputs import METHOD, Inputs
 from noisylab.audit.output_folder import CHECKPOINTS, keep_out_of_git, lock_output_dir, remove_checkpoints
+from noisylab.audit.photos import list_labelled
 from noisylab.audit.scan.scanner import open_scanner
 from noisylab.audit.train.fitted import Fitted
 from noisylab.audit.train.head_training import HeadTraining
 from noisylab.audit.train.learners import HeadLearner, NetworkLearner
 from noisylab.audit.train.method_training import MethodTraining
 from noisylab.audit.train.photo_run import code_changes
-from noisylab.audit.train.samples import Samples, Splits, read_lists, split_samples
+from noisylab.audit.train.samples import Samples, Splits, split_samples
 from noisylab.audit.train.suspects import Screening
 from noisylab.audit.truth import left_out_by_truth
 from noisylab.classifier.metrics import compute_metrics, paired_difference
@@ -99,18 +100,16 @@ class Training:
         )
 
 
-def run_training(
-    inputs: Inputs, test_labels: Path | None, choices: TrainOptions, out: Path, reporter: Reporter
-) -> Training:
+def run_training(inputs: Inputs, choices: TrainOptions, out: Path, reporter: Reporter) -> Training:
     if choices.plugins and choices.method is None:
         raise NoisylabError("--plugin only loads a method. Give its name as --method.")
     device = find_device(warn=reporter.warn)
     methods, code = methods_with(choices.method or METHOD, choices.plugins, Workspace.here())
     use_suspects = choices.method is not None if choices.use_suspects is None else choices.use_suspects
-    labelled, test = read_lists(inputs, test_labels, out, reporter)
-    refuse_class_folder(out, inputs.images, [*labelled.listing.paths, *test], labelled.classes)
+    labelled = list_labelled(inputs, out, reporter)
+    refuse_class_folder(out, inputs.images, labelled.listing.paths, labelled.classes)
     _refuse_later_formats(out)
-    read = *inputs.files, test_labels, Path(inputs.backbone_name, WEIGHTS)  # The backbone may be a folder.
+    read = *inputs.files, Path(inputs.backbone_name, WEIGHTS)  # The backbone may be a folder.
     with lock_output_dir("train", out, WRITTEN, read, reporter) as output, ExitStack() as stack:
         scanner = stack.enter_context(open_scanner(inputs, reporter))
         keep_out_of_git(out, (*PRIVATE, CHECKPOINTS), reporter)
@@ -120,7 +119,7 @@ def run_training(
         edited, corrections = code_changes(code)
         screening = Screening(use_suspects, out / CHECKPOINTS, (*edited, *corrections))
         with inputs.photos.in_messages():
-            splits = split_samples(labelled, test, scanner, choices.seed, inputs.mirror, screening)
+            splits = split_samples(labelled, scanner, choices.seed, inputs.mirror, screening)
         if not use_suspects:
             screened = splits.train + splits.suspects
             suspect = np.arange(len(screened)) >= len(splits.train)

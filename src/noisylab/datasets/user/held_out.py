@@ -1,12 +1,33 @@
 """A user's test set beside the training set, which alone numbers the classes."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from noisylab.datasets.source import Role
 from noisylab.datasets.user import group_names
-from noisylab.datasets.user.class_names import outline
+from noisylab.datasets.user.class_names import in_order, outline
 from noisylab.datasets.user.listing import Listing
 from noisylab.errors import NoisylabError, abbreviate
+
+
+def with_test_list(training: Listing, test: Listing) -> Listing:
+    """One listing, as if a single list had marked the images of `test` as its test split."""
+    training = training.with_validation_of(test)
+    labels = dict(sorted((training.by_path | test.by_path).items()))
+    roles: dict[str, Role] = {path: training.splits.get(path, "train") for path in labels}
+    return replace(
+        training,
+        paths=list(labels),
+        labels=list(labels.values()),
+        classes=[*training.classes, *in_order(set(test.classes) - set(training.classes))],
+        rejected=[*training.rejected, *test.rejected],
+        warnings=[*test.warnings, *training.warnings],
+        splits=roles | dict.fromkeys(test.paths, "test"),
+        groups=groups_of_both(training, test),
+        true_labels=training.true_labels | test.true_labels,
+        notes=[*training.notes, f"The list of test images has {len(test.paths):,} of them."],
+        unlabelled=unlabelled_of_both(training, test),
+    )
 
 
 def groups_of_both(training: Listing, test: Listing) -> dict[str, str]:

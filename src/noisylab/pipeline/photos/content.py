@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from noisylab.audit.inputs import Inputs
-from noisylab.audit.photos import has_no_labels, list_labelled, list_test
+from noisylab.audit.photos import has_no_labels, list_labelled
 from noisylab.datasets.fetch.digests import file_digests
 from noisylab.datasets.source import AbsentError
 from noisylab.datasets.user.listing import Listing
@@ -17,7 +17,7 @@ from noisylab.pipeline.store.workspace import AUDITS, Workspace
 from noisylab.utils.files import digest_file, digest_value, writing
 from noisylab.utils.progress import Reporter
 
-PARTS = ("photos", "decisions", "test_photos")
+PARTS = ("photos", "decisions")
 """The parts of a dataset that have a digest of their own, so that `noisylab status` can say which one changed."""
 
 
@@ -51,16 +51,14 @@ class PhotoFolder:
         if backbone is not None and is_local_backbone(self._workspace, backbone):
             backbone = str(self._workspace.locate(backbone))
         decisions = paths["decisions"] if "decisions" in paths and paths["decisions"].exists() else None
-        inputs = Inputs(paths["path"], paths.get("labels"), decisions, backbone, cache=self._cache, reading=reading)
+        labels, test_labels = paths.get("labels"), paths.get("test_labels")
+        inputs = Inputs(
+            paths["path"], labels, decisions, backbone, cache=self._cache, reading=reading, test_labels=test_labels
+        )
         self._require("path", inputs.root)
-        self._require("labels", inputs.photos.inside(inputs.labels))
+        self._require("labels", inputs.photos.inside(labels))
+        self._require("test_labels", inputs.photos.inside(test_labels))
         return inputs
-
-    @property
-    def test_labels(self) -> Path | None:
-        file = self._location.paths.get("test_labels")
-        self._require("test_labels", self.inputs.photos.inside(file))
-        return file
 
     def _require(self, key: str, place: Path | None) -> None:
         if place is not None and not place.exists():
@@ -73,22 +71,11 @@ class PhotoFolder:
         return list_labelled(inputs, out, Reporter(quiet=True), unlabelled=has_no_labels(inputs)).listing
 
     @cached_property
-    def test_listing(self) -> Listing | None:
-        return list_test(self.inputs, self.test_labels) if self.test_labels else None
-
-    @cached_property
     def digests(self) -> dict[str, str]:
         """The digest of each photo that can be read, by its path."""
-        return self._digests_of(self.listing)
-
-    @cached_property
-    def test_digests(self) -> dict[str, str]:
-        return self._digests_of(self.test_listing) if self.test_listing else {}
-
-    def _digests_of(self, listing: Listing) -> dict[str, str]:
         with writing(self._cache):
             self._cache.mkdir(mode=0o700, exist_ok=True)
-        paths = [*listing.paths, *listing.unlabelled]
+        paths = [*self.listing.paths, *self.listing.unlabelled]
         found = file_digests(self.inputs.root, paths, self._cache)  # The commands will not hash them again.
         return {path: digest for path, digest in zip(paths, found, strict=True) if digest}
 
@@ -96,9 +83,7 @@ class PhotoFolder:
         """Of one of the PARTS. It does not depend on where the files lie, or on their times."""
         if part == "photos":
             return self._digest(self.listing, self.digests)
-        if part == "decisions":
-            return digest_file(self.inputs.decisions) if self.inputs.decisions else ""
-        return self._digest(self.test_listing, self.test_digests) if self.test_listing else ""
+        return digest_file(self.inputs.decisions) if self.inputs.decisions else ""
 
     def _digest(self, listing: Listing, digests: dict[str, str]) -> str:
         ignored = ["notes", "warnings", "label_source"]  # They may say where files lie.

@@ -57,7 +57,7 @@ class PhotoPlanner:
     def _content(self, name: str, part: str) -> tuple[str, str | None]:
         """A part's digest, and why its files cannot be read if data.lock had to give it."""
         given, folder, graph = self._datasets[name], self._folder(name), self._plan.graph
-        entry, paths = f"{name} {part.replace('_', ' ')}", given.paths()
+        entry, paths = f"{name} {part}", given.paths()
         content, absent = graph.data_lock.content(
             entry, paths, lambda: Content(folder.digest(part)), reading=given.reading()
         )
@@ -104,13 +104,13 @@ class PhotoPlanner:
         """The job that stores the target's result under its key."""
         if target not in self._results:
             step, name = target
-            found = {part: self._content(name, part) for part in (PARTS if step == "classifier" else PARTS[:2])}
+            found = {part: self._content(name, part) for part in PARTS}
             found["backbone"] = self._backbone(name)
             settings = {part: digest for part, (digest, _) in found.items()} | {"code": self._code[step]}
             inputs: list[Job] = []
             if step == "audit":  # Its record and its page say where the data lies.
                 paths = self._datasets[name].paths()
-                settings["paths"] = make_key([paths.get(key) for key in ("path", "labels")])
+                settings["paths"] = make_key([paths.get(key) for key in ("path", "labels", "test_labels")])
             if step == "clean":
                 inputs = [self.result(PhotoTarget("audit", name))]
                 settings["audit"] = inputs[0].key
@@ -159,7 +159,7 @@ class PhotoPlanner:
     def _schedule_scanning(self, target: PhotoTarget, result: PhotoJob) -> list[Job]:
         """The jobs that must come before a result. If its new photos fit into one chunk, it scans them itself."""
         name, folder, scan = target.dataset, self._folder(target.dataset), result.options.scan
-        digests = folder.digests | (folder.test_digests if target.step == "classifier" else {})
+        digests = folder.digests
         scanned, planned = ScanRecord(self._cache, scan).read(), self._chunk_of[scan]
         chunks = split_into_chunks(digests, scanned.union(planned), self._plan.params.chunk_size)
         chunks = chunks if len(chunks) > 1 else []

@@ -18,8 +18,8 @@ ONNX = "model.onnx"
 def run(context: Context[PhotoJob]) -> dict[str, Any]:
     def train(folder: PhotoFolder, out: Path) -> dict[str, Any]:
         with using_features(context, folder.inputs) as record:
-            trained = api.train(folder.inputs.images, out, test_labels=folder.test_labels, **keywords(folder.inputs))
-            record.add({*folder.digests.values(), *folder.test_digests.values()} - record.read())
+            trained = api.train(folder.inputs.images, out, **keywords(folder.inputs))
+            record.add(set(folder.digests.values()) - record.read())
         api.export(out, out / ONNX)
         return {"accuracy": trained.accuracy, "cross_entropy_accuracy": trained.cross_entropy}
 

@@ -37,7 +37,8 @@ def scan_record(context: Context[PhotoJob]) -> ScanRecord:
 
 def keywords(inputs: Inputs) -> dict[str, Any]:
     """The arguments that `audit` and `train` share."""
-    return {name: getattr(inputs, name) for name in ("labels", "decisions", "backbone", "cache")} | vars(inputs.reading)
+    names = "labels", "test_labels", "decisions", "backbone", "cache"
+    return {name: getattr(inputs, name) for name in names} | vars(inputs.reading)
 
 
 def use_device(device: str) -> None:
@@ -73,7 +74,7 @@ def _require_as_planned(context: Context[PhotoJob], target: PhotoTarget) -> Phot
     planned, folder = context.job.settings, photo_folder(context)
     now = {part: folder.digest(part) for part in PARTS if part in planned}
     now["code"] = code_digests(context.workspace)[target.step]
-    if changed := [part.replace("_", " ") for part, digest in now.items() if digest != planned[part]]:
+    if changed := [part for part, digest in now.items() if digest != planned[part]]:
         raise NoisylabError(
             f"the {' and the '.join(changed)} changed after this job was planned. Run the same command again."
         )
