@@ -3,8 +3,8 @@
     python benchmarks/audit_photos.py flowers trashnet solar-cells --drawn --cleanlab --models --sheets sheets
 
 A SET with a folder for each class is run twice: as it is, and with the faults of planting.py, whose off-topic images
-come from the next SET. A SET that holds `photos` and `truth.csv`, as planting.py writes them, is run once. There, the
-kind `copy` marks a duplicate that the set was published with. Any other fault of a set's own counts against the audit.
+come from the next SET. A SET that holds `photos` and `truth.csv`, as planting.py writes them, is run once. Such a list
+may also give the faults that a set was published with. Any that it lacks count against the audit.
 rivals.py says how to install cleanlab.
 """
 
@@ -96,9 +96,11 @@ def finding_results(rows: pd.DataFrame) -> Results:
 
 def label_results(rows: pd.DataFrame, found: Audit, cleanlab: bool) -> Results:
     """All three methods see the same features and labels, and are scored on the images with no other fault."""
+    order = np.argsort(rows.index)  # The rivals' folds must not follow the audit's ranking.
+    rows, features = rows.iloc[order], found.features[order]
     wrong, counted = (rows["kind"] == "wrong").to_numpy(), rows["kind"].isin(["wrong", "sound"]).to_numpy()
     labels = rows["label"].to_numpy()
-    baseline, rate = baseline_scores(found.features, labels, rows["picture"].to_numpy())
+    baseline, rate = baseline_scores(features, labels, rows["picture"].to_numpy())
     results = {"Baseline's": 100 * rate}
     if found.noise_rate is not None and found.noise_interval is not None:
         results |= zip(
@@ -112,7 +114,7 @@ def label_results(rows: pd.DataFrame, found: Audit, cleanlab: bool) -> Results:
         results["Outside the interval by"] = max(0, results["Low"] - true, true - results["High"])
     rivals = {"Baseline": average_precision_score(wrong[counted], -baseline[counted])}
     if cleanlab:
-        rivals["cleanlab"] = cleanlab_figures(found.features, labels, wrong, counted)[0]
+        rivals["cleanlab"] = cleanlab_figures(features, labels, wrong, counted)[0]
     own = average_precision_score(wrong[counted], -rows["label_score"][counted])
     return results | rivals | {"Audit": own, "Lead": own - max(rivals.values())}
 
@@ -127,7 +129,7 @@ def cleaning_results(rows: pd.DataFrame, kept: list[str]) -> Results:
         "Wrong labels out": ~stays[kind == "wrong"],
         "Damaged out": ~stays[kind.isin(DAMAGE)],
         "Off-topic out": ~stays[kind == "stranger"],
-        "Duplicates out": versions[kind.isin([*COPIES, "copy"])] < 2,
+        "Duplicates out": versions[kind.isin(COPIES)] < 2,
     }
     return {name: 100 * mask.mean() for name, mask in shares.items()}
 
