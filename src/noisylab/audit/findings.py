@@ -12,7 +12,7 @@ from noisylab.audit.scan.copies import Copies, verified_originals
 from noisylab.audit.scan.scanner import Scanner
 from noisylab.audit.scores import images as image_scores
 from noisylab.audit.scores import labels as label_scores
-from noisylab.audit.scores.damage import DAMAGES, measure_damaged
+from noisylab.audit.scores.damage import DAMAGES, damaged_record
 from noisylab.audit.scores.off_topic import OffTopic, score_off_topic
 from noisylab.audit.scores.problems import OFF_TOPIC, beyond_the_class, is_flagged, name_problems
 from noisylab.errors import abbreviate
@@ -161,12 +161,7 @@ def _score_damage(
     """The damage and the measures of these `rows` of `places`, which has a path for each digest, in their order."""
     # The lowest digests are a random sample that hardly changes as photos are added.
     chosen = {digest: places[digest] for digest in list(places)[: image_scores.EXAMPLES]}
-    made = scanner.derive(
-        "Learning what damage looks like",
-        "damaged/2",
-        chosen,
-        lambda pixels, digest: measure_damaged(pixels, int(digest[:8], 16)).tobytes(),
-    )
+    made = scanner.derive("Learning what damage looks like", "damaged/2", chosen, damaged_record)
     measures = scanner.measures(list(places))
     examples = np.flatnonzero([digest in made for digest in chosen])
     damaged = np.frombuffer(b"".join(made.values()), np.float32).reshape(-1, len(DAMAGES), measures.shape[1])

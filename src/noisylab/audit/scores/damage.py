@@ -105,3 +105,8 @@ def measure_damaged(pixels: np.ndarray, seed: int) -> np.ndarray:
             copy = _as_jpeg(copy, rng.uniform(75, 95))
         rows.append(measure(np.asarray(copy)))
     return np.stack(rows)
+
+
+def damaged_record(pixels: np.ndarray, digest: str) -> bytes:
+    """`measure_damaged` for the photo cache. It lies here so that only an edit to this code outdates the records."""
+    return measure_damaged(pixels, int(digest[:8], 16)).tobytes()
