@@ -22,7 +22,6 @@ _POOR: dict[str, Any] = {"quality": 30}
 """The roughest compression that a duplicate may have been through without its header showing it."""
 _SMALLEST = 16
 """An image with a shorter side than this shows too little to tell it by."""
-_LEAST_FIT = 0.6
 _LEEWAY = np.array([1.0, 1.25, 2, 2])
 _FLOOR = np.array([0.05, 0.2, 1, 2])
 _PER_TEXTURE = np.array([0.03, 0.06, 0.1, 0.2])
@@ -54,22 +53,21 @@ class Picture(NamedTuple):
         return cls(pixels, encoding, min(pixels.shape[:2]) / side if side else 1.0)
 
 
-def compare(first: Picture, second: Picture, placement: np.void) -> Verdict:
-    """`placement` is a rough alignment of the two, from `alignment.place`."""
+def compare(first: Picture, second: Picture, rough: np.void) -> Verdict:
+    """`rough` is the placement of their miniatures, from `alignment.place`."""
     images = [first.pixels, second.pixels]
-    if min(*first.pixels.shape[:2], *second.pixels.shape[:2]) < _SMALLEST:
-        return Verdict.DIFFERENT
-    fit, placement = refine(images, placement)
-    if fit < _LEAST_FIT:
+    if min(min(one.shape[:2]) for one in images) < _SMALLEST or (placement := refine(images, rough)) is None:
         return Verdict.DIFFERENT
     parts = common_parts(images, placement)
     change = brightness(parts[0], 8) - brightness(parts[1], 8)
     darker = int(change.mean() > 0)
-    if retouched := np.abs(change).mean() > 2:
-        if np.mean(parts[1 - darker] > 250) > 0.01:  # Clipped highlights have misled the alignment.
+    clipped = np.mean(parts[1 - darker] > 250)
+    retouched = np.abs(change).mean() > (5 if clipped > 0.25 else 2)  # Compression alone darkens print on white paper.
+    if retouched:
+        if clipped > 0.01:  # Clipped highlights have misled the alignment.
             curve = _tone_curve(parts[darker], parts[1 - darker])
-            fit, better = refine([curve[one] if at == darker else one for at, one in enumerate(images)], placement)
-            parts = common_parts(images, better if fit > _LEAST_FIT else placement)
+            better = refine([curve[one] if at == darker else one for at, one in enumerate(images)], placement)
+            parts = common_parts(images, placement if better is None else better)
         parts[darker] = _tone_curve(parts[darker], parts[1 - darker])[parts[darker]]
     seen, target = _planes(parts[darker]), _planes(parts[1 - darker])
     grey = (seen[0] + target[0]) / 2
@@ -78,10 +76,14 @@ def compare(first: Picture, second: Picture, placement: np.void) -> Verdict:
     # Two blank frames differ by more than they show, and two discs on a plain ground are crops of each other by chance.
     if found[0] >= detail.std() or (plain and is_moved(placement) and _is_symmetric(grey)):
         return Verdict.DIFFERENT
-    left = np.zeros(len(found))
-    for options, factor in _savings(first, second, placement, retouched):
+    left, savings = np.zeros(len(found)), _savings(first, second, placement, retouched)
+    for options, factor in savings:
         left = np.maximum(left, factor * _differences(seen, _planes(_saved(parts[darker], options)), contrast))
-    if (found > _LEEWAY * left + _FLOOR + _PER_TEXTURE * detail.std()).any():
+    limits = _LEEWAY * left + _FLOOR + _PER_TEXTURE * detail.std()
+    if savings == [(_POOR, 1.0)] or (retouched and clipped > 0.25):
+        # Resampling and clipping change very sharp detail, such as small print, more than a JPEG does.
+        limits[:2] += 0.16 * max(detail.std() - 5, 0)
+    if (found > limits).any():
         return Verdict.DIFFERENT
     return Verdict.SAME_UNDER_ONE_LABEL if plain and (placement["turn"] or retouched) else Verdict.SAME
 
@@ -95,14 +97,17 @@ def _savings(first: Picture, second: Picture, placement: np.void, retouched: boo
     files = [second, first] if placement["swapped"] else [first, second]
     whole, part = (np.divide(file.pixels.shape[:2], file.scale) for file in files)
     zoom = np.abs(np.log(placement["window"][:, 1] * whole / part)).max()
-    if not retouched and (first.encoding != second.encoding or placement["turn"] or zoom > 0.15):
+    alike = first.encoding == second.encoding and not placement["turn"]
+    # A file that was only turned or cropped gets no such allowance either, or it would pass for the other shots too.
+    only_moved = (placement["turn"] or is_moved(placement)) and zoom < 0.02 and first.scale == second.scale == 1
+    if not retouched and (zoom > 0.15 or not (alike or only_moved)):
         return [(_POOR, 1.0)]
-    resized, savings = not retouched and zoom > 0.003, []
+    edited, savings = not retouched and (zoom > 0.003 or not alike), []
     for _, encoding, scale in files[: 1 if first[1:] == second[1:] else 2]:
         if encoding != "lossless":
-            # A JPEG of the usual quality stands in for WebP or HEIC. Two resized files may each have been saved once.
-            savings.append(({"qtables": encoding} if encoding else {"quality": 75}, scale * (1.7 if resized else 1)))
-        elif resized:  # Resizing filters differ by about as much as a fine JPEG does.
+            # A JPEG of the usual quality stands in for WebP or HEIC. Two edited files may each have been saved once.
+            savings.append(({"qtables": encoding} if encoding else {"quality": 75}, scale * (1.7 if edited else 1)))
+        elif edited:  # Resizing filters differ by about as much as a fine JPEG does.
             savings.append(({"quality": 85}, scale))
     return savings
 

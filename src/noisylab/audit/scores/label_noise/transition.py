@@ -12,15 +12,16 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import softmax
 
-from noisylab.audit.scores.label_noise.candidates import Candidates
+from noisylab.audit.scores.label_noise.candidates import SOFTEST, Candidates
 from noisylab.audit.scores.label_noise.margins import HARDER
+from noisylab.audit.scores.label_noise.separation import LOW_SKILL, Separation
 from noisylab.utils.streams import Stream, generator
 
 LEAST_RATE = 0.01
 """Labels are scored as if at least this share were wrong. At a rate of 0, a few wrong labels would go unseen."""
-SOFTEST, SHARPEST = 0.7, 4.0
-"""The usual range of factors on the classifier's logits."""
-SHARP_PRIOR = 4.0
+SHARPEST = 4.0
+"""The highest factor on the classifier's logits that is tried, unless the gaps between the classes ask for more."""
+SHARP_PRIOR = 2.0
 """The prior grows as this power of the sharpness. Wrong labels blur the classifier that learns from them, so where
 the likelihood is flat, its peak lies at too few of them."""
 PLAUSIBLE = 3.0
@@ -60,11 +61,9 @@ class Posteriors(NamedTuple):
     """Whether random flips explain the labels as well as a matrix with a row for each class."""
 
 
-def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[float, float]) -> Posteriors:
-    """`confused` marks the classes that the features do not tell from some other class.
-
-    `least` is the cautious and the usual lower limit on the sharpness.
-    """
+def fit_posteriors(candidates: Candidates, separation: Separation, least: tuple[float, float]) -> Posteriors:
+    """`least` is the cautious and the usual lower limit on the sharpness."""
+    confused = separation.confused
     factors = np.geomspace(SOFTEST, max(SHARPEST, 2 * least[1]), 7)
     total, sizes = len(candidates.given), np.bincount(candidates.given)
     whole = search = _Model(candidates, sizes, confused)
@@ -94,17 +93,20 @@ def fit_posteriors(candidates: Candidates, confused: np.ndarray, least: tuple[fl
     if confused.any():
         boldest = better(chosen, PLAUSIBLE, random._replace(prior_rows=10, swaps=True))
     return Posteriors(
-        _spared(posterior(chosen, "middle"), candidates.given, confused),
-        _spared(posterior(chosen, "low"), candidates.given, confused)[0],
+        _spared(posterior(chosen, "middle"), candidates.given, separation),
+        _spared(posterior(chosen, "low"), candidates.given, separation)[0],
         posterior(boldest, "high")[0],
         chosen == random,
     )
 
 
-def _spared(posterior: np.ndarray, given: np.ndarray, confused: np.ndarray) -> np.ndarray:
-    """If most of a confused class is doubted, the features have probably missed the class. Its doubts are scaled down."""
-    wholesale = confused & (np.bincount(given, posterior[0]) < np.bincount(given) / 2)
-    kept = np.where(wholesale, MOST_WRONG_IF_CONFUSED, 1)[given]
+def _spared(posterior: np.ndarray, given: np.ndarray, separation: Separation) -> np.ndarray:
+    """Shrinks the doubts where the features have probably missed a class, so that it is ranked but not flagged.
+
+    That is a confused class of which most is doubted, or every class if the skill is low.
+    """
+    wholesale = separation.confused & (np.bincount(given, posterior[0]) < np.bincount(given) / 2)
+    kept = np.where(wholesale | (separation.skill < LOW_SKILL), MOST_WRONG_IF_CONFUSED, 1)[given]
     return np.vstack([1 - kept * (1 - posterior[0]), kept * posterior[1:]])
 
 
@@ -158,7 +160,11 @@ class _Model:
             rate = float(np.clip(rate * wrong / expected, 1e-3, 0.9 * (1 - 1 / classes)))
             slope = true_sizes - self._by_class(prior) - offsets
             offsets += np.clip(0.8 * slope / (self._by_class(prior * (1 - prior)) + 1), -1, 1)
-        log_likelihood = float(np.log(joint.sum(0)).sum(dtype=float))
+            offsets[-1] = 0
+        # The offsets have seen the labels, so they pay for their freedom, as in Laplace's approximation.
+        information = self._by_class(prior * (1 - prior) - posterior * (1 - posterior))[:-1].clip(0)
+        cost = (offsets @ offsets + np.log1p(information).sum()) / 2
+        log_likelihood = float(np.log(joint.sum(0)).sum(dtype=float) - cost)
         if rate < LEAST_RATE:
             joint = prior * self._evidence(form, np.maximum(matrix, self._matrix(form, LEAST_RATE, None)))
         return Reading(log_likelihood, joint / joint.sum(0))
