@@ -124,7 +124,7 @@ def test_a_weak_head_suggests_fine_tuning(kit, tiny, tmp_path):
         (folder := tmp_path / "photos" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         kit.draw("red", number).save(folder / f"{number}.png")
     result = train(tmp_path / "photos", tmp_path / "m", **tiny, use_suspects=True)
-    assert any("--fine-tune --backbone" in warning for warning in result.warnings)
+    assert any("Try --fine-tune" in warning for warning in result.warnings)
 
 
 @pytest.mark.parametrize("head_only", [True, False])

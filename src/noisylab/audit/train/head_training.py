@@ -71,8 +71,9 @@ class HeadTraining:
         if (estimate := head.choice.balanced_accuracy) is not None and estimate < WEAK_BELOW:
             scanner.reporter.warn(
                 f"The frozen features separate these classes poorly: the balanced accuracy is about {estimate:.0%}, "
-                f"allowing for wrong labels. Fine-tuning may do better. Try --fine-tune --backbone {SMALL_NETWORK}, "
-                "which is quick enough on a CPU."
+                "allowing for wrong labels. Fine-tuning may do better. Try --fine-tune with another --out, and compare "
+                "the two models with `noisylab evaluate`. Without a GPU, a small network is much quicker to fine-tune "
+                f"but starts from weaker features: add --backbone {SMALL_NETWORK}."
             )
         classifier = build_classifier(scanner, splits.classes, self.learnt, [head.layer], head_only=True, temperature=1)
         predicted = {role: chances.argmax(1) for role, chances in head.probabilities.items()}
