@@ -13,13 +13,24 @@ from noisylab.pipeline.commands.init import COPIED, SOURCE
 
 pytestmark = pytest.mark.slow
 
+WITHOUT_TEST_TOOLS = """
+import sys
+sys.modules |= dict.fromkeys(["pytest", "_pytest", "hypothesis"])
+from noisylab import api, testing
+from noisylab.methods.registry import find_methods
+testing.check_method(find_methods()["gce"])
+photos, backbone, weights = sys.argv[1:]
+found = api.audit(photos, "audit", backbone=backbone, weights=weights, image_size=32, cache="cache", quiet=True)
+print(api.__file__, *sorted(row.path for row in found.issues if row.label_issue), sep="\\n")
+"""
+
 
 def installed(site):
     files = (file for folder in ("noisylab", "bin") for file in (site / folder).rglob("*") if file.is_file())
     return {file.relative_to(site): file.read_bytes() for file in files}
 
 
-def test_a_wheel_and_git_install_the_same_and_init_gives_a_workspace_in_which_both_tools_work(tmp_path):
+def test_a_wheel_and_git_install_the_same_files_which_audit_a_folder_and_build_a_table(easy, tiny, tmp_path):
     repository, site = tmp_path / "repository", tmp_path / "site packages"
     for folder in ("src", "workflow", "profiles"):
         shutil.copytree(SOURCE / folder, repository / folder, ignore=shutil.ignore_patterns("__pycache__"))
@@ -46,3 +57,8 @@ def test_a_wheel_and_git_install_the_same_and_init_gives_a_workspace_in_which_bo
     lab.edit()
     assert [lab.build(tool) for tool in ("dvc", "snakemake")] == [["ce/seed0"], []]
     assert lab.rows()[0]["status"] == "done"
+
+    lab.env["PYTHONPATH"] = str(tmp_path / "from git")
+    printed = lab.run(sys.executable, "-c", WITHOUT_TEST_TOOLS, easy.root, tiny["backbone"], tiny["weights"])
+    assert printed.splitlines()[-6:] == [str(tmp_path / "from git" / "noisylab" / "api.py"), *sorted(easy.flips)]
+    assert "<script" in (lab.root / "audit" / "report.html").read_text(encoding="utf-8")

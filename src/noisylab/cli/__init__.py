@@ -8,6 +8,7 @@ import typer
 from noisylab import __version__
 from noisylab.cli import evaluate, photos, workspace
 from noisylab.errors import NoisylabError
+from noisylab.utils.system import print_any_name, program_arguments
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -22,7 +23,10 @@ def _show_version(asked: bool) -> None:
 def options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
-    """Train image classifiers on noisy labels and corrupted images."""
+    """Find wrong labels and bad images in a set of photos, and train classifiers on noisy data.
+
+    To work on your own photos, start with `noisylab audit`. To compare training methods, start with `noisylab init`.
+    """
 
 
 app.registered_commands += workspace.app.registered_commands  # add_typer would list them after the photo commands.
@@ -31,7 +35,8 @@ for command in (photos.audit, photos.train, photos.predict, evaluate.evaluate, p
 
 
 def main() -> None:
+    print_any_name()
     try:
-        app(prog_name="noisylab")
+        app(program_arguments(), prog_name="noisylab")
     except NoisylabError as error:
         sys.exit(f"noisylab: {error}")
