@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 
@@ -45,6 +46,12 @@ def test_the_targets_are_what_the_commands_write_and_share_their_cache(built_pho
     assert read("results/metrics/mine/classifier.json")["accuracy"] == accuracy
 
 
+def test_the_review_page_names_the_datasets_decisions_file_and_the_targets(lab):
+    dialog = (lab.root / "audits/mine/report.html").read_text(encoding="utf-8").partition('<dialog id="next"')[2]
+    named = [re.sub("</?span>", "", one) for one in re.findall("<code.*?>(.*?)</code>", dialog.partition("</ol>")[0])]
+    assert named == ["decisions.csv", *(f"snakemake --cores all {target}" for target in (CLEAN, MODEL, ISSUES))]
+
+
 def test_a_second_call_does_nothing_and_imports_no_torch(lab):
     lab.plan()
     os.utime(lab.root / "photos" / WRONG)
@@ -62,6 +69,14 @@ def test_git_gets_no_name_of_a_photo_or_a_class(lab):
     assert not [path for path in tracked if path.startswith(("audits/", "classifiers/", "photos/", "private/"))]
     assert not [path for path in tracked if b"secret-" in (lab.root / path).read_bytes()]
     assert not (lab.root / "data/shards").exists()
+
+
+def test_other_users_cannot_read_the_names_of_photos_and_classes(lab):
+    for top in ("audits", "classifiers"):
+        assert not (lab.root / top).stat().st_mode & stat.S_IRWXO
+        shutil.rmtree(lab.root / top)
+    assert set(build_photos_here(lab, ISSUES, MODEL)) == {"files"}
+    assert [(lab.root / top).stat().st_mode & stat.S_IRWXO for top in ("audits", "classifiers")] == [0, 0]
 
 
 def test_decisions_embed_nothing_and_a_new_photo_costs_its_own_features(lab):
