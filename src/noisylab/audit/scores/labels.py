@@ -16,7 +16,7 @@ from noisylab.audit.scores.label_noise.certain import CERTAIN_BELOW, find_certai
 from noisylab.audit.scores.label_noise.ensemble import Ensemble
 from noisylab.audit.scores.label_noise.separation import describe, measure_separation, weak_classes
 from noisylab.audit.scores.label_noise.stacking import Classifier, self_trained, stacked
-from noisylab.audit.scores.label_noise.transition import LEAST_RATE, fit_posteriors
+from noisylab.audit.scores.label_noise.transition import LEAST_RATE, MOST_WRONG_IF_CONFUSED, fit_posteriors
 from noisylab.features.embedding import unit
 
 SUSPECT_BELOW = 0.55
@@ -46,7 +46,7 @@ class LabelScores:
     """Each array has one value for each row."""
 
     score: np.ndarray
-    """The chance that the label is right; 1 where it is not judged."""
+    """The chance that the label is right. Where it is not judged, it is about the others' mean, and never flagged."""
     alternative: np.ndarray
     """The likeliest other class; the label itself where it is not judged."""
     alternative_score: np.ndarray
@@ -135,7 +135,11 @@ def _learner(vectors: np.ndarray, self_training: bool) -> Learner:
 
 
 def _score(
-    images: np.ndarray, labels: np.ndarray, votes: Sequence[Sequence[int]] | None, learn: Learner
+    images: np.ndarray,
+    labels: np.ndarray,
+    votes: Sequence[Sequence[int]] | None,
+    learn: Learner,
+    doubt_surprises: bool = True,
 ) -> LabelScores:
     _, first, pair_of = np.unique(images.astype(np.int64) * (labels.max() + 1) + labels, True, True)
     classes = np.flatnonzero(np.bincount(labels[first]) >= FEWEST_EXAMPLES)
@@ -155,12 +159,15 @@ def _score(
         judged &= separation.informative
     if judged.any():
         posteriors = fit_posteriors(candidates, separation, classifier.stack.least_sharpness)
-        best, cautious, bold, _ = posteriors
-        others = np.where(candidates.classes[1:] < len(classes), best[1:], -1)
+        best, doubting, cautious, bold, _ = posteriors
+        doubting = doubting if doubt_surprises else best
+        others = np.where(candidates.classes[1:] < len(classes), doubting[1:], -1)
         other = candidates.classes[1 + others.argmax(0), np.arange(len(given))]
-        scores[judged], chance[judged] = np.c_[best[0], cautious, bold], others.max(0)
+        scores[judged], chance[judged] = np.c_[doubting[0], cautious, bold], others.max(0)
         alternative[judged] = classes[other]
         certain[judged] = find_certain(given, other, posteriors, separation)
+        # A label of a class that is too small to judge is wrong as often as any other, for all that the images show.
+        scores[~judged] = max(1 - MOST_WRONG_IF_CONFUSED, doubting[0].mean())
         for weak in weak_classes(candidates, best, separation):
             pair = int(classes[weak]), int(classes[separation.rival[weak]])
             confusions.setdefault(frozenset(pair), pair)
@@ -189,10 +196,12 @@ def _with_scenes(
     shared = (np.bincount(scenes) > 1)[scenes[images]]
     stray = shared & (shots.alternative_score > shots.score)
     agreed = np.where(stray, shots.alternative, labels)
-    whole = _score(scenes[images], agreed, None, _learner(means, self_training=False))
+    whole = _score(scenes[images], agreed, None, _learner(means, self_training=False), doubt_surprises=False)
     if whole.skill is not None:  # Telling the classes apart means doing so on a new scene.
         shots = replace(shots, skill=whole.skill if whole.judged.any() else 0.0, confusions=whole.confusions)
-    if not (rows := shared & ~stray & whole.judged & shots.judged).any():
+    _, pair, sizes = np.unique(scenes[images] * (labels.max() + 1) + agreed, return_inverse=True, return_counts=True)
+    common = 2 * sizes[pair] > np.bincount(scenes[images])[scenes[images]]
+    if not (rows := shared & common & ~stray & whole.judged & shots.judged).any():
         return shots
     factors = np.ones((len(labels), 3))
     for column, chances in enumerate([whole.score, *whole.bounds.T]):

@@ -13,7 +13,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
 from noisylab.audit.scores.label_noise.ensemble import Ensemble, Members
-from noisylab.audit.scores.label_noise.margins import least_sharpness
+from noisylab.audit.scores.label_noise.margins import HARDER, least_sharpness
 from noisylab.features.embedding import FITTED_ON
 from noisylab.features.neighbours import chunks
 from noisylab.utils.streams import Stream, generator
@@ -24,8 +24,6 @@ LEAST_GAIN = 1.0
 COMPRESSION = 1.5
 """A regression's score is like a probability, and a logit is like its logarithm. So scores pass through
 asinh(COMPRESSION × score / deviation), which is linear near 0 and logarithmic far from it."""
-OFFSET_DEVIATION = 1.0
-"""The prior deviation of a class's own offset to its logit."""
 EVENNESS = 20.0
 """The most that `Prior.evenness` grows where the gaps between the classes overrule the likelihood."""
 _FITTED_SCORES = 1_000_000
@@ -35,9 +33,12 @@ class Prior(NamedTuple):
     least_rate: float
     evenness: float
     """The strength of a Dirichlet prior towards equal weights, so that luck does not silence a member."""
+    offset_deviation: float = 1.0
+    """The prior deviation of a class's own offset to its logit."""
 
 
 _OPEN = Prior(0.002, 1.5)
+_NO_OWN_OFFSETS = 0.02
 
 
 class Stack(NamedTuple):
@@ -69,12 +70,18 @@ class Classifier:
             yield rows, self.stack.likeness(self.members(rows))
 
 
-def stacked(members: Members, given: np.ndarray, are_logits: bool = False, prior: Prior | None = None) -> Classifier:
+def stacked(
+    members: Members,
+    given: np.ndarray,
+    are_logits: bool = False,
+    prior: Prior | None = None,
+    sizes: np.ndarray | None = None,
+) -> Classifier:
     """`members` takes row numbers, and `given` holds each row's label.
 
-    By default the `prior` follows from the gaps between the classes.
+    By default the `prior` follows from the gaps between the classes, and the classes' `sizes` from the labels.
     """
-    sizes = np.bincount(given)
+    sizes = np.bincount(given) if sizes is None else sizes
     sample = generator(0, Stream.AUDIT).permutation(len(given))[: np.clip(_FITTED_SCORES // len(sizes), 200, FITTED_ON)]
     sample.sort()
     scores = members(sample)
@@ -104,31 +111,51 @@ def self_trained(
 ) -> Classifier:
     """The teacher joined by students that learn from its corrected labels, if that makes held-out labels likelier.
 
-    Otherwise it returns the teacher. `labels` is (N, C), with each row's share of the votes for each class. A student
-    speaks for one fold of the images, and its teacher has not seen that fold's labels. If it had, a label would
-    come back to its own image through the corrections of its neighbours, and the likelihood would always rise.
+    Otherwise it returns the teacher. Where the gaps between the classes overrule the likelihood, the students replace
+    the teacher unless they predict fewer held-out labels.
+
+    `labels` is (N, C), with each row's share of the votes for each class. A student speaks for one fold of the images,
+    and its teacher has not seen that fold's labels. If it had, a label would come back to its own image through the
+    corrections of its neighbours, and the likelihood would always rise.
     """
-    fold, students = images % FOLDS, []
+    fold, students, sizes = images % FOLDS, [], np.ones(labels.shape[1])
     for number in range(FOLDS):
         blind = Classifier(ensemble.fit(images, sparse.csr_array(labels * (fold != number)[:, None])), teacher.stack)
-        students.append(ensemble.fit(images, _corrected(blind, given)))
+        corrected = _corrected(blind, given)
+        students.append(ensemble.fit(images, corrected))
+        sizes += corrected.sum(0) / FOLDS
 
-    def members(rows: np.ndarray) -> np.ndarray:
-        first = teacher.members(rows)
-        second = np.empty_like(first)
+    def taught(rows: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(teacher.stack.weights), len(rows), len(sizes)), np.float32)
         for number, student in enumerate(students):
-            second[:, fold[rows] == number] = student(rows[fold[rows] == number])
-        return np.concatenate([first, second])
+            scores[:, fold[rows] == number] = student(rows[fold[rows] == number])
+        return scores
 
-    both = stacked(members, given, prior=teacher.stack.prior)
+    prior = teacher.stack.prior
+    if teacher.stack.least_sharpness[1] > 1:
+        # The annotators err on look-alikes, and the likelihood rewards the members and offsets that copy their habits.
+        alone = stacked(taught, given, prior=prior._replace(offset_deviation=_NO_OWN_OFFSETS), sizes=sizes)
+        if _agrees_as_often(alone, teacher, given):
+            return alone
+    both = stacked(lambda rows: np.concatenate([teacher.members(rows), taught(rows)]), given, prior=prior)
     return both if both.stack.log_likelihood > teacher.stack.log_likelihood + LEAST_GAIN else teacher
+
+
+def _agrees_as_often(student: Classifier, teacher: Classifier, given: np.ndarray) -> bool:
+    """Whether the student predicts as many held-out labels as the teacher, within two deviations of a sign test."""
+    ours, theirs = (
+        np.concatenate([(part + one.stack.offsets).argmax(1) for _, part in one.likeness(len(given))]) == given
+        for one in (student, teacher)
+    )
+    return bool(theirs.sum() - ours.sum() <= 2 * np.sqrt((ours != theirs).sum()))
 
 
 def _corrected(classifier: Classifier, given: np.ndarray) -> sparse.csr_array:
     """The (N, C) posterior of the true class, without its smallest entries."""
     stack, parts = classifier.stack, []
+    least = max(1, stack.least_sharpness[1])
     for rows, likeness in classifier.likeness(len(given)):
-        logits = max(1, stack.least_sharpness[1]) * (likeness + stack.offsets)
+        logits = least * min(least, HARDER) * (likeness + stack.offsets)
         logits[np.arange(len(rows)), given[rows]] += np.log((1 - stack.rate) / stack.rate * (len(stack.offsets) - 1))
         posterior = softmax(logits, axis=1)
         parts.append(sparse.csr_array(posterior * (posterior > 0.02)))
@@ -163,26 +190,29 @@ def _fit(
     def unpacked(values: np.ndarray) -> tuple[np.ndarray, float, float, np.ndarray]:
         return np.exp(values[:members]), values[members] / 10, values[members + 1], values[members + 2 :]
 
+    def offsets(size_weight: float, own: np.ndarray) -> np.ndarray:
+        return (size_weight * log_sizes + prior.offset_deviation * own).astype(np.float32)
+
     def cost(values: np.ndarray) -> tuple[float, np.ndarray]:
         weights, rate, size_weight, own = unpacked(values)
         logits = (weights.astype(np.float32) @ flat).reshape(classes, total)
-        chances = softmax(logits + (size_weight * log_sizes + own).astype(np.float32)[:, None], axis=0)
+        chances = softmax(logits + offsets(size_weight, own)[:, None], axis=0)
         right, flip = chances[given, rows].astype(float), rate / (classes - 1)
         likelihood = (1 - rate) * right + flip * (1 - right)
         pull = ((1 - rate - flip) * right / likelihood).astype(np.float32)
         slopes = chances * pull
         slopes[given, rows] -= pull
         by_class, share = slopes.sum(1), members * weights / weights.sum()
-        penalty = (own @ own / OFFSET_DEVIATION**2 + (size_weight - 1) ** 2 + (weights.sum() / 20) ** 2) / 2
+        penalty = (own @ own + (size_weight - 1) ** 2 + (weights.sum() / 20) ** 2) / 2
         return penalty - even * np.log(share).sum() - np.log(likelihood).sum(), np.r_[
             (flat @ slopes.ravel() + weights.sum() / 20**2) * weights - even * (1 - share),
             ((right - (1 - right) / (classes - 1)) / likelihood).sum() / 10,
             by_class @ log_sizes + size_weight - 1,
-            by_class + own / OFFSET_DEVIATION**2,
+            by_class * prior.offset_deviation + own,
         ]
 
     start = np.r_[np.full(members, np.log(2 / members)), 1, 1, np.zeros(classes)]
     bounds = [(-7, 4)] * members + [(10 * prior.least_rate, 9 * (1 - 1 / classes))] + [(None, None)] * (1 + classes)
     best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 50, "ftol": 1e-6})
     weights, rate, size_weight, own = unpacked(best.x)
-    return weights.astype(np.float32), (size_weight * log_sizes + own).astype(np.float32), rate, -float(best.fun)
+    return weights.astype(np.float32), offsets(size_weight, own), rate, -float(best.fun)

@@ -28,6 +28,11 @@ PLAUSIBLE = 3.0
 """A reading is plausible within this much log-likelihood of the best, and a richer form must win by as much."""
 MOST_WRONG, MOST_WRONG_IF_CONFUSED = 0.75, 0.3
 """Random flips may account for at most this share of a label's rows, so that a rare class is not explained away."""
+LOOK_ALIKE_SHARPNESS = 2.0
+"""Annotators who err on look-alikes blur the labels just as a weak classifier does, and no likelihood can tell which it
+is. So it always remains plausible that the images are this many times as telling as the labels suggest."""
+SURPRISE = 20.0
+"""A label is surprising if the classifier finds another class this many times as likely."""
 _STEPS, _SEARCHED_ROWS = 20, 10_000
 
 
@@ -53,6 +58,8 @@ class Reading(NamedTuple):
 class Posteriors(NamedTuple):
     best: np.ndarray
     """(K, N), as in `Reading`."""
+    doubting: np.ndarray
+    """The same, but surprising labels are doubted even if T finds almost no wrong labels."""
     cautious: np.ndarray
     """(N,) the chance that the label is right, by the plausible reading with the fewest wrong labels."""
     bold: np.ndarray
@@ -76,8 +83,9 @@ def fit_posteriors(candidates: Candidates, separation: Separation, least: tuple[
         return np.array([search.fit(form, factor).log_likelihood for factor in factors])
 
     def better(form: Form, margin: float, *richer: Form) -> Form:
-        best = max(richer, key=lambda one: profile(one).max())
-        return best if profile(best).max() > profile(form).max() + margin else form
+        """The first of the forms, which go from plain to rich, that is within `margin` of the likeliest."""
+        peak = max(profile(one).max() for one in (form, *richer))
+        return next(one for one in (form, *richer) if profile(one).max() >= peak - margin)
 
     @cache
     def posterior(form: Form, end: str) -> np.ndarray:
@@ -92,8 +100,12 @@ def fit_posteriors(candidates: Candidates, separation: Separation, least: tuple[
     chosen = boldest = better(random, margin, *(random._replace(prior_rows=rows) for rows in (100, 10)))
     if confused.any():
         boldest = better(chosen, PLAUSIBLE, random._replace(prior_rows=10, swaps=True))
+    best, surprised = posterior(chosen, "middle"), whole.surprised(random)
+    # The surprising labels get a say as far as they outnumber the wrong labels that T has found.
+    unexplained = max(0.0, 1 - (1 - best[0]).sum() / max((1 - surprised[0]).sum(), 1e-9))
     return Posteriors(
-        _spared(posterior(chosen, "middle"), candidates.given, separation),
+        _spared(best, candidates.given, separation),
+        _spared(best + unexplained * (surprised - best), candidates.given, separation),
         _spared(posterior(chosen, "low"), candidates.given, separation)[0],
         posterior(boldest, "high")[0],
         chosen == random,
@@ -123,8 +135,7 @@ def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, least: tup
         # The labels are vaguer than the images, so the annotators err most on look-alikes. A label then says less
         # about an unclear image than T assumes, and the image gets more of the say, by the same factor.
         middle = least[1] * min(least[1] / middle, HARDER)
-        high = 2 * middle
-    return {"low": min(low, middle), "middle": middle, "high": max(high, middle)}
+    return {"low": min(low, middle), "middle": middle, "high": max(high, LOOK_ALIKE_SHARPNESS * middle)}
 
 
 class _Model:
@@ -140,9 +151,7 @@ class _Model:
 
     def fit(self, form: Form, sharpness: float) -> Reading:
         candidates, votes, classes = self._candidates, self._candidates.votes, len(self._shares)
-        logits = sharpness * candidates.logits
-        logits[-1] += candidates.log_others
-        odds, offsets = softmax(logits, axis=0).astype(np.float32) + np.float32(1e-30), np.zeros(classes + 1)
+        odds, offsets = self._odds(sharpness), np.zeros(classes + 1)
         rate, counted = 0.15, None
         for step in range(_STEPS + 1):
             prior = odds * np.exp(offsets).astype(np.float32)[candidates.classes]
@@ -168,6 +177,17 @@ class _Model:
         if rate < LEAST_RATE:
             joint = prior * self._evidence(form, np.maximum(matrix, self._matrix(form, LEAST_RATE, None)))
         return Reading(log_likelihood, joint / joint.sum(0))
+
+    def surprised(self, form: Form) -> np.ndarray:
+        """The (K, N) posterior of a reading that is not fitted: a sharp classifier, and very few wrong labels."""
+        matrix = np.where(self._agrees, 1, SURPRISE**-LOOK_ALIKE_SHARPNESS).astype(np.float32)
+        joint = self._odds(LOOK_ALIKE_SHARPNESS) * self._evidence(form, matrix).astype(float) + 1e-300
+        return joint / joint.sum(0)
+
+    def _odds(self, sharpness: float) -> np.ndarray:
+        logits = sharpness * self._candidates.logits
+        logits[-1] += self._candidates.log_others
+        return softmax(logits, axis=0).astype(np.float32) + np.float32(1e-30)
 
     def _by_class(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._candidates.classes.ravel(), values.ravel(), len(self._shares) + 1)
