@@ -204,7 +204,8 @@ def _with_scenes(
     if not (rows := shared & common & ~stray & whole.judged & shots.judged).any():
         return shots
     factors = np.ones((len(labels), 3))
-    for column, chances in enumerate([whole.score, *whole.bounds.T]):
+    # A class may have only a few scenes to learn from, and one doubt falls on many shots. So it takes the cautious fit.
+    for column, chances in enumerate(whole.bounds.T[[0, 0, 1]]):
         usual = np.average(1 - chances[whole.judged], weights=1 / whole.copies[whole.judged])
         factors[rows, column] = _at_own_rate(chances[rows], usual, 1 / whole.copies[rows])
     instead = (1 - factors[:, 0]) * whole.alternative_score / (1 - whole.score).clip(1e-9) * shots.score

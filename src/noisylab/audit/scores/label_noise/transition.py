@@ -180,8 +180,10 @@ class _Model:
 
     def surprised(self, form: Form) -> np.ndarray:
         """The (K, N) posterior of a reading that is not fitted: a sharp classifier, and very few wrong labels."""
-        matrix = np.where(self._agrees, 1, SURPRISE**-LOOK_ALIKE_SHARPNESS).astype(np.float32)
-        joint = self._odds(LOOK_ALIKE_SHARPNESS) * self._evidence(form, matrix).astype(float) + 1e-300
+        shares = np.r_[self._shares, self._shares.mean()]
+        rarity = (shares[self._true] / shares[self._candidates.votes.label]).clip(1)  # Being rare is no surprise.
+        matrix = np.where(self._agrees, 1, (SURPRISE * rarity) ** -LOOK_ALIKE_SHARPNESS)
+        joint = self._odds(LOOK_ALIKE_SHARPNESS) * self._evidence(form, matrix)
         return joint / joint.sum(0)
 
     def _odds(self, sharpness: float) -> np.ndarray:
