@@ -32,6 +32,15 @@ def flipped(true, rate, step=None, seed=0):
     )
 
 
+def likeness(vectors, true):
+    return vectors @ unit(np.stack([vectors[true == one].mean(0) for one in np.unique(true)])).T
+
+
+def annotated(logits, seed):
+    """The labels of an annotator who errs most where classes look alike."""
+    return (logits + np.random.default_rng(seed).gumbel(size=logits.shape)).argmax(1)
+
+
 def score(vectors, labels):
     return score_labels(vectors, np.arange(len(labels)), labels)
 
@@ -142,6 +151,50 @@ def test_the_rate_is_found_among_many_small_classes():
     assert found.low <= wrong <= found.high and found.estimate == pytest.approx(wrong, abs=0.04)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_surprising_labels_are_flagged_though_no_flips_are_found(seed):
+    vectors, near = clusters([100] * 10, spread=0.3, seed=seed)
+    alike = likeness(vectors, near)
+    given = annotated(20 * alike, seed)
+    result = score(vectors, given)
+    flagged = result.score < SUSPECT_BELOW
+    assert flagged.sum() >= 6 and (given != alike.argmax(1))[flagged].mean() > 0.8 and not result.certain.any()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_interval_allows_for_mistakes_that_pass_for_a_weak_classifier(seed):
+    vectors, true = clusters([100] * 10, spread=0.45, seed=seed)
+    rival = (likeness(vectors, true) - 9 * np.eye(10)[true]).argmax(1)
+    wrong = np.arange(1000) % 20 == 0
+    result = score(vectors, np.where(wrong, rival, true))
+    found = result.noise_rate(result.judged)
+    assert found.low <= wrong.mean() <= found.high
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_annotators_favourite_classes_are_not_learnt(seed):
+    vectors, true = clusters([150] * 6, spread=0.2, seed=seed)
+    given = annotated(4 * likeness(vectors, true) + [0.7, -0.7, 0, 0, 0.7, -0.7], seed)
+    assert average_precision_score(given != true, -score(vectors, given).score) > 0.975
+
+
+def test_the_matrix_takes_its_plainest_form_where_some_images_pass_for_another_class():
+    vectors, true = clusters([100] * 10, spread=0.3)
+    rng, twins = np.random.default_rng(0), (np.arange(1000) + 50) % 100 + 100 * (true ^ 1)
+    passing = rng.random(1000) < 0.08
+    vectors[passing] = vectors[twins][passing] + rng.normal(0, 0.1, (passing.sum(), 32))
+    given = flipped(true, 0.15)
+    assert average_precision_score(given != true, -score(unit(vectors), given).score) > 0.75
+
+
+def test_a_class_too_small_to_judge_ranks_between_the_flagged_labels_and_the_sound_ones():
+    vectors, true = clusters([60] * 4 + [3])
+    given = np.r_[flipped(true[:-3], 0.2), true[-3:]]
+    result = score(vectors, given)
+    assert result.judged.tolist() == (given < 4).tolist() and not result.certain[-3:].any()
+    assert result.score[-3:] == pytest.approx((given == true)[:-3].mean(), abs=0.01)
+
+
 def test_features_that_hardly_predict_the_labels_flag_nothing():
     vectors, true = clusters([300] * 4)
     result = score(vectors, flipped(true, 0.66))
@@ -206,8 +259,7 @@ def test_a_tiny_folder_is_judged_without_a_false_alarm(sizes):
 
 def test_the_shots_of_a_scene_do_not_vouch_for_the_label_that_they_share():
     centres, classes = clusters([30] * 4, spread=0.2)
-    scenes = np.repeat(np.arange(120), 5)
-    vectors = unit(centres[scenes] + np.random.default_rng(0).normal(0, 0.01, (600, 32))).astype(np.float32)
+    vectors, scenes = shots_of(centres, 5)
     whole, stray = scenes % 10 == 0, np.arange(600) % 50 == 7
     given = np.where(whole | stray, (classes[scenes] + 1 + scenes % 3) % 4, classes[scenes])
     assert score(vectors, given).score[whole].min() > SUSPECT_BELOW
@@ -215,6 +267,26 @@ def test_the_shots_of_a_scene_do_not_vouch_for_the_label_that_they_share():
     flagged = result.score < SUSPECT_BELOW
     assert flagged[whole].mean() > 0.8 and flagged[stray].all() and flagged[~whole & ~stray].mean() < 0.02
     assert (result.alternative == classes[scenes])[flagged & whole].mean() > 0.9
+
+
+def shots_of(centres, each):
+    scenes = np.repeat(np.arange(len(centres)), each)
+    noise = np.random.default_rng(0).normal(0, 0.01, (len(scenes), 32))
+    return unit(centres[scenes] + noise).astype(np.float32), scenes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_classes_with_few_scenes_to_learn_from_are_left_alone(seed):
+    centres, classes = clusters([70, 12, 12, 12], spread=0.4, seed=seed)
+    vectors, scenes = shots_of(centres, 6)
+    assert score_labels(vectors, np.arange(len(scenes)), classes[scenes], scenes).score.min() > SUSPECT_BELOW
+
+
+def test_one_wrong_scene_among_right_ones_is_found():
+    centres, classes = clusters([40] * 3)
+    vectors, scenes = shots_of(centres, 4)
+    result = score_labels(vectors, np.arange(480), np.where(scenes == 0, 1, classes[scenes]), scenes)
+    assert (result.score < SUSPECT_BELOW).tolist() == (scenes == 0).tolist()
 
 
 def test_votes_count_as_evidence():

@@ -27,6 +27,8 @@ FEWEST_EXAMPLES = 5
 """A class with fewer distinct images is not judged."""
 _UNUSED_CLASS_ODDS = 0.03
 """The prior odds that an image of a class with too few labels has some other label."""
+_LEAST_SCENE_RATE = 0.001
+"""The lowest share of scenes that are taken to have one wrong label on all their shots."""
 _SELF_TRAINING_WORK = 50_000_000
 """Self-training takes about five times the work of one fit. It is tried up to this value of N × (C + 200)."""
 Learner = Callable[[np.ndarray, np.ndarray, np.ndarray, sparse.csr_array], Classifier]
@@ -200,7 +202,7 @@ def _with_scenes(
     if whole.skill is not None:  # Telling the classes apart means doing so on a new scene.
         shots = replace(shots, skill=whole.skill if whole.judged.any() else 0.0, confusions=whole.confusions)
     _, pair, sizes = np.unique(scenes[images] * (labels.max() + 1) + agreed, return_inverse=True, return_counts=True)
-    common = 2 * sizes[pair] > np.bincount(scenes[images])[scenes[images]]
+    common = 2 * sizes[pair] > np.bincount(scenes[images])[scenes[images]]  # The scene's mean shows its majority.
     if not (rows := shared & common & ~stray & whole.judged & shots.judged).any():
         return shots
     factors = np.ones((len(labels), 3))
@@ -225,5 +227,5 @@ def _at_own_rate(scores: np.ndarray, assumed: float, weights: np.ndarray) -> np.
     for _ in range(100):
         right = scores * (1 - rate) / (1 - assumed)
         right /= right + (1 - scores) * rate / assumed
-        rate = float(np.clip(np.average(1 - right, weights=weights), LEAST_RATE, assumed))
+        rate = float(np.clip(np.average(1 - right, weights=weights), _LEAST_SCENE_RATE, assumed))
     return right
