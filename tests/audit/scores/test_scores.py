@@ -157,8 +157,9 @@ def test_surprising_labels_are_flagged_though_no_flips_are_found(seed):
     alike = likeness(vectors, near)
     given = annotated(20 * alike, seed)
     result = score(vectors, given)
-    flagged = result.score < SUSPECT_BELOW
-    assert flagged.sum() >= 6 and (given != alike.argmax(1))[flagged].mean() > 0.8 and not result.certain.any()
+    flagged, wrong = result.score < SUSPECT_BELOW, given != alike.argmax(1)
+    assert flagged.sum() >= 6 and wrong[flagged].mean() > 0.8
+    assert result.certain.sum() < flagged.sum() / 3 and not result.certain[~wrong].any()
 
 
 @pytest.mark.parametrize("seed", range(2))

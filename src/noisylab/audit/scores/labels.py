@@ -147,7 +147,8 @@ def _score(
     classes = np.flatnonzero(np.bincount(labels[first]) >= FEWEST_EXAMPLES)
     judged = np.isin(labels[first], classes) & (len(classes) > 1)
     scores, alternative, chance = np.ones((len(first), 3)), labels[first], np.zeros(len(first))
-    certain, skill, confusions = np.zeros(len(first), bool), None, {}
+    certain, skill = np.zeros(len(first), bool), None
+    confusions: dict[frozenset[int], tuple[int, int]] = {}
     if judged.any():
         given, tally = np.searchsorted(classes, labels[first[judged]]), tally_votes(labels, votes)
         # Duplicates may carry the same annotators' votes, so the one with the most votes speaks for all.
