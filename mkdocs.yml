@@ -49,6 +49,7 @@ nav:
       - changelog.md
   - Explanation:
       - label-scores.md
+      - image-problems.md
       - duplicates.md
       - methods.md
       - caching.md

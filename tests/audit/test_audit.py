@@ -156,7 +156,7 @@ def test_labels_that_mean_nothing_are_called_out(easy, tiny, tmp_path):
     paths = sorted(path.relative_to(easy.root) for path in easy.root.glob("*/*.png"))
     labels = np.random.default_rng(0).integers(3, size=len(paths))
     (tmp_path / "l.csv").write_text("path,label\n" + "".join(f"{p},{n}\n" for p, n in zip(paths, labels, strict=True)))
-    assert "hardly predict" in audit(easy.root, tmp_path, labels=tmp_path / "l.csv", **tiny).warnings[0]
+    assert "cannot tell the classes apart" in audit(easy.root, tmp_path, labels=tmp_path / "l.csv", **tiny).warnings[0]
 
 
 def test_duplicates_point_to_their_original_and_do_not_vouch(photos, tiny, tmp_path):
