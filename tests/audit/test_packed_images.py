@@ -26,7 +26,7 @@ def test_from_the_audit_to_predictions_only_the_users_files_are_named(kit, tiny,
 
     found = audit(data, tmp_path / "audit", **tiny)
     assert [(row.path, row.suggested_label) for row in found.issues if row.label_issue] == [("train/0.png", "red")]
-    assert f"noisylab train {data} " in found.report.read_text()
+    assert f"<span>train</span> <span>{data}</span>" in found.report.read_text()
     (decisions := tmp_path / "decisions.csv").write_text("path,decision,label\ntrain/0.png,relabel,red\n")
     cleaned = clean(tmp_path / "audit", tmp_path / "clean.csv", decisions=decisions, quiet=True)
     assert cleaned.labels["train/0.png"] == "red"

@@ -119,8 +119,7 @@ def train(
         out: The folder for the model.
         method: A method from `noisylab methods`, which then trains in place of the logistic regression.
         plugins: One or more Python files that define your own method.
-        head_only: True trains only a head on frozen features, and False fine-tunes the backbone. By default, only a
-            CNN on an NVIDIA GPU is fine-tuned.
+        head_only: By default only a head is trained, on frozen features. False fine-tunes the backbone.
         use_suspects: Whether to train on the images that an audit would leave out. By default they are used only
             if `method` is given.
         compare: Whether to train a plain baseline too, and report both.

@@ -186,7 +186,7 @@ def train(
         typer.Option(
             "--head-only/--fine-tune",
             help="Train only a classifier on the frozen features (the head), or the whole network.",
-            show_default="--head-only, except for a CNN on a GPU",
+            show_default="--head-only",
         ),
     ] = None,
     use_suspects: Annotated[

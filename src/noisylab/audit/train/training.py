@@ -113,9 +113,7 @@ def run_training(inputs: Inputs, choices: TrainOptions, out: Path, reporter: Rep
     with lock_output_dir("train", out, WRITTEN, read, reporter) as output, ExitStack() as stack:
         scanner = stack.enter_context(open_scanner(inputs, reporter))
         keep_out_of_git(out, (*PRIVATE, CHECKPOINTS), reporter)
-        head_only = choices.head_only
-        if head_only is None:
-            head_only = device.type == "cpu" or scanner.backbone.is_transformer
+        head_only = choices.head_only is not False
         edited, corrections = code_changes(code)
         screening = Screening(use_suspects, out / CHECKPOINTS, (*edited, *corrections))
         with inputs.photos.in_messages():
