@@ -114,7 +114,8 @@ class Lab:
         return path
 
     def specs(self, *targets):
-        return self.run("noisylab", "plan", *targets).splitlines()
+        """`run` also captures the notices, which `plan` writes to stderr."""
+        return [line for line in self.run("noisylab", "plan", *targets).splitlines() if line.endswith(".json")]
 
     def snapshot(self):
         """The time and content of all that lies outside state/ and Snakemake's own folder."""

@@ -7,6 +7,8 @@ from PIL import ExifTags, Image
 from safetensors import safe_open
 
 from noisylab.audit.api import predict, train
+from noisylab.audit.scan.copies import find_copies
+from noisylab.audit.train import samples
 from noisylab.errors import NoisylabError
 from noisylab.methods.registry import find_methods
 from noisylab.training.loop import Trainer
@@ -212,10 +214,16 @@ def test_the_model_is_saved_before_the_comparison_only_where_none_is_lost(
     assert contents(folder) == contents(tmp_path / "whole")
 
 
-def test_more_photos_move_none_across_the_split(model, photos, quick, kit, tmp_path):
+def test_more_photos_of_other_scenes_move_none_across_the_split(photos, quick, kit, tmp_path, monkeypatch):
+    def each_picture_a_scene(*arguments):
+        copies = find_copies(*arguments)
+        return copies._replace(scenes=copies.groups)
+
     def held(folder):
         return {row["path"] for row in kit.read_csv(folder / "split.csv") if row["split"] == "validation"}
 
+    monkeypatch.setattr(samples, "find_copies", each_picture_a_scene)
+    train(photos, model := tmp_path / "before", **quick | {"epochs": 1}, method="ce")
     for number in range(40):
         kit.draw("red", 400 + number).save(photos / f"red/0 new {number}.png")
     train(photos, tmp_path / "m", **quick | {"epochs": 1}, method="ce")

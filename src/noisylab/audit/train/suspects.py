@@ -42,9 +42,8 @@ def audit_photos(
     if screening.keep_suspects and copies.groups.max() + 1 == len(digests):  # No finding could change an outcome.
         return plain
     votes = [listing.votes.get(path) for path in digests]
-    key = make_key(
-        [scanner.backbone.kind, dict(digests), plain, votes, [one.tolist() for one in copies], screening.code]
-    )
+    code = [*screening.code, *scanner.reader.changes()]
+    key = make_key([scanner.backbone.kind, dict(digests), plain, votes, [one.tolist() for one in copies], code])
     stored = screening.store and screening.store / f"{key}.suspects.json"
     if stored:
         with suppress(DamagedError, TypeError):

@@ -16,6 +16,11 @@ HARDER = 2.5
 """People mislabel unclear images more often. All images may have up to this many times the noise rate of clear ones."""
 MOST_OVERLAP = 0.1
 """Beyond this error rate, the margins look the same whatever the overlap, and set no limit."""
+MOST_SLOPE = 0.3
+"""If the clearest images show the noise rate, the classifier's own errors may be at most this share of a guess's. A
+classifier that is merely weak comes to a half or more by the same reckoning."""
+LEAST_GUESS_ERROR = 0.75
+"""That of a guess among four equal classes. With fewer, the clearest images may all be of one class."""
 _FACTORS = 0.05, 20.0
 _DISTANCES = np.linspace(5, 0, 101)
 _REACH = NEAR * foldnorm.mean(_DISTANCES)
@@ -37,7 +42,8 @@ def least_sharpness(logits: np.ndarray, given: np.ndarray) -> tuple[float, float
     overlap = max(ndtr(-np.interp(near_share, _NEAR_SHARES, _DISTANCES)), near_share / 4)
     # Disagreement that the wrong labels of clear images cannot account for is the classifier's own.
     differs = logits.argmax(1) != given
-    errors = max(overlap, differs.mean() - HARDER * differs[margins >= np.median(margins)].mean())
+    unexplained = differs.mean() - HARDER * differs[margins >= np.median(margins)].mean()
+    errors = max(overlap, unexplained)
     below_best = logits - logits.max(1, keepdims=True)
 
     def factor(allowed: float) -> float:
@@ -47,4 +53,24 @@ def least_sharpness(logits: np.ndarray, given: np.ndarray) -> tuple[float, float
         low, high = _FACTORS
         return low if excess(low) <= 0 else high if excess(high) >= 0 else brentq(excess, low, high, rtol=0.01)
 
-    return (factor(2 * errors), factor(errors)) if overlap < MOST_OVERLAP else (_FACTORS[0], _FACTORS[0])
+    if overlap < MOST_OVERLAP:
+        return factor(2 * errors), factor(errors)
+    # A few hundred noisy labels blur even a wide gap this much. The labels of the clearest images may still show it.
+    if (if_random := _errors_if_flips_are_random(differs, margins, given)) is None:
+        return _FACTORS[0], _FACTORS[0]
+    # Nothing shows whether the flips are random or fall on unclear images, so the middle is taken.
+    return _FACTORS[0], factor(np.sqrt(max(if_random, near_share / 4) * max(unexplained, near_share / 4)))
+
+
+def _errors_if_flips_are_random(differs: np.ndarray, margins: np.ndarray, given: np.ndarray) -> float | None:
+    """The classifier's own error rate, if it is right about the clearest quarter of the images.
+
+    It is None where the classifier may just be weak: if few of those images differ from their labels, if disagreement
+    rises steeply towards the boundary, or if there are so few classes that even a guess would often agree.
+    """
+    flipped = differs[margins >= np.quantile(margins, 0.75)].mean()
+    guess = 1 - np.square(np.bincount(given) / len(given)).sum()  # The error rate of a guess.
+    if guess < LEAST_GUESS_ERROR or not differs.mean() / HARDER < flipped < guess * 2 / 3:
+        return None
+    errors = (differs.mean() - flipped) / (1 - flipped / guess)
+    return float(errors) if errors < MOST_SLOPE * guess else None
