@@ -124,7 +124,7 @@ def _spared(posterior: np.ndarray, given: np.ndarray, separation: Separation) ->
 
 def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, least: tuple[float, float]) -> dict[str, float]:
     """The lowest plausible sharpness, the best estimate, and the highest plausible one."""
-    logs = np.linspace(*np.log(factors[[0, -1]]), 200)
+    logs = np.linspace(np.log(factors[0]), np.log(factors[-1]), 200)
     curve = CubicSpline(np.log(factors), profile)(logs)
     curve /= max(1, rows / 1000)  # No form is exactly true, so more rows do not narrow the choice without end.
     with_prior = curve + SHARP_PRIOR * logs
