@@ -7,12 +7,10 @@ validation: {omitted_files: warn, anchors: warn, unrecognized_links: warn}
 hooks: [scripts/manual_hooks.py]
 
 theme:
-  name: material
-  font: false  # The default font would be fetched from another site.
-  features: [navigation.sections, content.code.copy]
+  name: readthedocs
+  highlightjs: false  # It would be fetched from another site.
 
 markdown_extensions:
-  - pymdownx.superfences
   - toc: {permalink: true}
 
 nav:
