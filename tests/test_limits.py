@@ -123,11 +123,13 @@ def test_links_that_multiply(link, tmp_path):
 
 
 def test_a_small_folder_may_be_linked_from_every_class(tmp_path):
-    write(tmp_path / "common" / "a.png", "")
+    for name in "ab":
+        write(tmp_path / "common" / f"{name}.png", "")
     for number in range(200):
         (tmp_path / "photos" / f"{number:03}").mkdir(parents=True)
         (tmp_path / "photos" / f"{number:03}" / "common").symlink_to("../../common")
-    assert list_images(tmp_path / "photos").paths == [f"{number:03}/common/a.png" for number in range(200)]
+    expected = [f"{number:03}/common/{name}.png" for number in range(200) for name in "ab"]
+    assert list_images(tmp_path / "photos").paths == expected
 
 
 @pytest.mark.slow
