@@ -64,7 +64,8 @@ def test_predict_gives_the_accuracy_that_train_reports(head_only, photos, tiny, 
     assert result.accuracy["test"] == 10 * sum(predicted[path] == label for path, label in labels.items()) == 80
     assert (result.classes, result.cross_entropy, result.images["suspect"]) == (["blue", "green", "red"], {}, 0)
     assert [row["path"] for row in kit.read_csv(tmp_path / "m/rejected.csv")] == ["red/leak.png", "test/gold.png"]
-    assert len(result.warnings) == 2 and "'red/leak.png'" in result.warnings[0] and "'gold'" in result.warnings[1]
+    leak, unjudged, only_in_test = result.warnings
+    assert "'red/leak.png'" in leak and "not judged: 'gold'" in unjudged and "left out of it: 'gold'" in only_in_test
 
 
 @pytest.mark.parametrize("method", [None, "confidence_lm"])
