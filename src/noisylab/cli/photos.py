@@ -43,6 +43,13 @@ def _shared_flags(
             " JSON, Parquet or .xlsx, or it is an export of Label Studio, CVAT or COCO.",
         ),
     ] = None,
+    test_labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A list of images under IMAGES, with labels that you trust. They are used only for testing.",
+        ),
+    ] = None,
     decisions: Decisions = None,
     backbone: Annotated[
         str | None,
@@ -174,19 +181,12 @@ def train(
             show_default="`plugins` in params.yaml",
         ),
     ] = None,
-    test_labels: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A list of images under IMAGES, with labels that you trust. They are used only for testing.",
-        ),
-    ] = None,
     head_only: Annotated[
         bool | None,
         typer.Option(
             "--head-only/--fine-tune",
             help="Train only a classifier on the frozen features (the head), or the whole network.",
-            show_default="--head-only, except for a CNN on a GPU",
+            show_default="--head-only",
         ),
     ] = None,
     use_suspects: Annotated[
