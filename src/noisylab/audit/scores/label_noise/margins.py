@@ -28,10 +28,10 @@ _NEAR_SHARES = ndtr(_REACH - _DISTANCES) - ndtr(-_REACH - _DISTANCES)
 """For two normal classes, each so many deviations from the boundary, the share of images near it."""
 
 
-def least_sharpness(logits: np.ndarray, given: np.ndarray) -> tuple[float, float]:
+def least_sharpness(logits: np.ndarray, given: np.ndarray, rate: float) -> tuple[float, float]:
     """The factor on (N, C) held-out `logits` at which they admit no more errors than the margins allow.
 
-    The first factor is the cautious one, which allows twice the errors.
+    The first factor is the cautious one, which allows twice the errors. `rate` is the likeliest rate of random flips.
     """
     balanced = logits - np.log(softmax(logits, axis=1).mean(0) + 1e-9)
     second, first = np.partition(balanced, -2, axis=1)[:, -2:].T
@@ -56,21 +56,24 @@ def least_sharpness(logits: np.ndarray, given: np.ndarray) -> tuple[float, float
     if overlap < MOST_OVERLAP:
         return factor(2 * errors), factor(errors)
     # A few hundred noisy labels blur even a wide gap this much. The labels of the clearest images may still show it.
-    if (if_random := _errors_if_flips_are_random(differs, margins, given)) is None:
+    if (if_random := _errors_if_flips_are_random(differs, margins, given, rate)) is None:
         return _FACTORS[0], _FACTORS[0]
     # Nothing shows whether the flips are random or fall on unclear images, so the middle is taken.
     return _FACTORS[0], factor(np.sqrt(max(if_random, near_share / 4) * max(unexplained, near_share / 4)))
 
 
-def _errors_if_flips_are_random(differs: np.ndarray, margins: np.ndarray, given: np.ndarray) -> float | None:
+def _errors_if_flips_are_random(
+    differs: np.ndarray, margins: np.ndarray, given: np.ndarray, rate: float
+) -> float | None:
     """The classifier's own error rate, if it is right about the clearest quarter of the images.
 
     It is None where the classifier may just be weak: if few of those images differ from their labels, if disagreement
-    rises steeply towards the boundary, or if there are so few classes that even a guess would often agree.
+    rises steeply towards the boundary, or if there are so few classes that even a guess would often agree. It is also
+    None if the likelihood's `rate` already accounts for most of those images, since no limit is needed then.
     """
     flipped = differs[margins >= np.quantile(margins, 0.75)].mean()
     guess = 1 - np.square(np.bincount(given) / len(given)).sum()  # The error rate of a guess.
-    if guess < LEAST_GUESS_ERROR or not differs.mean() / HARDER < flipped < guess * 2 / 3:
+    if guess < LEAST_GUESS_ERROR or not max(differs.mean() / HARDER, 1.5 * rate) < flipped < guess * 2 / 3:
         return None
     errors = (differs.mean() - flipped) / (1 - flipped / guess)
     return float(errors) if errors < MOST_SLOPE * guess else None

@@ -35,6 +35,8 @@ class Prior(NamedTuple):
     """The strength of a Dirichlet prior towards equal weights, so that luck does not silence a member."""
     offset_deviation: float = 1.0
     """The prior deviation of a class's own offset to its logit."""
+    free_rate: float | None = None
+    """The flip rate that the likelihood chose before `least_rate` overruled it."""
 
 
 _OPEN = Prior(0.002, 1.5)
@@ -95,14 +97,14 @@ def stacked(
     def fitted(prior: Prior) -> tuple[Stack, np.ndarray]:
         weights, offsets, rate, log_likelihood = _fit(scores, given, sizes, prior)
         logits = np.tensordot(weights, scores, 1) + offsets
-        least = least_sharpness(logits, given)
+        least = least_sharpness(logits, given, prior.free_rate or rate)
         return Stack(weights * scales, inner, offsets, rate, prior, log_likelihood, least), logits
 
     stack, logits = fitted(prior or _OPEN)
     if prior is None and (least := stack.least_sharpness[1]) > 1:
         # So soft a fit has taken wrong labels for right ones, and favours the members that repeat them.
         rate = _flip_rate(softmax(least * logits, axis=1)[np.arange(len(given)), given], len(sizes))
-        stack, _ = fitted(Prior(rate, _OPEN.evenness + EVENNESS * min(least - 1, 1)))
+        stack, _ = fitted(Prior(rate, _OPEN.evenness + EVENNESS * min(least - 1, 1), free_rate=stack.rate))
     return Classifier(members, stack)
 
 
