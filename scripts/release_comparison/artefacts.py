@@ -17,7 +17,7 @@ LEFT_OUT = {
     "features": ("done",),  # It holds the manifest's digest, which covers the seconds that they took.
     "audit": ("report.html", "audit.json"),  # The second names the folder that was audited.
 }
-ADDED = {"train": ("predictions.npz", "probabilities.npz")}
+ADDED = {"train": ("predictions.npz", "probabilities.npz"), "audit": ("summary.json",)}
 """Files that the release may lack. They are compared wherever it has them."""
 FIELDS_LEFT_OUT = {
     "spec.json": ("title", "code"),
@@ -54,8 +54,8 @@ def _digest(path: Path, kind: str) -> str:
         kept = [header, facts["preparation"], facts.get("epoch"), facts.get("class_count") or len(facts["classes"])]
         content = json.dumps(kept, sort_keys=True).encode() + content[start:]
     if path.name == "issues.csv":  # An audit has no key, and is made afresh each time: its scores are free to improve.
-        header, *rows = csv.reader(content.decode().splitlines())
-        content = json.dumps([header, sorted(row[:2] for row in rows)]).encode()
+        header, *rows = csv.reader(content.decode().splitlines())  # Columns may be added after the release's nine.
+        content = json.dumps([header[:9], sorted(row[:2] for row in rows)]).encode()
     # `train` replaces the `reference` of a model of format 2 under the same key, and `unknown` follows from it.
     if path.name == "model.safetensors":
         tensors = sorted(load(content).items())

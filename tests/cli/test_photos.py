@@ -62,7 +62,8 @@ def test_a_misspelt_keyword_is_named(function):
 
 
 def test_the_review_pages_commands_repeat_every_shared_flag():
-    files = {name: f"/{name}" for name in ("labels", "weights", "cache")} | {"decisions": "/out/decisions.csv"}
+    files = {name: f"/{name}" for name in ("labels", "test_labels", "weights", "cache")}
+    files["decisions"] = "/out/decisions.csv"
     names = {"backbone": "resnet18", "encoding": "cp1251", "path_column": "file", "label_column": "kind"}
     shared = files | names | {"image_size": 64, "splits": False, "mirror": False, "value_range": (-5.5, 4095.0)}
     assert shared.keys() == api.PhotoOptions.__annotations__.keys()

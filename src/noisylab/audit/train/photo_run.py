@@ -40,7 +40,7 @@ class PhotoRun:
         members = method.members(own, None, ENSEMBLE)
         self.settings = RunSettings(MethodChoice(method.name, own.keyed()), recipe.keyed(), members, seed, False)
         photos = {"head_only": learner.head_only, "backbone": learner.backbone.name, "blended": learner.blended}
-        photos["mirror"] = learner.mirror
+        photos |= {"mirror": learner.mirror, "duplicates": learner.splits.duplicates}
         edited, candidates = code_changes(code, method.__module__)
         self.corrections = matching(candidates, flatten({"train": plain(self.settings), "photos": photos}))
         self.changes = edited + self.corrections + learner.scanner.reader.changes()

@@ -71,6 +71,8 @@ class Splits:
     drawn: bool
     """Whether the validation set was drawn from the training photos, since the user gave none."""
     rejected: list[tuple[str, str]]
+    duplicates: int = 0
+    """How many of `rejected` are duplicates of other training photos."""
 
     @property
     def unscreened(self) -> Samples:
@@ -143,7 +145,7 @@ def split_samples(labelled: Labelled, scanner: Scanner, seed: int, mirror: bool,
         )
     sound = {photo.path for photo in photos if not photo.problem}
     mislabelled = np.array([path in sound for path in suspects.paths], bool)
-    return Splits(classes, pool, suspects, mislabelled, held, drawn, rejected)
+    return Splits(classes, pool, suspects, mislabelled, held, drawn, rejected, len(duplicates))
 
 
 def _classes_to_learn(labelled: Labelled, present: set[str], reporter: Reporter) -> list[str]:

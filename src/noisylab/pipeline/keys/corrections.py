@@ -98,6 +98,11 @@ CORRECTIONS: dict[str, Correction] = {
         "audit.learners",
         lambda identity: identity.get("photos.head_only") is False,
     ),
+    "duplicates-trained-on": Correction(
+        "`train` learnt from the duplicates that `clean` leaves out",
+        "audit.model.training",
+        lambda identity: identity.get("photos.duplicates"),
+    ),
 }
 """By id. An id and its scope are for good, since both are in users' keys."""
 
