@@ -155,7 +155,8 @@ def test_a_duplicate_can_be_called_another_picture(page, mixed):
     button(page, "train/blue/copy.png", "distinct").click()
     page.click('[data-path="train/red/leak.png"] .path')
     press(page, "p")
-    assert says(page, "train/red/leak.png") == "Kept as red: not the same picture"
+    assert says(page, "train/blue/copy.png") == "Kept as blue: not the same picture"
+    assert says(page, "train/red/leak.png") == "Left out: a test photo's duplicate"  # It has the same bytes.
     button(page, "train/blue/copy.png", "other").click()
     name_class(page, "green")
     assert rows(page) == ["train/blue/copy.png,relabel,green,2,no", "train/red/leak.png,keep,,2,no"]
