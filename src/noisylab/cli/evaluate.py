@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from noisylab.audit import api
+from noisylab.cli.flags import Cache, Encoding, LabelColumn, ModelRange, PathColumn, Quiet
 from noisylab.utils.text import one_line
 
 if TYPE_CHECKING:
@@ -29,36 +30,15 @@ def evaluate(
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A list of paths and labels, as for `train`.")
     ] = None,
-    encoding: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The text encoding of --labels, such as cp1252.", show_default="UTF-8"),
-    ] = None,
-    path_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The column of --labels with the paths or ids.")
-    ] = None,
-    label_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")
-    ] = None,
+    encoding: Encoding = None,
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
     splits: Annotated[
         bool, typer.Option(help="If your columns or folders mark splits, score only the test split.")
     ] = True,
-    value_range: Annotated[
-        tuple[float, float] | None,
-        typer.Option(
-            metavar="LOW HIGH",
-            help="For 16-bit, signed and float images: the pixel values that are read as black and as white.",
-            show_default="the model's",
-        ),
-    ] = None,
-    cache: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="The folder that stores features, as for `train`.",
-            show_default="$NOISYLAB_CACHE or ~/.cache/noisylab",
-        ),
-    ] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress and no warnings.")] = False,
+    value_range: ModelRange = None,
+    cache: Cache = None,
+    quiet: Quiet = False,
 ) -> None:
     """Measure a trained model's accuracy on labelled images."""
     result = api.evaluate(**context.params)

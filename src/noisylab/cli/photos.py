@@ -13,6 +13,7 @@ import typer
 from noisylab.audit import api
 from noisylab.audit.inputs import BACKBONE, REVIEW
 from noisylab.cli.evaluate import print_classes
+from noisylab.cli.flags import RANGE_HELP, Cache, Encoding, LabelColumn, ModelRange, PathColumn, Quiet
 from noisylab.utils.text import one_line
 
 Images = Annotated[
@@ -25,12 +26,6 @@ Decisions = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The decisions.csv that you saved from the review page, report.html."),
 ]
-Encoding = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="The text encoding of your CSV files, such as cp1252.", show_default="UTF-8"),
-]
-Quiet = Annotated[bool, typer.Option("--quiet", help="Show no progress and no warnings.")]
-_RANGE = "For 16-bit, signed and float images: the pixel values that are read as black and as white."
 
 
 def _shared_flags(
@@ -73,12 +68,8 @@ def _shared_flags(
         ),
     ] = None,
     encoding: Encoding = None,
-    path_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The column of --labels with the paths or ids.")
-    ] = None,
-    label_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The column of --labels with the labels.")
-    ] = None,
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
     splits: Annotated[
         bool,
         typer.Option(help="Use the splits and groups that your columns or folders mark, such as train/ and test/."),
@@ -90,16 +81,10 @@ def _shared_flags(
         ),
     ] = True,
     value_range: Annotated[
-        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="fitted to the images")
+        tuple[float, float] | None,
+        typer.Option(metavar="LOW HIGH", help=RANGE_HELP, show_default="fitted to the images"),
     ] = None,
-    cache: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="The folder that stores features for later commands.",
-            show_default="$NOISYLAB_CACHE or ~/.cache/noisylab",
-        ),
-    ] = None,
+    cache: Cache = None,
     quiet: Quiet = False,
 ) -> None:
     """Its parameters declare the flags that both `audit` and `train` have."""
@@ -250,9 +235,7 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column with each class's probability.")
     ] = False,
-    value_range: Annotated[
-        tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help=_RANGE, show_default="the model's")
-    ] = None,
+    value_range: ModelRange = None,
     quiet: Quiet = False,
 ) -> None:
     """Label images with a trained model."""
