@@ -5,6 +5,7 @@
 Run it after you change a flag, a setting or a public docstring. A test fails while the pages are out of date.
 """
 
+import argparse
 import dataclasses
 import inspect
 import json
@@ -144,5 +145,6 @@ def pages() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
