@@ -5,7 +5,7 @@ from workspaces import Lab
 
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.pipeline.store.locks import DataLock
-from noisylab.pipeline.store.specs import JOB_TYPES, BackboneSettings, Job, Options, load_job
+from noisylab.pipeline.store.specs import JOB_TYPES, PHOTO_KIND, BackboneSettings, Job, Options, load_job
 from noisylab.pipeline.store.workspace import Workspace
 
 WHOLE = Job("backbone", "key", "path", "title", BackboneSettings("net"), {}, {}, Options(), {}).spec()
@@ -36,7 +36,8 @@ def test_every_kind_of_spec_loads_as_it_was_planned(tmp_path):
     recipes = {"cycle": {"network": "resnet18.a1_in1k"}, "dual": {"features": "owner/model", "network": "linear"}}
     plan = Lab(tmp_path, {"tables": {"t": table, "u": table | {"recipe": "dual"}}, "recipes": recipes}).plan()
     jobs = [plan.render("t", ["t"]), plan.render("u", ["u"]), plan.render("report", ["t"]), *plan.graph.jobs.values()]
-    assert {job.kind for job in jobs} == JOB_TYPES.keys()
+    # tests/pipeline/photos runs every kind of photo job from its stored spec.
+    assert {job.kind for job in jobs} == {kind for kind in JOB_TYPES if not kind.startswith(PHOTO_KIND)}
     for job in jobs:
         job.freeze(tmp_path / "spec.json")
         assert load_job(tmp_path / "spec.json") == job
