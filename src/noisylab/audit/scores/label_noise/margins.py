@@ -15,7 +15,8 @@ NEAR = 0.25
 HARDER = 2.5
 """People mislabel unclear images more often. All images may have up to this many times the noise rate of clear ones."""
 MOST_OVERLAP = 0.1
-"""Beyond this error rate, the margins look the same whatever the overlap, and set no limit."""
+"""Beyond this error rate, the margins look the same whatever the overlap. Only the clearest images' labels can then
+set a limit."""
 MOST_SLOPE = 0.3
 """If the clearest images show the noise rate, the classifier's own errors may be at most this share of a guess's. A
 classifier that is merely weak comes to a half or more by the same reckoning."""

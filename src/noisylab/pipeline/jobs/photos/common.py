@@ -36,7 +36,7 @@ def scan_record(context: Context[PhotoJob]) -> ScanRecord:
 
 
 def keywords(inputs: Inputs) -> dict[str, Any]:
-    """The arguments that `audit` and `train` share."""
+    """The dataset's settings, as keywords of `train`."""
     names = "labels", "test_labels", "decisions", "backbone", "cache"
     return {name: getattr(inputs, name) for name in names} | vars(inputs.reading)
 
