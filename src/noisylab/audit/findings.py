@@ -56,13 +56,10 @@ def judge_splits(labelled: Labelled, digests: Mapping[str, str], copies: Copies,
 
     Otherwise the test labels would help to choose what a model learns from. Duplicates are named across all splits.
     """
-    whole = judge(labelled, digests, copies, scanner)
-    learnt = np.array([labelled.listing.splits.get(path, "train") == "train" for path in digests])
+    whole, learnt = judge(labelled, digests, copies, scanner, scanner.reporter), _for_training(labelled, digests)
     if learnt.all() or not learnt.any():
         return whole
-    own = {path: digests[path] for path in compress(digests, learnt)}
-    own_copies = Copies(*(np.unique(numbers[learnt], return_inverse=True)[1] for numbers in copies))
-    alone = {row.path: row for row in judge(labelled, own, own_copies, scanner, Reporter(quiet=True)).findings}
+    alone = {row.path: row for row in judge(labelled, digests, copies, scanner, Reporter(quiet=True), learnt).findings}
     originals = {row.path: row.duplicate_of for row in whole.findings}
     # Which of some training photos is the original must not depend on the held-out photos either.
     for path in compress(digests, learnt & np.isin(copies.groups, copies.groups[~learnt])):
@@ -71,15 +68,40 @@ def judge_splits(labelled: Labelled, digests: Mapping[str, str], copies: Copies,
     return replace(whole, findings=worst_first(rows))
 
 
-def judge(
-    labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanner: Scanner, reporter: Reporter | None = None
-) -> Judgement:
-    """Judge the readable files in `digests` under the labels that the user's data gives them.
+def judge_training(labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanner: Scanner) -> list[Finding]:
+    """What `judge_splits` finds on the training photos. Of the held-out photos, only the duplicates are named."""
+    paths, given, learnt = list(digests), labelled.listing.by_path, _for_training(labelled, digests)
+    found = {row.path: row for row in judge(labelled, digests, copies, scanner, scanner.reporter, learnt).findings}
+    originals = scanner.originals(digests, copies.groups)
+    for row in np.flatnonzero(np.isin(copies.groups, copies.groups[~learnt])):
+        path, original = paths[row], paths[originals[row]]
+        finding = found.get(path) or Finding(path, given[path], given[path], 1, 1, False, False, "", "")
+        found[path] = finding._replace(duplicate_of="" if original == path else original)
+    return list(found.values())
 
-    No decision has any part in this, so a decision can be taken back without another audit. Warnings go to the
-    scanner's reporter unless another is given.
+
+def _for_training(labelled: Labelled, paths: Iterable[str]) -> np.ndarray:
+    return np.array([labelled.listing.splits.get(path, "train") == "train" for path in paths])
+
+
+def judge(
+    labelled: Labelled,
+    digests: Mapping[str, str],
+    copies: Copies,
+    scanner: Scanner,
+    reporter: Reporter,
+    only: np.ndarray | None = None,
+) -> Judgement:
+    """Judge the readable files in `digests`, or those in the mask `only`, under the labels that the user gave them.
+
+    No decision has any part in this, so a decision can be taken back without another audit.
     """
-    paths, by_path, reporter = list(digests), labelled.listing.by_path, reporter or scanner.reporter
+    by_path = labelled.listing.by_path
+    present = {by_path[path] for path in digests}
+    if only is not None:
+        digests = {path: digests[path] for path in compress(digests, only)}
+        copies = Copies(*(np.unique(numbers[only], return_inverse=True)[1] for numbers in copies))
+    paths = list(digests)
     classes = list(dict.fromkeys([*labelled.given_classes, *(by_path[path] for path in paths)]))
     numbers = {name: number for number, name in enumerate(classes)}
     given = np.array([numbers[by_path[path]] for path in paths])
@@ -108,6 +130,8 @@ def judge(
     if verdict := labels.verdict(classes):
         reporter.warn(verdict)
     if labelled.has_labels:
+        if empty := [name for name in classes if name not in present]:
+            reporter.warn(f"Classes with no usable image: {abbreviate(empty, 20)}.")
         _warn_of_labels(labels, given, classes, reporter)
     _warn_of_images(len(shown), [classes[one] for one in given[entries][class_look]], damage.name[class_look], reporter)
     label_issue, label_certain = labels.score < label_scores.SUSPECT_BELOW, labels.certain
@@ -182,8 +206,6 @@ def _warn_of_images(count: int, classes: Sequence[str], looks: np.ndarray, repor
 def _warn_of_labels(
     labels: label_scores.LabelScores, given: np.ndarray, classes: Sequence[str], reporter: Reporter
 ) -> None:
-    if empty := [classes[number] for number in np.setdiff1d(range(len(classes)), given)]:
-        reporter.warn(f"Classes with no usable image: {abbreviate(empty, 20)}.")
     fewest = label_scores.FEWEST_EXAMPLES
     if labels.skill is None:
         reporter.warn(f"No label is judged: that takes two classes with at least {fewest} different images each.")

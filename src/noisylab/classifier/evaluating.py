@@ -1,6 +1,6 @@
 """`noisylab evaluate`: how well a stored model does on labelled images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path, PurePosixPath
@@ -10,9 +10,9 @@ import numpy as np
 
 from noisylab.classifier.figures import confusion_picture, mistakes_picture
 from noisylab.classifier.metrics import Metrics, compute_metrics
-from noisylab.classifier.model import FindNetwork, read_card
-from noisylab.classifier.predicting import PhotoPredictions, predict_images
-from noisylab.classifier.trained_on import TRAINED_ON, find_training_images, read_trained_on
+from noisylab.classifier.model import FindNetwork, ModelCard, read_card
+from noisylab.classifier.predicting import PhotoPredictions, Scan, predict_images
+from noisylab.classifier.trained_on import TRAINED_ON, WeightsFile, find_training_images, read_trained_on
 from noisylab.datasets.fetch.digests import file_digests
 from noisylab.datasets.images.decoder import decode
 from noisylab.datasets.source import Reading, UnreadableImage
@@ -37,6 +37,8 @@ PRIVATE = MISTAKES, MISTAKES_PICTURE, SEEN, REJECTED
 """The files that name or show images."""
 WRITTEN = METRICS, CONFUSION, CONFUSION_PICTURE, *PRIVATE
 MISTAKES_SHOWN = 24
+FindScan = Callable[[ModelCard, WeightsFile, Path, Sequence[str], Path, Reporter], Scan | None]
+"""Gives what serves the features of some paths under a folder from a cache folder, if that cache can serve them."""
 
 
 class Mistake(NamedTuple):
@@ -98,6 +100,7 @@ def run_evaluation(
     cache: Path,
     reporter: Reporter,
     find_network: FindNetwork,
+    find_scan: FindScan,
 ) -> Evaluation:
     card, value_range = read_card(model), given_range(reading.value_range)
     trained_on = read_trained_on(model, card.sha256)
@@ -111,7 +114,9 @@ def run_evaluation(
         output = Output("evaluate", out, WRITTEN, [labels, *photos.files], reporter)
         output.require_writable()
     named = [(path, root / path) for path in given]
-    predictions = predict_images(model, named, False, reporter, find_network, value_range)
+    weights = trained_on and trained_on.backbone
+    scan = find_scan(card, weights, root, list(given), cache, reporter) if weights else None
+    predictions = predict_images(model, named, False, reporter, find_network, value_range, scan)
     require_some(images, predictions.rows, predictions.rejected)
     paths = [row.path for row in predictions.rows]
     digests = {path: one for path, one in zip(paths, file_digests(root, paths, cache), strict=True) if one}

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from noisylab.classifier.calibration import tempered
+from noisylab.classifier.patch_network import PatchNetwork
 from noisylab.classifier.steps import Step, follow
 from noisylab.datasets.images.decoder import BACKGROUND, ImageSource
 from noisylab.datasets.value_range import ValueRange
@@ -95,7 +96,7 @@ class ModelCard(Settings):
     """What the frozen backbone runs in, if not plain float32. A transformer then gives its class token and patches."""
     combine: Combine = "probabilities"
     frozen_head: Literal[True] | None = None
-    """Whether a linear head on the frozen backbone gives half of the probabilities, beside fine-tuned members."""
+    """Whether a linear head on the frozen backbone gives half of the probabilities, beside a `PatchNetwork`."""
     temperature: Positive = 1.0
     unknown_below: Number | None = None
     """The familiarity under which an image is of no class. None if the model has no `reference`."""
@@ -162,18 +163,23 @@ class Classifier(nn.Module):
         return (chances + self.frozen_head(features.float()).softmax(1)) / 2
 
     @torch.no_grad()
-    def judge(self, images: Sequence[Sequence[np.ndarray]], on: torch.device) -> tuple[np.ndarray, np.ndarray | None]:
-        """From prepared images, (B, C) probabilities; and which are unknown, if this model can tell."""
+    def judge(
+        self, images: Sequence[Sequence[np.ndarray]], on: torch.device, known: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """From prepared images, (B, C) probabilities; and which are unknown, if this model can tell.
+
+        If the frozen backbone's features are `known`, it does not run, and a head needs no images.
+        """
         card, steps = self.card, self.card.preprocessing
         batches = [normalise(pixels, steps.mean, steps.std, on) for pixels in zip(*images, strict=True)]
-        inputs, frozen = batches[-1], None
+        frozen = None
         if self.extractor is not None:
-            frozen = self.extractor(batches[0])
+            frozen = self.extractor(batches[0]) if known is None else torch.from_numpy(known).to(on)
             features = frozen.cpu().numpy()
         if card.head_only:
             vectors = features.astype(np.float32) if self.embedding is None else HEAD_SCALE * self.embedding(features)
-            inputs = torch.from_numpy(vectors).to(on)
-        chances = self.vote(inputs, frozen).cpu().numpy()
+            batches = [torch.from_numpy(vectors).to(on)]
+        chances = self.vote(batches[-1], frozen).cpu().numpy()
         if self.reference is None or card.unknown_below is None:
             return chances if card.temperature == 1 else tempered(chances, card.temperature), None
         familiarity = self.reference.familiarity(directions(features, card.widths), chances.argmax(1))
@@ -261,6 +267,8 @@ def load_classifier(folder: Path, find_network: FindNetwork = _no_plugins) -> Cl
         if card.origin is not None:
             width = tensors["members.0.0.weight"].shape[1] if card.head_only else len(card.preprocessing.mean)
             member = partial(build_network, card.origin.recipe, width, size, count, own=own)
+        elif card.frozen_head:
+            member = partial(PatchNetwork, network(0), size, count)
         elif card.head_only and "embedding.axes" not in tensors:
             member = partial(nn.Linear, sum(card.widths), count)
         elif card.head_only:

@@ -1,7 +1,7 @@
 """A stored model's label for every image in a folder or a list."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Picture = str | os.PathLike[str] | Image.Image
+Scan = Callable[[ValueRange | None], tuple[Mapping[str, np.ndarray], Mapping[str, str]]]
+"""For a value range: the frozen backbone's features by the images' names, and the reason for each image without."""
 
 
 class Prediction(NamedTuple):
@@ -116,6 +118,7 @@ def predict_images(
     reporter: Reporter,
     find_network: FindNetwork,
     value_range: ValueRange | None,
+    scan: Scan | None = None,
 ) -> PhotoPredictions:
     """The predictions for these images, each under its name. An image that cannot be read is rejected."""
     device = find_device(warn=reporter.warn)
@@ -125,20 +128,23 @@ def predict_images(
         reporter.say(f"{model} is from a table's run, so it cannot tell unknown images, and is not calibrated.")
     elif card.format == 1:
         reporter.warn(f"{model} is of format 1: it cannot tell unknown images, and is not calibrated. Train it again.")
-    if card.precision and classifier.extractor is not None:
+    if card.precision and classifier.extractor is not None and scan is None:
         classifier.extractor.speed_up(card.precision, device, torch.get_num_threads())
-    if classifier.extractor is not None:
+    if classifier.extractor is not None and scan is None:
         classifier.extractor.use_apple_gpu(reporter.warn)
     size = batch_size(card.preprocessing.size, device, threaded=bool(card.precision))
     rows, kept, failed = [], [], dict[int, str]()
-    numbers = range(len(named))
     value_range = _prediction_range(named, card.format, card.preprocessing.value_range, value_range, reporter)
+    known, unreadable = scan(value_range) if scan else ({}, {})
+    failed |= {number: unreadable[name] for number, (name, _) in enumerate(named) if name in unreadable}
+    numbers = [number for number in range(len(named)) if number not in failed]
 
     def prepare(number: int) -> tuple[np.ndarray, ...]:
-        return classifier.prepare(named[number][1], value_range)
+        return () if scan and card.head_only else classifier.prepare(named[number][1], value_range)
 
     for batch in in_batches(prepare, numbers, size, failed, reporter, "Predicting"):
-        chances, unknown = classifier.judge(list(batch.values()), device)
+        features = np.stack([known[named[number][0]] for number in batch]) if scan else None
+        chances, unknown = classifier.judge(list(batch.values()), device, features)
         for row, number in enumerate(batch):
             label, confidence = card.classes[chances[row].argmax()], float(chances[row].max())
             is_unknown = None if unknown is None else bool(unknown[row])

@@ -19,6 +19,11 @@ FORMAT = 1
 TRAINED_ON = "trained_on.json"
 
 
+class WeightsFile(BaseModel):
+    path: str
+    sha256: str
+
+
 class TrainedOn(BaseModel):
     format: int = FORMAT
     model_sha256: str
@@ -26,6 +31,8 @@ class TrainedOn(BaseModel):
     root: str
     digests: dict[str, str]
     """The SHA-256 of each image, by its path under `root`."""
+    backbone: WeightsFile | None = None
+    """The file that the frozen backbone came from. Its checksum names the features in the shared cache."""
 
     def text(self) -> str:
         return json_text(self.model_dump())

@@ -55,9 +55,9 @@ def interrupt(keys, tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     def interrupt():
-        audits, judge = [], suspects.judge_splits
+        audits, judge = [], suspects.judge_training
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(suspects, "judge_splits", lambda *given: audits.append(1) or judge(*given))
+            patch.setattr(suspects, "judge_training", lambda *given: audits.append(1) or judge(*given))
             patch.setattr(Trainer, "run", stop)
             keys()
         return bool(audits)

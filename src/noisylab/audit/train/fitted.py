@@ -11,6 +11,10 @@ BySplit = dict[str, np.ndarray]
 """An array for `validation` and one for `test`, where these splits have images."""
 
 
+def likeliest(chances: BySplit) -> BySplit:
+    return {role: one.argmax(1) for role, one in chances.items()}
+
+
 @dataclass(frozen=True)
 class Fitted:
     classifier: Classifier

@@ -57,8 +57,8 @@ class Choice:
     losses: dict[Head, float]
     rows: np.ndarray
     """The rows that were held out."""
-    predicted: np.ndarray
-    """The class that the winner gave each of `rows`."""
+    chances: np.ndarray
+    """The calibrated probabilities that the winner gave each of `rows`."""
     balanced_accuracy: float | None
     """An estimate for the true classes, which allows for wrong labels. None if nothing could be held out."""
 
@@ -100,7 +100,7 @@ def choose_head(
     counts = np.bincount(regression.labels[learnt], minlength=classes)
     expected = np.log(EVENNESS / classes + (1 - EVENNESS) * counts / counts.sum())
     if not folds:
-        return Choice(Head(STRENGTHS[-2] / width), 1, expected, {}, np.zeros(0, int), np.zeros(0, int), None)
+        return Choice(Head(STRENGTHS[-2] / width), 1, expected, {}, np.zeros(0, int), np.zeros((0, classes)), None)
     folds = [fold._replace(scored=_thinned(fold.scored)) for fold in folds]
     rows = np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
     labels, trials = regression.labels[rows], list[Trial]()
@@ -127,8 +127,9 @@ def choose_head(
     recall = np.bincount(predicted, right, classes)[present] / truth.sum(0)[present]
     losses = {trial.head: trial.loss for trial in trials}
     temperature = _temperature(logits, (right.sum() + 0.5) / (len(rows) + 1))
+    chances = softmax(logits / temperature, axis=1)
     return Choice(
-        best.head, best.scale / temperature, expected / temperature, losses, rows, predicted, float(recall.mean())
+        best.head, best.scale / temperature, expected / temperature, losses, rows, chances, float(recall.mean())
     )
 
 

@@ -9,7 +9,7 @@ import torch
 from scipy.special import softmax
 
 from noisylab.audit.scan.scanner import Scanner
-from noisylab.audit.train.fitted import BySplit, Fitted
+from noisylab.audit.train.fitted import BySplit, Fitted, likeliest
 from noisylab.audit.train.head_choice import MOST_HEADS, Choice, Fold, choose_head, cross_validation
 from noisylab.audit.train.learners import build_classifier
 from noisylab.audit.train.logistic import PLAIN, Regression
@@ -25,7 +25,6 @@ ENOUGH_VALIDATION = 500
 """A user's validation set of this size chooses the head. On a smaller one, chance would decide."""
 WEAK_BELOW = 0.85
 """The balanced accuracy under which fine-tuning is suggested."""
-SMALL_NETWORK = "mobilenetv3_small_100.lamb_in1k"
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,8 @@ class FittedHead:
     probabilities: BySplit
     baseline: BySplit
     choice: Choice
+    folds: list[Fold]
+    """Their masks, and the `rows` of `choice`, are over the training samples, suspects, validation and test samples."""
     cross_validated: tuple[Samples, np.ndarray] | None
 
     @property
@@ -44,15 +45,13 @@ class FittedHead:
 
 
 class HeadTraining:
-    """With `alone`, the head is the whole model. Otherwise it goes beside a network, and shares its validation set."""
-
     name, baseline, epochs = "logistic_regression", "plain logistic regression", None
 
     def __init__(
-        self, scanner: Scanner, splits: Splits, device: torch.device, code: Code, seed: int, compare: bool, alone: bool
+        self, scanner: Scanner, splits: Splits, device: torch.device, code: Code, seed: int, compare: bool
     ) -> None:
         self._scanner, self._splits, self._device, self._seed, self._compare = scanner, splits, device, seed, compare
-        self._refits = alone and splits.drawn
+        self._refits = splits.drawn
         self.learnt = splits.train + splits.held["validation"] if self._refits else splits.train
         self._samples = splits.train + splits.suspects + splits.held["validation"] + splits.held["test"]
         edited, candidates = code_changes(code)
@@ -65,19 +64,21 @@ class HeadTraining:
 
     def fit(self, checkpoints: Path, save_early: Callable[[Classifier], None]) -> Fitted:
         """It is so quick beside computing the features that it keeps no checkpoint."""
-        scanner, splits = self._scanner, self._splits
+        scanner = self._scanner
         scanner.reporter.say(f"Training a head for {scanner.backbone.name} on {len(self.learnt):,} images.")
         head = self.fit_head()
         if (estimate := head.choice.balanced_accuracy) is not None and estimate < WEAK_BELOW:
             scanner.reporter.warn(
                 f"The frozen features separate these classes poorly: the balanced accuracy is about {estimate:.0%}, "
-                "allowing for wrong labels. Fine-tuning may do better. Try --fine-tune with another --out, and compare "
-                "the two models with `noisylab evaluate`. Without a GPU, a small network is much quicker to fine-tune "
-                f"but starts from weaker features: add --backbone {SMALL_NETWORK}."
+                "allowing for wrong labels. Try --fine-tune, which looks at small details. It keeps this head if it "
+                "does worse on held-out images."
             )
+        return self.alone(head)
+
+    def alone(self, head: FittedHead) -> Fitted:
+        scanner, splits = self._scanner, self._splits
         classifier = build_classifier(scanner, splits.classes, self.learnt, [head.layer], head_only=True, temperature=1)
-        predicted = {role: chances.argmax(1) for role, chances in head.probabilities.items()}
-        return Fitted(classifier, predicted, head.baseline, head.cross_validated, heads=head.heads)
+        return Fitted(classifier, likeliest(head.probabilities), head.baseline, head.cross_validated, heads=head.heads)
 
     def fit_head(self) -> FittedHead:
         splits, samples = self._splits, self._samples
@@ -110,8 +111,8 @@ class HeadTraining:
             for role, rows in held.items():
                 everything = learnt | mask(splits.suspects) if role == "test" else unscreened
                 baseline[role] = regression.logits(regression.fit(PLAIN, everything), rows).argmax(1)
-        scored = None if by_validation or not folds else (samples[choice.rows], choice.predicted)
-        return FittedHead(regression.layer(stored), probabilities, baseline, choice, scored)
+        scored = None if by_validation or not folds else (samples[choice.rows], choice.chances.argmax(1))
+        return FittedHead(regression.layer(stored), probabilities, baseline, choice, folds, scored)
 
     def _folds(self, learnt: np.ndarray, scored: np.ndarray) -> list[Fold]:
         """By scenes, or by pictures if most images are in scenes that a class cannot spare."""

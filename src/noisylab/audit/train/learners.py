@@ -212,10 +212,14 @@ class NetworkLearner(Learner):
         """Its head starts near zero, since the gradients of a confident random head would first harm the backbone."""
         name, size = self.backbone.name, self.backbone.size
         network = pretrained.backbone(name, self.backbone.weights, len(self.classes), size)
-        layers = depths(network, (3, size, size))
+        for parameter, depth in depths(network, (3, size, size)).items():
+            if depth == 0:
+                nn.init.normal_(parameter, std=0.003)
+        return self.thaw_later_half(network)
+
+    def thaw_later_half(self, network: nn.Module) -> nn.Module:
+        layers = depths(network, (3, self.backbone.size, self.backbone.size))
         deepest = max(layers.values())
         for parameter, depth in layers.items():
             parameter.requires_grad_(2 * depth <= deepest)
-            if depth == 0:
-                nn.init.normal_(parameter, std=0.003)
         return network

@@ -3,13 +3,10 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import numpy as np
-
-from noisylab.audit.train.fitted import BySplit, Fitted
-from noisylab.audit.train.head_training import FittedHead, HeadTraining
+from noisylab.audit.train.fitted import BySplit, Fitted, likeliest
 from noisylab.audit.train.learners import Learner, build_classifier
 from noisylab.audit.train.photo_run import PhotoRun
-from noisylab.audit.train.voting import Voters, find_voters
+from noisylab.audit.train.voting import Voters
 from noisylab.classifier.calibration import fit_temperature
 from noisylab.classifier.model import Classifier
 from noisylab.errors import NoisylabError, abbreviate
@@ -23,7 +20,7 @@ FEW_KEPT = 0.2
 
 
 class MethodTraining:
-    """With a `head`, the model averages that head and the method's networks, and the head supplies the baseline."""
+    baseline = "plain cross-entropy"
 
     def __init__(
         self,
@@ -34,20 +31,17 @@ class MethodTraining:
         epochs: int | None,
         seed: int,
         compare: bool,
-        head: HeadTraining | None,
     ) -> None:
         splits, recipe = learner.splits, learner.recipe(len(learner.splits.train), epochs)
         self.name, self.learnt, self.epochs = name, splits.train, recipe.epochs
-        self.baseline = head.baseline if head else "plain cross-entropy"
-        self._learner, self._head, self._compare, self._reporter = learner, head, compare, learner.scanner.reporter
+        self._learner, self._compare, self._reporter = learner, compare, learner.scanner.reporter
         self._runs = [PhotoRun(name, methods[name], code, learner, splits.train, recipe, seed)]
-        if compare and head is None and (name != BASELINE or len(splits.suspects)):
+        if compare and (name != BASELINE or len(splits.suspects)):
             self._runs.append(
                 PhotoRun(self.baseline, methods[BASELINE], code, learner, splits.unscreened, recipe, seed)
             )
-        self.keys = [run.key for run in self._runs] + (head.keys if head else [])
+        self.keys = [run.key for run in self._runs]
         self.corrections = [correction for run in self._runs for correction in run.corrections]
-        self.corrections += head.corrections if head else []
 
     def fit(self, checkpoints: Path, save_early: Callable[[Classifier], None]) -> Fitted:
         """`save_early` gets the model before the comparison is trained."""
@@ -59,35 +53,25 @@ class MethodTraining:
         reporter.say(
             f"That takes about {duration(self._seconds(trainers))} in all on this {learner.device.type.upper()}."
         )
-        if (voters := self._train(runs[0], trainers[0], checkpoints)) is None:
+        if (voters := runs[0].train(trainers[0], checkpoints)) is None:
             raise NoisylabError(f"{self.name} diverged, so no model was saved. Try another --method.")
         self._warn(trainers[0])
         chances = {role: voters.probabilities(feed) for role, feed in feeds.items()}
-        if self._head is not None:
-            return self._with_head(voters, chances, self._head.fit_head())
-        classifier, predicted = self._classifier(voters, chances, None), _likeliest(chances)
+        classifier, predicted = self._classifier(voters, chances), likeliest(chances)
         if len(runs) == 1:
             return Fitted(classifier, predicted, predicted if self._compare else {})
         save_early(classifier)
-        if (plain := self._train(runs[1], trainers[1], checkpoints)) is None:
+        if (plain := runs[1].train(trainers[1], checkpoints)) is None:
             reporter.warn(f"{runs[1].title} diverged, so there is no comparison.")
             return Fitted(classifier, predicted, {})
         return Fitted(classifier, predicted, {role: plain.probabilities(one).argmax(1) for role, one in feeds.items()})
 
-    def _with_head(self, voters: Voters, network: BySplit, head: FittedHead) -> Fitted:
-        chances = {role: (network[role] + head.probabilities[role]) / 2 for role in network}
-        parts = {"fine-tuned network": _likeliest(network), "frozen head": _likeliest(head.probabilities)}
-        classifier = self._classifier(voters, chances, head)
-        return Fitted(classifier, _likeliest(chances), head.baseline, parts=parts, heads=head.heads)
-
-    def _classifier(self, voters: Voters, chances: BySplit, head: FittedHead | None) -> Classifier:
+    def _classifier(self, voters: Voters, chances: BySplit) -> Classifier:
         learner, temperature = self._learner, self._learner.temperature
         if "validation" in chances:
             validation = learner.splits.held["validation"]
             rows = np.unique(validation.groups, return_index=True)[1]
             temperature = fit_temperature(chances["validation"][rows], validation.labels[rows], temperature)
-            if head is not None and len(set(validation.labels)) < len(learner.classes):
-                temperature = max(temperature, 1.0)  # The rare classes are missing, and they are the hard ones.
         return build_classifier(
             learner.scanner,
             learner.classes,
@@ -97,24 +81,12 @@ class MethodTraining:
             temperature=temperature,
             combine=voters.combine,
             embedding=learner.embedding,
-            frozen_head=None if head is None else head.layer,
         )
 
     def _seconds(self, trainers: list[Trainer]) -> float:
-        work = 0
-        for run, trainer in zip(self._runs, trainers, strict=True):
-            epoch = trainer.recipe.epoch_samples or len(trainer.data.train)
-            work += len(trainer.schedule) * epoch * len(find_voters(trainer, run.title).networks)
+        passes = sum(run.passes(trainer) for run, trainer in zip(self._runs, trainers, strict=True))
         # Evaluation and the methods' own passes add about a quarter.
-        return 1.25 * work * self._learner.seconds_per_sample(self.learnt, trainers[0].recipe)
-
-    def _train(self, run: PhotoRun, trainer: Trainer, checkpoints: Path) -> Voters | None:
-        """None if the run diverged."""
-        if (checkpoint := checkpoints / run.key).exists():
-            self._reporter.say(f"Resuming {run.title} from its checkpoint.")
-        with self._reporter.bar(f"Epochs of {run.title}", len(trainer.schedule)) as update:
-            trainer.run(checkpoint, lambda record: update(record["epoch"] + 1))
-        return None if trainer.progress.diverged else find_voters(trainer, run.title)
+        return 1.25 * passes * self._learner.seconds_per_sample(self.learnt, trainers[0].recipe)
 
     def _warn(self, trainer: Trainer) -> None:
         self._reporter.warnings += trainer.progress.warnings  # The loop has logged these.
@@ -123,7 +95,3 @@ class MethodTraining:
             self._reporter.warn(
                 f"The method trusted few labels of {abbreviate(few)}. Review them, or try another --method."
             )
-
-
-def _likeliest(chances: BySplit) -> BySplit:
-    return {role: one.argmax(1) for role, one in chances.items()}

@@ -1,7 +1,10 @@
 """One method's run on photos: its settings, which are a table run's, and its key."""
 
+from pathlib import Path
+
 from noisylab.audit.train.learners import Learner
 from noisylab.audit.train.samples import Samples
+from noisylab.audit.train.voting import Voters, find_voters
 from noisylab.methods.contract import Method, resolve_settings
 from noisylab.pipeline.keys.corrections import in_reach, matching
 from noisylab.pipeline.keys.fingerprints import Code
@@ -58,3 +61,17 @@ class PhotoRun:
         feed = self.learner.feed(self.samples[self.learner.rows(self.samples.labels)])
         data = Data(len(self.learner.classes), feed, validation=validation)
         return Trainer.of(self.method, self.settings, data, self.learner.new_network)
+
+    def passes(self, trainer: Trainer) -> int:
+        """How often a network is trained on one sample."""
+        epoch = trainer.recipe.epoch_samples or len(trainer.data.train)
+        return len(trainer.schedule) * epoch * len(find_voters(trainer, self.title).networks)
+
+    def train(self, trainer: Trainer, checkpoints: Path) -> Voters | None:
+        """None if the run diverged."""
+        reporter = self.learner.scanner.reporter
+        if (checkpoint := checkpoints / self.key).exists():
+            reporter.say(f"Resuming {self.title} from its checkpoint.")
+        with reporter.bar(f"Epochs of {self.title}", len(trainer.schedule)) as update:
+            trainer.run(checkpoint, lambda record: update(record["epoch"] + 1))
+        return None if trainer.progress.diverged else find_voters(trainer, self.title)

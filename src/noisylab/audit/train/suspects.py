@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from noisylab.audit.findings import judge_splits
+from noisylab.audit.findings import judge_training
 from noisylab.audit.photos import Labelled
 from noisylab.audit.record import Photo, photos_of
 from noisylab.audit.scan.copies import Copies
@@ -32,7 +32,7 @@ class Screening:
 def audit_photos(
     labelled: Labelled, digests: Mapping[str, str], copies: Copies, scanner: Scanner, screening: Screening
 ) -> list[Photo]:
-    """What `noisylab audit` finds on the listed photos."""
+    """What `noisylab audit` finds on the training photos, and the held-out photos as they are listed."""
     listing, given = labelled.listing, labelled.listing.by_path
     copies = Copies(*(np.unique(numbers, return_inverse=True)[1] for numbers in copies))
     plain = [
@@ -48,7 +48,7 @@ def audit_photos(
     if stored:
         with suppress(DamagedError, TypeError):
             return [Photo(*row) for row in read_json(stored)]
-    photos = photos_of(labelled, judge_splits(labelled, digests, copies, scanner).findings, scanner.file_sizes, digests)
+    photos = photos_of(labelled, judge_training(labelled, digests, copies, scanner), scanner.file_sizes, digests)
     if stored:
         write_json(stored, photos)
     return photos

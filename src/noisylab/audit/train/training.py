@@ -12,10 +12,12 @@ from noisylab.audit.inputs import METHOD, Inputs
 from noisylab.audit.output_folder import CHECKPOINTS, keep_out_of_git, lock_output_dir, remove_checkpoints
 from noisylab.audit.photos import list_labelled
 from noisylab.audit.scan.scanner import open_scanner
+from noisylab.audit.train.fine_tuning import FineTuning
 from noisylab.audit.train.fitted import Fitted
 from noisylab.audit.train.head_training import HeadTraining
 from noisylab.audit.train.learners import HeadLearner, NetworkLearner
 from noisylab.audit.train.method_training import MethodTraining
+from noisylab.audit.train.patch_learners import patch_learner
 from noisylab.audit.train.photo_run import code_changes
 from noisylab.audit.train.samples import Samples, Splits, split_samples
 from noisylab.audit.train.suspects import Screening
@@ -23,7 +25,7 @@ from noisylab.audit.truth import left_out_by_truth
 from noisylab.classifier.metrics import compute_metrics, paired_difference
 from noisylab.classifier.model import CARD, WEIGHTS, Classifier, read_card
 from noisylab.classifier.model import FORMAT as CARD_FORMAT
-from noisylab.classifier.trained_on import TRAINED_ON, TrainedOn
+from noisylab.classifier.trained_on import TRAINED_ON, TrainedOn, WeightsFile
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.migrations.model_reference import upgraded_files
 from noisylab.outputs import refuse_class_folder
@@ -42,6 +44,7 @@ PRIVATE = SPLIT, REJECTED, TRAINED_ON, SUMMARY
 """The files that can name the photos."""
 WRITTEN = WEIGHTS, CARD, *PRIVATE
 FINE_TUNING_METHOD = "ce"
+Plan = HeadTraining | FineTuning | MethodTraining
 Files = dict[str, str | bytes]
 
 
@@ -77,7 +80,7 @@ class Training:
     recall: dict[str, dict[str, float]] = field(default_factory=dict)
     """Of each class, under the same keys as `balanced_accuracy`."""
     parts: dict[str, dict[str, float]] = field(default_factory=dict)
-    """For a model that averages a `fine-tuned network` and a `frozen head`, the balanced accuracy of each alone."""
+    """If the model averages a `frozen head` with a `patch head` or `fine-tuned network`: each one's balanced accuracy."""
     heads: list[dict[str, float]] = field(default_factory=list)
     """The logistic regressions that were tried, the winner first: their `c`, `noise_rate` and held-out `loss`."""
     refitted: bool = False
@@ -123,20 +126,23 @@ def run_training(inputs: Inputs, choices: TrainOptions, out: Path, reporter: Rep
             suspect = np.arange(len(screened)) >= len(splits.train)
             if line := left_out_by_truth(screened.paths, suspect, labelled):
                 reporter.say(line)
-        plan: HeadTraining | MethodTraining
-        if head_only and choices.method is None and choices.epochs is None:
-            plan = HeadTraining(scanner, splits, device, code, choices.seed, choices.compare, alone=True)
+        plan: Plan
+        if choices.method is None and (choices.epochs is None or not head_only):
+            plan = head = HeadTraining(scanner, splits, device, code, choices.seed, choices.compare)
+            if not head_only:
+                patches = patch_learner(scanner, splits, device, inputs.mirror)
+                plan = FineTuning(methods[FINE_TUNING_METHOD], code, patches, choices.epochs, choices.seed, head)
         else:
             learner = (HeadLearner if head_only else NetworkLearner)(scanner, splits, device, inputs.mirror)
-            name, head = choices.method or (METHOD if head_only else FINE_TUNING_METHOD), None
-            if choices.method is None and not head_only:
-                head = HeadTraining(scanner, splits, device, code, choices.seed, choices.compare, alone=False)
-            plan = MethodTraining(name, methods, code, learner, choices.epochs, choices.seed, choices.compare, head)
+            name = choices.method or METHOD
+            plan = MethodTraining(name, methods, code, learner, choices.epochs, choices.seed, choices.compare)
         files: Files = {SPLIT: _split_csv(splits), REJECTED: rejected_csv(splits.rejected)}
 
         def with_model(model: Files) -> Files:
             checksum = json.loads(model[CARD])["sha256"] if model else read_card(out).sha256
-            seen = TrainedOn(model_sha256=checksum, root=str(scanner.root.absolute()), digests=plan.learnt.files)
+            weights = WeightsFile(path=str(scanner.backbone.weights.absolute()), sha256=scanner.backbone.digest)
+            root = str(scanner.root.absolute())
+            seen = TrainedOn(model_sha256=checksum, root=root, digests=plan.learnt.files, backbone=weights)
             return files | model | {TRAINED_ON: seen.text()}
 
         def save_early(classifier: Classifier) -> None:
@@ -161,7 +167,7 @@ def run_training(inputs: Inputs, choices: TrainOptions, out: Path, reporter: Rep
     return result
 
 
-def _results(plan: HeadTraining | MethodTraining, fitted: Fitted, splits: Splits, reporter: Reporter) -> Training:
+def _results(plan: Plan, fitted: Fitted, splits: Splits, reporter: Reporter) -> Training:
     def accuracies(predicted: dict[str, np.ndarray]) -> dict[str, float]:
         return {role: 100 * int(hits(role, one).sum()) / len(one) for role, one in predicted.items()}
 
