@@ -1,7 +1,7 @@
 """The model of `noisylab train` beside a plain logistic regression on the same frozen features.
 
     python benchmarks/photo_models.py SET [SET ...]
-    python benchmarks/photo_models.py SET --fine-tune --backbone mobilenetv3_small_100.lamb_in1k
+    python benchmarks/photo_models.py SET --fine-tune [--backbone mobilenetv3_small_100.lamb_in1k]
 
 Each SET is a folder with `test/CLASS/`, and with `photos/CLASS/` or `train/CLASS/` to learn from, as planting.py writes
 it. The baseline is scikit-learn's, with its default penalty, on all the training images.
@@ -19,7 +19,7 @@ from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from noisylab.audit.api import predict, train
+from noisylab.audit.api import train
 from noisylab.audit.inputs import Inputs
 from noisylab.audit.scan.scanner import open_scanner
 from noisylab.classifier.model import load_classifier
@@ -50,12 +50,10 @@ def compare_models(train_folder: Path, test_folder: Path, scratch: Path, **optio
         return recall_score(labels, predicted, labels=np.unique(labels), average=None)
 
     parts = {}
-    with torch.no_grad():
-        if trained.method == "logistic_regression":  # The cached features give what `predict` would, in less time.
-            chances = classifier.vote(torch.from_numpy(features)).numpy()
-        else:
-            files = [test_folder / path for path in paths]
-            chances = np.asarray(predict(model, files, probabilities=True, quiet=True).probabilities)
+    with torch.no_grad():  # The cached features give what `predict` would, in less time.
+        images = [() if classifier.card.head_only else classifier.prepare(test_folder / path) for path in paths]
+        batches = (slice(start, start + 8) for start in range(0, len(paths), 8))
+        chances = np.vstack([classifier.judge(images[rows], torch.device("cpu"), features[rows])[0] for rows in batches])
         if classifier.frozen_head is not None:
             head = classifier.frozen_head(torch.from_numpy(features)).softmax(1).numpy()
             average = chances.astype(float) ** classifier.card.temperature

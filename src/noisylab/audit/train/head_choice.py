@@ -16,7 +16,8 @@ ENOUGH_HELD_OUT = 3000
 """Further folds are skipped once this many labels have been held out."""
 STRENGTHS = (0.25, 1, 4, 16, 64)
 """`Head.c` times the number of features."""
-MOST_HEADS = len(STRENGTHS) + 3
+RIDGES = (0.25, 1, 4)
+MOST_HEADS = len(STRENGTHS) + 4
 EVENNESS = 0.75
 """How far the class shares that a model expects are moved from those of its training set towards equal ones.
 
@@ -119,6 +120,16 @@ def choose_head(
     if best.noise_rate > _LEAST_NOISE:
         random = min(0.6, best.noise_rate * classes / (classes - 1))  # A random label may be the right one.
         best = best_with([Head(best.head.c * factor, round(float(random), 2)) for factor in (1, 4)])
+
+    def ridge_trial(penalty: float) -> Trial:
+        logits = np.vstack([regression.logits(regression.fit_ridge(penalty, one.learnt), one.scored) for one in folds])
+        return _trial(best.head._replace(ridge=penalty), logits, labels, shares)
+
+    # The two kinds of regression err on different images, so their sum is often better than either.
+    ridge = min(map(ridge_trial, RIDGES), key=lambda trial: trial.loss)
+    both = ridge.head._replace(ridge_weight=float(f"{ridge.scale / best.scale:.2g}"))
+    trials.append(_trial(both, best.logits + both.ridge_weight * ridge.logits, labels, shares))
+    best = min(best, trials[-1], key=lambda trial: trial.loss)
     truth = _joint(best.scale * best.logits, labels, shares, best.noise_rate)
     truth /= truth.sum(1, keepdims=True)
     logits = best.scale * best.logits + expected

@@ -25,6 +25,10 @@ class Head(NamedTuple):
     """The inverse of the L2 penalty on the weights, as scikit-learn's `C`."""
     noise_rate: float = 0.0
     """The share of the labels that the loss takes for random, so that it need not fit them."""
+    ridge: float = 0.0
+    """The penalty of a ridge regression whose outputs are added to the logits, or 0 for none."""
+    ridge_weight: float = 0.0
+    """The factor on those outputs."""
 
 
 PLAIN = Head(1.0)
@@ -100,7 +104,39 @@ class Regression:
 
         start = np.zeros(classes * (1 + len(self._mean)))
         found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 200, "ftol": 1e-4})
-        return weights_at(found.x)
+        weights = weights_at(found.x)
+        if not head.ridge:
+            return weights
+        matrix, bias = (head.ridge_weight * one for one in self.fit_ridge(head.ridge, learnt)[:2])
+        return Weights(weights.matrix + matrix, weights.bias + bias, weights.log_shares)
+
+    def fit_ridge(self, penalty: float, learnt: np.ndarray) -> Weights:
+        """Least squares on one-hot labels, scaled to about the size of logits. The `penalty` is for each sample.
+
+        The squared error is bounded, so a wrong label pulls less than in a logistic regression. A class's outputs grow
+        with its size if the samples outnumber the features, and not at all if they are few, so the root evens them out.
+        """
+        counts, width = np.bincount(self.labels[learnt], minlength=self.classes), len(self._mean)
+        masks = np.split(learnt, range(_CHUNK, len(learnt), _CHUNK))
+
+        def parts() -> Iterator[np.ndarray]:
+            return (one.float().cpu().numpy()[mask] for one, mask in zip(self._chunks, masks, strict=True))
+
+        count = int(counts.sum())
+        mean = sum(part.sum(0) for part in parts()) / count
+        targets = np.diag(10 * np.sqrt(counts.mean() / counts)).astype(np.float32)
+        if count < width:
+            centred = np.vstack(list(parts())) - mean
+            gram = centred @ centred.T + penalty * count * np.eye(count, dtype=np.float32)
+            matrix = np.linalg.solve(gram, targets[self.labels[learnt]]).T @ centred
+        else:
+            gram, products = penalty * count * np.eye(width), np.zeros((width, self.classes))
+            for part, labels in zip(parts(), np.split(self.labels[learnt], np.cumsum([*map(np.sum, masks)])), strict=False):
+                centred = part - mean
+                gram += centred.T @ centred
+                products += centred.T @ targets[labels]
+            matrix = np.linalg.solve(gram, products).T
+        return Weights(matrix, -matrix @ mean, np.zeros(self.classes))
 
     def logits(self, weights: Weights, rows: np.ndarray) -> np.ndarray:
         """Of the rows in a mask."""

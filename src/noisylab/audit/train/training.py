@@ -82,7 +82,7 @@ class Training:
     parts: dict[str, dict[str, float]] = field(default_factory=dict)
     """If the model averages a `frozen head` with a `patch head` or `fine-tuned network`: each one's balanced accuracy."""
     heads: list[dict[str, float]] = field(default_factory=list)
-    """The logistic regressions that were tried, the winner first: their `c`, `noise_rate` and held-out `loss`."""
+    """The heads that were tried, the winner first: `c`, `noise_rate`, `ridge`, `ridge_weight` and held-out `loss`."""
     refitted: bool = False
     """Whether the stored model has also learnt the validation images, after they were scored."""
 
