@@ -1,9 +1,10 @@
 """The feature extractor against the usual script, `transformers` in float32, on the same cores.
 
-    python benchmarks/features.py [--cifar100 PATH --accuracy N]
+    python benchmarks/features.py [--runtimes] [--cifar100 PATH --accuracy N]
 
-Each goes from 32 px images to class tokens, resizing included. They take turns, and the figures are medians. The usual
-script gets the best of its batch sizes. With --accuracy, N training images of CIFAR-100 are embedded in float32 and in
+Each goes from 32 px images to class tokens, resizing included. They take turns, and the numbers are medians. The usual
+script gets the best of its batch sizes. --runtimes adds ONNX Runtime and OpenVINO. One thread is timed by the CPU time
+that it uses, and several by the clock. With --accuracy, N training images of CIFAR-100 are embedded in float32 and in
 the default precision, and a linear head is cross-validated on each.
 """
 
@@ -15,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import runtimes
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -41,7 +43,7 @@ def in_batches(network: Callable[[Tensor], Tensor], about: pretrained.Descriptio
     return embed
 
 
-def contenders(folder: Path, scratch: Path, threads: int) -> dict[str, Embed]:
+def contenders(folder: Path, scratch: Path, threads: int, calibration: list[np.ndarray]) -> dict[str, Embed]:
     from transformers import AutoModel
 
     about, tensors = hub.convert(folder, str(folder))
@@ -51,6 +53,11 @@ def contenders(folder: Path, scratch: Path, threads: int) -> dict[str, Embed]:
         f"transformers, batch {size}": in_batches(lambda batch: usual(batch).last_hidden_state[:, 0], about, size)
         for size in (4, 32)
     }
+    if calibration:
+        batch = normalise([square(one, about.size) for one in calibration], about.mean, about.std, CPU).contiguous()
+        network = pretrained.backbone(about.architecture, weights, 0, about.size)
+        for name, rival in runtimes.rivals(network, batch, scratch, threads).items():
+            made[name] = in_batches(rival, about, 16)
     for asked in ("float32", "bfloat16", "int8"):
         network = pretrained.backbone(about.architecture, weights, 0, about.size)
         extractor = Extractor(network, str(folder), about.size, stages=False).speed_up(asked, CPU, threads)
@@ -58,20 +65,21 @@ def contenders(folder: Path, scratch: Path, threads: int) -> dict[str, Embed]:
     return made
 
 
-def compare_speed(embedders: dict[str, Embed], images: list[np.ndarray], rounds: int) -> None:
+def compare_speed(embedders: dict[str, Embed], images: list[np.ndarray], rounds: int, threads: int) -> None:
+    clock = time.process_time if threads == 1 else time.perf_counter
     seconds, features = {name: list[float]() for name in embedders}, {}
     for embed in embedders.values():
         embed(images[:4])
     for _ in range(rounds):
         for name, embed in embedders.items():
-            started = time.perf_counter()
+            started = clock()
             features[name] = embed(images)
-            seconds[name].append(time.perf_counter() - started)
+            seconds[name].append(clock() - started)
     rates = {name: len(images) / np.median(times) for name, times in seconds.items()}
     usual = max((name for name in rates if name.startswith("transformers")), key=rates.__getitem__)
     for name, rate in rates.items():
         cosine = functional.cosine_similarity(features[name], features[usual]).mean()
-        print(f"{name:24} {rate:6.1f} images a second  {rate / rates[usual]:.2f}x the usual  cosine {cosine:.4f}")
+        print(f"{name:28} {rate:6.1f} images a second  {rate / rates[usual]:.2f}x the usual  cosine {cosine:.4f}")
 
 
 def fit_head(features: Tensor, labels: Tensor, classes: int) -> Callable[[Tensor], Tensor]:
@@ -116,6 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--backbone", default="facebook/dinov2-small", help="a ViT's repository or folder")
     parser.add_argument("--cifar100", type=Path, help="a copy of CIFAR-100, in place of random images")
+    parser.add_argument("--runtimes", action="store_true", help="add ONNX Runtime and OpenVINO")
     parser.add_argument("--accuracy", type=int, default=0, metavar="N")
     parser.add_argument("--images", type=int, default=64, help="in each turn")
     parser.add_argument("--rounds", type=int, default=5)
@@ -129,13 +138,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         folder = folder if folder.is_dir() else hub.download(arguments.backbone, "--backbone")
-        embedders = contenders(folder, scratch, arguments.threads)
         images = list(np.random.default_rng(0).integers(256, size=(arguments.images, 32, 32, 3), dtype=np.uint8))
         if arguments.cifar100:
             train = cifar.read("cifar100", Location({"path": arguments.cifar100}, scratch, scratch)).splits["train"]
             images = [train.image(row) for row in range(max(arguments.images, arguments.accuracy))]
+        embedders = contenders(folder, scratch, arguments.threads, images[:16] if arguments.runtimes else [])
         if arguments.rounds:
-            compare_speed(embedders, images[: arguments.images], arguments.rounds)
+            compare_speed(embedders, images[: arguments.images], arguments.rounds, arguments.threads)
         if count := arguments.accuracy:
             compare_accuracy(embedders, images[:count], torch.tensor(train.labels[:count], dtype=torch.int64))
 
