@@ -28,7 +28,7 @@ def nearest(vectors: np.ndarray, count: int) -> Neighbours:
 
     The similarities are exact, even where a neighbour is missed. The same input gives the same result.
     """
-    count = min(count, len(vectors) - 1)
+    count = min(int(count), len(vectors) - 1)  # Faiss takes no NumPy integer.
     if len(vectors) <= CELL * PROBES:
         return _exact(vectors, count)
     if FAISS_CLASHES_WITH_TORCH:
