@@ -36,7 +36,8 @@ from noisylab.utils.streams import Stream, generator
 
 _BATCH = 32
 _PROBE_EPOCHS, _FEWEST_STEPS, _ENOUGH_STEPS = 25, 100, 2000
-_PROBE_RATE, _PROBE_DECAY = 3e-3, 0.1
+_PROBE_RATE, _PROBE_DECAY = 1.15, 0.1
+"""The rate is divided by the number of features, since Adam moves each weight by about as much."""
 _STANDARDISED_ON = 128
 
 
@@ -74,7 +75,7 @@ def fit_patch_head(patches: Feed, classes: int, seed: int) -> PatchHead:
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=_PROBE_DECAY)
     for step, batch in enumerate(patches.batches(list(rows))):
         ramp, decay = min(1, 10 * (step + 1) / steps), (1 + math.cos(math.pi * step / steps)) / 2
-        optimizer.param_groups[0]["lr"] = _PROBE_RATE * ramp * decay
+        optimizer.param_groups[0]["lr"] = _PROBE_RATE / head.in_features * ramp * decay
         functional.cross_entropy(head(batch.images), batch.labels).backward()
         optimizer.step()
         optimizer.zero_grad()
