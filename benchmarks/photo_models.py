@@ -53,7 +53,9 @@ def compare_models(train_folder: Path, test_folder: Path, scratch: Path, **optio
     with torch.no_grad():  # The cached features give what `predict` would, in less time.
         images = [() if classifier.card.head_only else classifier.prepare(test_folder / path) for path in paths]
         batches = (slice(start, start + 8) for start in range(0, len(paths), 8))
-        chances = np.vstack([classifier.judge(images[rows], torch.device("cpu"), features[rows])[0] for rows in batches])
+        chances = np.vstack(
+            [classifier.judge(images[rows], torch.device("cpu"), features[rows])[0] for rows in batches]
+        )
         if classifier.frozen_head is not None:
             head = classifier.frozen_head(torch.from_numpy(features)).softmax(1).numpy()
             average = chances.astype(float) ** classifier.card.temperature

@@ -18,7 +18,10 @@ def test_an_audit_computes_on_the_card_what_it_does_on_the_cpu(easy, tiny, tmp_p
 
 
 @pytest.mark.parametrize(("head_only", "epochs", "runs"), [(True, None, 0), (True, 2, 2), (False, 2, 1)])
-def test_a_model_trains_on_the_card_and_predicts_there_as_on_the_cpu(head_only, epochs, runs, easy, tiny, tmp_path):
+def test_a_model_trains_on_the_card_and_predicts_there_as_on_the_cpu(
+    head_only, epochs, runs, easy, tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("noisylab.audit.train.fine_tuning.choose_part", lambda *_: "fine-tuned network")
     with trainers_on_the_card() as trainers:
         result = train(easy.root, tmp_path, **tiny, head_only=head_only, epochs=epochs)
     with simulated_cuda() as card:

@@ -12,6 +12,7 @@ from noisylab.audit.api import evaluate, predict, train
 from noisylab.classifier import figures
 from noisylab.cli import app
 from noisylab.errors import NoisylabError
+from noisylab.features.extractor import Extractor
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +66,19 @@ def test_training_images_are_named_whatever_they_are_called(score, easy, new, ki
     assert result.seen_in_training == {"blue/resized.jpg": "blue/07.png", "red/renamed.png": "red/03.png"}
     assert (result.images, result.fair.images) == (13, 11) and "'red/renamed.png'" in result.warnings[0]
     assert [row["path"] for row in kit.read_csv(tmp_path / "out/seen_in_training.csv")] == [*result.seen_in_training]
+
+
+def test_features_come_from_the_cache_while_the_backbones_file_is_there(score, model, easy, new, tmp_path, monkeypatch):
+    embedded, forward = [], Extractor.forward
+    monkeypatch.setattr(Extractor, "forward", lambda *given: embedded.append(len(given[1])) or forward(*given))
+    cached = score(new)
+    embedded.clear()
+    assert score(new).mistakes == cached.mistakes and score(easy.root).images == 95 and not embedded
+    listed = json.loads((shutil.copytree(model, tmp_path / "m") / "trained_on.json").read_text())
+    listed["backbone"]["path"] = str(new / "red/0.png")
+    (tmp_path / "m/trained_on.json").write_text(json.dumps(listed))
+    assert score(new, model=tmp_path / "m").mean_confidence == pytest.approx(cached.mean_confidence, abs=1e-3)
+    assert sum(embedded) == 10
 
 
 def test_the_refitted_validation_images_count_as_trained_on(score, model, easy, kit):

@@ -61,6 +61,7 @@ def test_onnx_prepares_a_picture_as_pillow_does(shape, kinds):
 
 @pytest.mark.parametrize("head_only", [True, pytest.param(False, marks=slow)])
 def test_onnx_runtime_gives_the_answers_of_predict(head_only, easy, tiny, kit, tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr("noisylab.audit.train.fine_tuning.choose_part", lambda *_: "fine-tuned network")
     train(easy.root, tmp_path / "model", head_only=head_only, epochs=None if head_only else 1, compare=False, **tiny)
     with monkeypatch.context() as patch:  # A program may have started ONNX Runtime with its telemetry on.
         patch.delattr(onnxruntime, "InferenceSession")

@@ -65,7 +65,7 @@ def test_every_photo_command_works_under_the_limits_of_windows(tiny, kit, tmp_pa
 @pytest.mark.slow
 def test_spawned_workers_give_the_same_fine_tuned_model(easy, tiny, tmp_path, monkeypatch):
     def weights(name):
-        train(easy.root, tmp_path / name, head_only=False, epochs=1, compare=False, **tiny)
+        train(easy.root, tmp_path / name, head_only=False, method="ce", epochs=1, compare=False, **tiny)
         return (tmp_path / name / "model.safetensors").read_bytes()
 
     def spawning(*arguments, **options):

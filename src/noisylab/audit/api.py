@@ -119,7 +119,8 @@ def train(
         out: The folder for the model.
         method: A method from `noisylab methods`, which then trains in place of the logistic regression.
         plugins: One or more Python files that define your own method.
-        head_only: By default only a head is trained, on frozen features. False fine-tunes the backbone.
+        head_only: By default only a head is trained, on frozen features. False also fine-tunes the backbone,
+            and keeps the result unless held-out images show that it harms the head.
         use_suspects: Whether to train on the images that an audit would leave out. By default they are used only
             if `method` is given.
         compare: Whether to train a plain baseline too, and report both.

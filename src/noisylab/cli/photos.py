@@ -170,7 +170,7 @@ def train(
         bool | None,
         typer.Option(
             "--head-only/--fine-tune",
-            help="Train only a classifier on the frozen features (the head), or the whole network.",
+            help="Train only a classifier on the frozen features (the head), or also fine-tune the backbone.",
             show_default="--head-only",
         ),
     ] = None,

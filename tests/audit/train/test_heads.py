@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -62,6 +62,23 @@ def test_allowing_for_noise_ignores_wrong_labels_but_no_rare_class():
     doubts = [1 - one[true[~learnt] < 2].mean() for one in own]
     assert doubts[1] < 0.75 * doubts[0]
     assert (robust.argmax(1)[true[~learnt] == 2] == 2).mean() > 0.7
+
+
+@pytest.mark.parametrize("width", [30, 300])
+def test_the_ridge_regression_is_scikit_learns(width, monkeypatch):
+    monkeypatch.setattr(logistic, "_CHUNK", 100)
+    features, _, given, learnt = blobs((90, 60, 30), 0.25, width=width)
+    regression, standard = (
+        Regression(features, given, 3, learnt, CPU),
+        StandardScaler().fit(features[learnt].astype(float)),
+    )
+    scaled, targets = standard.transform(features.astype(float)), 10 * np.eye(3)[given[learnt]] * np.sqrt([2 / 3, 1, 2])
+    expected = Ridge(0.5 * 180).fit(scaled[learnt], targets).predict(scaled[~learnt]) - targets.mean(0)
+    assert regression.logits(regression.fit_ridge(0.5, learnt), ~learnt) == pytest.approx(expected, abs=0.01)
+    both, alone = (
+        regression.logits(regression.fit(head, learnt), ~learnt) for head in (Head(0.1, 0, 0.5, 2), Head(0.1))
+    )
+    assert both - alone == pytest.approx(2 * expected, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +155,6 @@ def test_a_users_held_out_labels_teach_nothing_and_evaluate_agrees(head_only, ea
     scored = evaluate(tmp_path / "m", tmp_path / "photos", cache=tiny["cache"], quiet=True)
     assert result.recall["test"] == pytest.approx({name: 100 * share for name, share in scored.recall.items()})
     assert (result.accuracy["test"], scored.seen_in_training) == (80, {})
-    assert result.parts.keys() == (set() if head_only else {"fine-tuned network", "frozen head"})
     (tmp_path / "photos/test/blue").rename(tmp_path / "photos/test/green")
     train(tmp_path / "photos", tmp_path / "other", **settings)
     assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("m", "other")}) == 1

@@ -64,8 +64,8 @@ def test_predict_gives_the_accuracy_that_train_reports(head_only, photos, tiny, 
     assert result.accuracy["test"] == 10 * sum(predicted[path] == label for path, label in labels.items()) == 80
     assert (result.classes, result.cross_entropy, result.images["suspect"]) == (["blue", "green", "red"], {}, 0)
     assert [row["path"] for row in kit.read_csv(tmp_path / "m/rejected.csv")] == ["red/leak.png", "test/gold.png"]
-    leak, unjudged, only_in_test = result.warnings
-    assert "'red/leak.png'" in leak and "not judged: 'gold'" in unjudged and "left out of it: 'gold'" in only_in_test
+    leak, only_in_test = result.warnings
+    assert "'red/leak.png'" in leak and "left out of it: 'gold'" in only_in_test
 
 
 @pytest.mark.parametrize("method", [None, "confidence_lm"])
@@ -87,6 +87,7 @@ def test_decisions_reach_the_training(easy, quick, kit, tmp_path):
 
 @pytest.mark.parametrize("head_only", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_resumed_run_equals_an_unbroken_one(head_only, easy, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("noisylab.audit.train.fine_tuning.choose_part", lambda *_: "fine-tuned network")
     settings, epochs, train_epoch = tiny | {"head_only": head_only, "epochs": 3}, [], Trainer.train_epoch
     whole = train(easy.root, tmp_path / "whole", **settings)
 
@@ -326,7 +327,7 @@ def test_fine_tuning_sees_the_whole_picture_and_balanced_epochs(size, kit, tiny,
     seen, root = [], kit.fill(tmp_path / "photos", {"blue": 9, "red": 1})
     monkeypatch.setattr(Trainer, "run", look)
     with pytest.raises(KeyboardInterrupt):
-        train(root, tmp_path / "m", **tiny | {"image_size": size}, head_only=False, use_suspects=True)
+        train(root, tmp_path / "m", **tiny | {"image_size": size}, head_only=False, method="ce")
     feed, whole = seen[0].data.train, Image.open(root / "blue/00.png").resize((size, size), Image.Resampling.BICUBIC)
     assert np.array_equal(next(feed.crops([[0]], [], None))[0], whole)
     assert np.bincount(feed.labels[seen[0]._epoch(0, 0).pool]).tolist() == [5, 5]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import nn
 
 from noisylab.audit.train.fitted import Fitted, likeliest
@@ -17,6 +18,7 @@ from noisylab.audit.train.photo_run import PhotoRun
 from noisylab.audit.train.samples import Samples
 from noisylab.classifier.calibration import fit_temperature, tempered
 from noisylab.classifier.model import Classifier
+from noisylab.classifier.patch_network import PatchNetwork
 from noisylab.methods.contract import Method
 from noisylab.pipeline.keys.fingerprints import Code
 from noisylab.utils.text import duration
@@ -24,6 +26,9 @@ from noisylab.utils.text import duration
 HEAD, PROBED, TUNED = "frozen head", "patch head", "fine-tuned network"
 _STRAY = 0.02
 """The chance that any label has, so that one wrong label cannot decide a comparison."""
+_SHIFTS = (0, 0.25, 0.5, 0.75, 1)
+_FEWEST_CLASSES = 0.9
+"""The share of the classes that validation must have. It cannot show harm to the others, which are the rare ones."""
 
 
 class HeldOut(NamedTuple):
@@ -46,6 +51,21 @@ class HeldOut(NamedTuple):
         gains, weights = self._log_likelihoods(network) - self._log_likelihoods(other), self._weights()
         return bool(weights @ gains > np.linalg.norm(weights * (gains - weights @ gains)))
 
+    def class_factors(self, network: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The power of the classes' `counts` that best evens out a network's probabilities, at no cost in accuracy.
+
+        A network learns the few images of a rare class by heart, and then finds too few new ones, however its batches
+        were balanced. This is logit adjustment (Menon et al., ICLR 2021).
+        """
+
+        def rank(factors: np.ndarray) -> tuple[bool, float]:
+            own = reweighted(network, factors)
+            hits = [(one.argmax(1) == self.labels).sum() for one in (self.with_head(own), self.head)]
+            return hits[0] >= hits[1] or (factors == 1).all(), float(self._weights() @ self._log_likelihoods(own))
+
+        options = [(counts / counts.mean()) ** -shift for shift in _SHIFTS]
+        return max(options, key=rank) if len(network) else options[0]
+
     def _log_likelihoods(self, network: np.ndarray) -> np.ndarray:
         chances = tempered(both := self.with_head(network), fit_temperature(both, self.labels, 1))
         return np.log(chances[np.arange(len(chances)), self.labels] + _STRAY)
@@ -54,6 +74,10 @@ class HeldOut(NamedTuple):
         """They sum to 1, and each class has the same part of that."""
         counts = np.bincount(self.labels)
         return 1 / (counts[self.labels] * np.count_nonzero(counts))
+
+
+def reweighted(chances: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return chances * factors / (chances @ factors)[:, None]
 
 
 def choose_part(pooled: HeldOut, probed: np.ndarray, validation: HeldOut, tuned: np.ndarray | None, own: bool) -> str:
@@ -65,9 +89,9 @@ def choose_part(pooled: HeldOut, probed: np.ndarray, validation: HeldOut, tuned:
     """
     on_validation = probed[len(probed) - len(validation.labels) :]
     is_sound = not pooled.is_harmed_by(probed) and not (own and validation.is_harmed_by(on_validation))
-    if tuned is not None and not validation.is_harmed_by(tuned):
-        if validation.prefers(tuned, on_validation if is_sound else validation.head):
-            return TUNED
+    rival = on_validation if is_sound else validation.head
+    if tuned is not None and not validation.is_harmed_by(tuned) and validation.prefers(tuned, rival):
+        return TUNED
     return PROBED if is_sound else HEAD
 
 
@@ -99,26 +123,31 @@ class FineTuning:
             train = np.arange(len(splits.train))
             probed = self._cross_validate(head, feed, rows[:crossed])
             learner.start.head = fit_patch_head(feed(train), len(splits.classes), self._seed)
-            network = tuned = None
             if len(validation):
                 probed = np.vstack([probed, probabilities(learner.start.head, feed(last))])
-                network, tuned = self._tune(checkpoints, validation)
+            factors = pooled.class_factors(probed, np.bincount(splits.train.labels))
+            probed, (network, tuned) = reweighted(probed, factors), self._tune(checkpoints, validation)
+            tuned = None if tuned is None else reweighted(tuned, factors)
             part = choose_part(pooled, probed, held, tuned, not splits.drawn)
             self._report(part, pooled, probed, held, tuned)
             if part == PROBED and len(self.learnt) > len(train):
-                learner.start.head = fit_patch_head(feed(np.concatenate([train, last])), len(splits.classes), self._seed)
+                learner.start.head = fit_patch_head(
+                    feed(np.concatenate([train, last])), len(splits.classes), self._seed
+                )
         if part == HEAD:
             self.name = self._head.name
             return self._head.alone(head)
-        if part == TUNED and network is not None and tuned is not None:
-            # The validation images may lack the rare classes, which are the hard ones.
-            least = float(len(set(held.labels)) < len(splits.classes))
-            return self._fitted(part, network, tuned, head, max(least, _temperature(held, tuned)))
-        fitted = self._fitted(part, learner.start, probed[crossed:], head, _temperature(pooled, probed))
+        chosen = network if part == TUNED and network is not None else learner.start
+        chosen.head.bias.data += torch.tensor(np.log(factors), dtype=torch.float32).to(chosen.head.bias.device)
+        if part == TUNED and tuned is not None:
+            return self._fitted(part, chosen, tuned, head, _temperature(held, tuned))
+        fitted = self._fitted(part, chosen, probed[crossed:], head, _temperature(pooled, probed))
         predicted = pooled.with_head(probed)[:crossed].argmax(1)
         return replace(fitted, cross_validated=(samples[rows[:crossed]], predicted) if crossed else None)
 
-    def _cross_validate(self, head: FittedHead, feed: Callable[[np.ndarray], StoredFeed], rows: np.ndarray) -> np.ndarray:
+    def _cross_validate(
+        self, head: FittedHead, feed: Callable[[np.ndarray], StoredFeed], rows: np.ndarray
+    ) -> np.ndarray:
         """A patch head's probabilities for these rows of the head's folds."""
         classes, folds = len(self._learner.classes), [fold for fold in head.folds if fold.scored[rows].any()]
         chances = np.zeros((len(rows), classes))
@@ -129,8 +158,14 @@ class FineTuning:
                 update(done)
         return chances
 
-    def _tune(self, checkpoints: Path, validation: Samples) -> tuple[nn.Module, np.ndarray] | tuple[None, None]:
-        """The network and its probabilities for the validation images, unless it diverges."""
+    def _tune(self, checkpoints: Path, validation: Samples) -> tuple[PatchNetwork, np.ndarray] | tuple[None, None]:
+        """The network and its probabilities for the validation images, unless they cannot judge it or it diverges."""
+        if len(set(validation.labels)) < _FEWEST_CLASSES * len(self._learner.classes):
+            self._reporter.say(
+                "The backbone stays frozen, since the validation images lack too many classes to show whether changing "
+                "it does harm. To fine-tune it, add images to the rare classes, or give a validation set of your own."
+            )
+            return None, None
         learner, trainer = self._learner, self._run.trainer(None)
         seconds = self._run.passes(trainer) * learner.seconds_per_sample(learner.splits.train, trainer.recipe)
         self._reporter.say(f"The epochs take about {duration(seconds)} on this {learner.device.type.upper()}.")

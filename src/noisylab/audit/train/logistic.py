@@ -131,7 +131,9 @@ class Regression:
             matrix = np.linalg.solve(gram, targets[self.labels[learnt]]).T @ centred
         else:
             gram, products = penalty * count * np.eye(width), np.zeros((width, self.classes))
-            for part, labels in zip(parts(), np.split(self.labels[learnt], np.cumsum([*map(np.sum, masks)])), strict=False):
+            for part, labels in zip(
+                parts(), np.split(self.labels[learnt], np.cumsum([*map(np.sum, masks)])), strict=False
+            ):
                 centred = part - mean
                 gram += centred.T @ centred
                 products += centred.T @ targets[labels]

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import numpy as np
+
 from noisylab.audit.train.fitted import BySplit, Fitted, likeliest
 from noisylab.audit.train.learners import Learner, build_classifier
 from noisylab.audit.train.photo_run import PhotoRun

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -100,9 +100,9 @@ class PatchLearner(NetworkLearner):
     def new_network(self) -> nn.Module:
         return self.thaw_later_half(copy.deepcopy(self.start).cpu())
 
-    def whole(self, trained: nn.Module) -> nn.Module:
+    def whole(self, trained: nn.Module) -> PatchNetwork:
         """The network to store, from one that `new_network` made."""
-        return trained
+        return cast(PatchNetwork, trained)
 
     @torch.no_grad()
     def _stored(
@@ -124,6 +124,7 @@ class LastBlockLearner(PatchLearner):
 
     def patches(self, samples: Samples, folder: Path, stack: ExitStack) -> np.ndarray:
         self._tokens = self._stored("Computing tokens", self._front(), self.image_feed(samples), folder, stack)
+        stack.callback(delattr, self, "_tokens")  # Windows keeps a file for as long as it is mapped.
         self._row_of = {path: row for row, path in enumerate(samples.paths)}
         return self._stored("Computing patches", self._tail(self.start)[:-1], self.feed(samples), folder, stack)
 
@@ -137,7 +138,7 @@ class LastBlockLearner(PatchLearner):
     def new_network(self) -> nn.Module:
         return copy.deepcopy(self._tail(self.start)).cpu()
 
-    def whole(self, trained: nn.Module) -> nn.Module:
+    def whole(self, trained: nn.Module) -> PatchNetwork:
         network = copy.deepcopy(self.start)
         self._tail(network).load_state_dict(trained.state_dict())
         return network
@@ -150,7 +151,9 @@ class LastBlockLearner(PatchLearner):
         """The blocks before the last, in the arithmetic of the frozen features."""
         front: Any = copy.deepcopy(self.start.backbone)
         front.blocks, front.norm = front.blocks[:-1], nn.Identity()
-        if not ((asked := self.backbone.precision) and self.device.type == "cpu" and has_onednn() and can_rewrite(front)):
+        if not (
+            (asked := self.backbone.precision) and self.device.type == "cpu" and has_onednn() and can_rewrite(front)
+        ):
             return lambda images: front.forward_features(at_own_size(front, images))
         front.blocks = fast_blocks(front, choose_precision(asked, self.device, transformer=True), first_only=False)
         return lambda images: torch.cat([front.forward_features(one) for one in at_own_size(front, images).split(1)])

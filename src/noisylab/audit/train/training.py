@@ -80,7 +80,7 @@ class Training:
     recall: dict[str, dict[str, float]] = field(default_factory=dict)
     """Of each class, under the same keys as `balanced_accuracy`."""
     parts: dict[str, dict[str, float]] = field(default_factory=dict)
-    """If the model averages a `frozen head` with a `patch head` or `fine-tuned network`: each one's balanced accuracy."""
+    """The balanced accuracy of the `frozen head` alone, and of the `patch head` or `fine-tuned network` beside it."""
     heads: list[dict[str, float]] = field(default_factory=list)
     """The heads that were tried, the winner first: `c`, `noise_rate`, `ridge`, `ridge_weight` and held-out `loss`."""
     refitted: bool = False
