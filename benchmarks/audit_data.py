@@ -17,7 +17,7 @@ from noisylab.datasets.fetch.download import fetch
 from noisylab.datasets.published import cifar
 from noisylab.datasets.published import cifar_n as human
 from noisylab.datasets.source import Location
-from noisylab.noise.human_sets import HUMAN_ENTRIES
+from noisylab.noise.names import HUMAN_ENTRIES
 from noisylab.utils.files import write_file
 from noisylab.utils.spreadsheets import csv_text
 

@@ -22,6 +22,7 @@ from unittest.mock import patch
 import numpy as np
 import timm
 import torch
+from tensor_ledger import Ledger
 from torch import Tensor
 
 from noisylab.config.params import Params
@@ -34,7 +35,6 @@ from noisylab.pipeline.plan.compile import compile_plan
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.recipe import STREAMED_SIDE, Recipe
 from noisylab.testing.checks import finished
-from noisylab.testing.ledger import Ledger
 from noisylab.testing.simulated_cuda import CUDA, simulated_cuda
 from noisylab.training.data.feeds import IMAGENET, Feed, ImageFeed, InputTransform, ResidentFeed, Seed
 from noisylab.training.evaluation import batch_rows

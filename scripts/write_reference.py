@@ -22,7 +22,7 @@ from pydantic_core import to_jsonable_python
 from noisylab import api, extend, losses, testing
 from noisylab.cli import app
 from noisylab.config import params
-from noisylab.config.corrupted_tests import CorruptedTestParams
+from noisylab.config.params import CorruptedTestParams
 from noisylab.methods.registry import find_methods
 from noisylab.recipe import Recipe
 

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from noisylab.testing.gpu_rules import watched_gpu
+from noisylab.testing.checks import watched_gpu
 from noisylab.training.loop import Trainer
 
 

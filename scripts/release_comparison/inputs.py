@@ -11,8 +11,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from noisylab.noise.human_sets import HUMAN_ENTRIES
-from noisylab.noise.names import CORRUPTIONS
+from noisylab.noise.names import CORRUPTIONS, HUMAN_ENTRIES
 from release_comparison.photos import write_photos
 
 

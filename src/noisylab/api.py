@@ -4,8 +4,7 @@ Every function raises `noisylab.errors.NoisylabError`, with a message that names
 """
 
 from noisylab.analysis.frame import load_runs
-from noisylab.analysis.predictions import Predictions
-from noisylab.analysis.run import LoadedRun, load_run
+from noisylab.analysis.run import LoadedRun, Predictions, load_run
 from noisylab.audit.api import audit, clean, evaluate, export, predict, score_labels, train
 
 __all__ = [

@@ -72,7 +72,7 @@ def _write_predictions(folder, test_sets, probabilities, labels):
     import torch
 
     from noisylab.pipeline.jobs.training.predictions import write_predictions
-    from noisylab.training.predictions import KeptPredictions
+    from noisylab.training.evaluation import KeptPredictions
 
     kept = KeptPredictions()
     for name in test_sets:

@@ -11,10 +11,9 @@ from scipy.special import softmax
 from sklearn.metrics import balanced_accuracy_score
 
 from noisylab.plugins.definitions import METRIC_ARGUMENTS
-from noisylab.results.measures.column_names import is_taken
-from noisylab.results.measures.metrics import balanced_accuracy, calibration_error
-from noisylab.results.predictions import StoredPredictions
-from noisylab.results.run import Run
+from noisylab.results.measures.catalogue import is_taken
+from noisylab.results.measures.run_values import balanced_accuracy, calibration_error
+from noisylab.results.run import Run, StoredPredictions
 from noisylab.results.tables.table_files import render_table
 
 # Three of class 0 and one of class 1. All are called 0, so the recalls are 1 and 0. The bins' gaps are 0.2 and 0.3.

@@ -4,7 +4,7 @@ import pytest
 from results.synthetic import DIVERGED, PENDING, cell, markdown_rows, records, table
 
 from noisylab.results.figures.ranking_figure import draw_ranking
-from noisylab.results.figures.sweep_figure import render_sweep
+from noisylab.results.figures.targets import render_figure
 from noisylab.results.rows import collect_rows
 
 LASTS = {"steady": ([78], [77]), "bold": ([89, 91], [70, 70]), "poor": ([60], [80])}
@@ -39,7 +39,7 @@ def test_equals_share_a_rank_and_the_two_ranks_may_differ(tmp_path):
 def test_a_method_that_lacks_a_run_has_no_rank(tmp_path, fault):
     layout = board(tmp_path, {"lucky": ([99], [99, fault]), **LASTS})
     assert [(row["method"], row["rank"]) for row in records(tmp_path, layout)][-1] == ("lucky", "")
-    assert len(render_sweep(layout, tmp_path)) == 2
+    assert len(render_figure(layout.name, [layout], tmp_path)) == 2
 
 
 def test_where_lower_is_better_the_lowest_leads(tmp_path):

@@ -23,8 +23,7 @@ from noisylab.pipeline.store.artefacts import WEIGHTS
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.plugins.definitions import Definition
 from noisylab.recipe import Recipe
-from noisylab.testing.checks import finished
-from noisylab.testing.gpu_rules import watched_gpu
+from noisylab.testing.checks import finished, watched_gpu
 from noisylab.testing.simulated_cuda import CUDA, simulated_cuda
 from noisylab.training.data.feeds import FeatureFeed, Feed, InputTransform, ResidentFeed
 from noisylab.training.data.streaming import StreamingFeed

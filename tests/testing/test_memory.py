@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from tensor_ledger import Ledger
 
 from noisylab.datasets.registry import SOURCES
 from noisylab.pipeline.commands.init import SOURCE
 from noisylab.recipe import STREAMED_SIDE
-from noisylab.testing.ledger import Ledger
 
 LIMIT = 12 * 10**9
 """A quarter of the card is left for what the computation leaves out."""

@@ -2,8 +2,8 @@ import pytest
 import torch
 from toy import trainer_for
 
-from noisylab.training import predictions
-from noisylab.training.predictions import KeptPredictions
+from noisylab.training import evaluation
+from noisylab.training.evaluation import KeptPredictions
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ def test_kept_predictions_are_those_that_gave_the_last_accuracy_and_outlive_a_cr
 
 
 def test_every_class_is_kept_for_the_first_test_set_and_for_others_within_the_limit(monkeypatch):
-    monkeypatch.setattr(predictions, "MAX_PROBABILITIES", 100)
+    monkeypatch.setattr(evaluation, "MAX_PROBABILITIES", 100)
     for counts, expected in (([50, 2], "a"), ([10, 10, 10], "ab")):
         kept = KeptPredictions()
         for name, count in zip("abc", counts, strict=False):

@@ -13,7 +13,7 @@ from noisylab.methods.contract import Group, Method
 from noisylab.methods.registry import find_methods
 from noisylab.recipe import Recipe
 from noisylab.testing import checks
-from noisylab.testing.gpu_rules import watched_gpu
+from noisylab.testing.checks import watched_gpu
 from noisylab.testing.simulated_cuda import CUDA
 from noisylab.testing.toy import CPU, SIDE, images_of, toy_data, toy_trainer
 from noisylab.training.data.feeds import FeatureFeed, InputTransform, ResidentFeed

@@ -19,7 +19,7 @@ from workspaces import Lab
 
 from noisylab.datasets.registry import SOURCES
 from noisylab.noise.names import CORRUPTIONS
-from noisylab.pipeline.store.bundles import Bundle
+from noisylab.pipeline.store.specs import Bundle
 from noisylab.results.run import Run
 
 pytestmark = pytest.mark.slow

@@ -1,16 +1,14 @@
 """A workspace's code in a process that lives long: a notebook outlives edits, and may open several workspaces."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 from noisylab.config.reading import read_params
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.keys.fingerprints import Code
-from noisylab.pipeline.keys.lock import CodeLock
 from noisylab.pipeline.keys.units import in_library, short_id
-from noisylab.pipeline.store.locks import Lock
+from noisylab.pipeline.store.locks import CodeLock
 from noisylab.pipeline.store.workspace import PARAMS, Workspace
 from noisylab.plugins.loading import find_roots, forget_plugins, import_plugins, plugin_digests
 from noisylab.results.run import Run
@@ -54,17 +52,6 @@ def settings_classes(workspace: Workspace, runs: Iterable[Run]) -> dict[str, typ
     return {name: method.Settings for name, method in methods.items()}
 
 
-class _Unwritten(Lock):
-    def update(self, changes: Mapping[str, dict[str, Any]]) -> None:
-        pass
-
-
-class _ReadOnlyCodeLock(CodeLock):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self._first_seen = _Unwritten(self._first_seen.path)
-
-
 def check_code(workspace: Workspace, plugins: list[str], run: Run) -> None:
     """Refuse code that would give the run another key. What `code.lock` counts as the same passes."""
     code = Code(find_roots(workspace, plugins))
@@ -77,7 +64,7 @@ def check_code(workspace: Workspace, plugins: list[str], run: Run) -> None:
                 f"{run.folder} needs the code of {name}: {error}. List its file under `plugins` in {PARAMS}."
             ) from None
         bare = {} if in_library(unit) or ":" in unit else {unit: code.fingerprint(unit, captions=False)}
-        keyed = _ReadOnlyCodeLock(workspace).resolve_aliases({unit: now}, bare)[unit]
+        keyed = CodeLock(workspace).resolve_aliases({unit: now}, bare, remember=False)[unit]
         if now != made_with and keyed != run.spec["identity"][f"code.{unit}"]:
             commit = f" (the workspace was at commit {commit})" if (commit := run.provenance["commit"]) else ""
             raise NoisylabError(

@@ -13,7 +13,7 @@ from noisylab.analysis.code import settings_classes, use_plugins
 from noisylab.analysis.settings import CELL, named_settings
 from noisylab.config.reading import read_params
 from noisylab.errors import NoisylabError
-from noisylab.pipeline.jobs.rendering.metrics import import_metrics
+from noisylab.pipeline.jobs.rendering.render import import_metrics
 from noisylab.pipeline.plan.graph import seeds_of
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store.runs import Runs

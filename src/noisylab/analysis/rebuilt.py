@@ -1,14 +1,15 @@
 """A finished run in a user's own process, with the data and the code that its workspace has for it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from noisylab.analysis.code import check_code, has_plugins, use_plugins
-from noisylab.analysis.splits import find_splits
 from noisylab.analysis.transform import Embed, RunTransform
 from noisylab.config.params import Params
 from noisylab.config.reading import read_params
@@ -18,14 +19,57 @@ from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError
 from noisylab.methods.contract import Method
 from noisylab.pipeline.jobs.context import Context
-from noisylab.pipeline.jobs.training.restored import Restored
+from noisylab.pipeline.jobs.training.restored import TRAIN, VALIDATION, Restored
+from noisylab.pipeline.jobs.training.train_data import RunData, read_fact
 from noisylab.pipeline.keys.units import library_id
 from noisylab.pipeline.store.specs import DONE, TrainJob
 from noisylab.pipeline.store.workspace import PRIVATE, SHARDS, Workspace
 from noisylab.results.run import Run
 from noisylab.shards.manifest import Manifest
 from noisylab.shards.read import ShardedSplit
+from noisylab.training.data.feeds import Feed
 from noisylab.utils.system import command_line
+
+NO_CLASS = -1
+"""The true label of an outlier."""
+
+
+@dataclass(frozen=True)
+class RunSplit:
+    """A split's feed, with all that is known about its samples."""
+
+    feed: Feed
+    samples: np.ndarray
+    true_labels: np.ndarray | None
+    corrupted: np.ndarray
+
+
+def find_splits(context: Context[TrainJob], inputs: RunData) -> dict[str, RunSplit]:
+    clean, data, roles = ShardedSplit(folder := context.input("clean")), inputs.data, context.job.inputs
+    facts = clean.manifest.facts["splits"]
+    images = ShardedSplit(context.input("images")) if "images" in roles else None
+    corrupted = np.isin(clean.samples, [] if images is None else images.samples)
+    true = None if data.truth.flipped is None else clean.labels
+    if (given := read_fact(clean, "true_labels")) is not None:
+        true = given
+    if true is not None and images is not None and images.manifest.facts.get("open_set"):
+        true = np.where(corrupted, NO_CLASS, true.astype(np.int64))
+
+    def part(feed: Feed, rows: np.ndarray) -> RunSplit:
+        return RunSplit(
+            feed, clean.samples[rows], None if true is None else true[rows].astype(np.int64), corrupted[rows]
+        )
+
+    def whole(feed: Feed, name: str) -> RunSplit:
+        own = ShardedSplit(folder, name)
+        return RunSplit(feed, own.samples, own.labels, np.zeros(len(own), bool))
+
+    learnt = np.isin(clean.samples, inputs.samples)
+    splits = {TRAIN: part(data.train, learnt)}
+    if data.validation is not None:
+        own = next((name for name, split in facts.items() if split["role"] == VALIDATION), None)
+        splits[VALIDATION] = whole(data.validation, own) if own else part(data.validation, ~learnt)
+    return splits | {name: whole(feed, name) for name, feed in data.tests.items()}
 
 
 class RunNetwork(nn.Module):

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -11,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from noisylab.analysis.code import settings_classes
-from noisylab.analysis.predictions import Predictions
 from noisylab.analysis.settings import named_settings
 from noisylab.errors import NoisylabError, abbreviate, suggest
 from noisylab.pipeline.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
@@ -23,12 +23,48 @@ from noisylab.utils.system import command_line
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from noisylab.analysis.rebuilt import RebuiltRun, RunNetwork
-    from noisylab.analysis.splits import Split
+    from noisylab.analysis.rebuilt import RebuiltRun, RunNetwork, RunSplit
     from noisylab.analysis.transform import RunTransform
+
 
 Weights = Literal["last", "selected"]
 Device = Literal["cpu", "cuda"]
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What a run predicts for one split. Every array has its N samples in the same order. C is the count of classes."""
+
+    probabilities: np.ndarray
+    """As the method's `predict` gives them: (N, C), or (K, N, C) for K classifiers whose accuracies are averaged."""
+    samples: np.ndarray
+    """The samples' numbers in the shards."""
+    given_labels: np.ndarray
+    true_labels: np.ndarray | None
+    """None where nobody knows them, as for the training set of WebVision. An outlier's is -1."""
+    corrupted: np.ndarray
+    """Whether the run's noise corrupted the image, or replaced it by an outlier."""
+
+    @property
+    def mean_probabilities(self) -> np.ndarray:
+        """(N, C) for every method."""
+        return self.probabilities if self.probabilities.ndim == 2 else self.probabilities.mean(0)
+
+    @property
+    def accuracy(self) -> float | None:
+        """In percent, by the true labels."""
+        return None if self.true_labels is None else self._share(self.true_labels)
+
+    @property
+    def given_accuracy(self) -> float:
+        return self._share(self.given_labels)
+
+    def _share(self, labels: np.ndarray) -> float:
+        import torch
+
+        from noisylab.training.evaluation import accuracy  # The run's own, which breaks ties in its own way.
+
+        return accuracy(torch.from_numpy(self.probabilities), torch.from_numpy(labels))
 
 
 class LoadedRun:
@@ -124,7 +160,7 @@ class LoadedRun:
         self._latest = self._latest or self._build()
         return self._latest
 
-    def _split(self, name: str) -> "Split":
+    def _split(self, name: str) -> "RunSplit":
         if name not in (splits := self._rebuilt.splits):
             hint = "Its recipe held nothing out." if name == "validation" else suggest(name, splits)
             raise NoisylabError(f"{self.path} has no split {name!r}. {hint}")

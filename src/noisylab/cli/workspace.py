@@ -144,7 +144,7 @@ def job(
     from noisylab.pipeline.jobs.hardware import usable_cores
     from noisylab.pipeline.jobs.process import prepare_process
     from noisylab.pipeline.jobs.runner import GPU_KINDS, run_in_scratch, run_job
-    from noisylab.pipeline.store.specs import PhotoOptions, load_job
+    from noisylab.pipeline.store.specs import PhotoJobOptions, load_job
 
     planned, workspace = load_job(spec), Workspace.open()
     if keep_weights and planned.kind == "train":
@@ -153,7 +153,7 @@ def job(
         planned = replace(planned, options=replace(planned.options, jobs_per_gpu=1))
     if cores and planned.kind == "features":
         planned = replace(planned, options=replace(planned.options, cores=cores))
-    if is_photo_job := isinstance(planned.options, PhotoOptions):
+    if is_photo_job := isinstance(planned.options, PhotoJobOptions):
         threads = cores or (usable_cores() if alone else min(planned.options.threads, usable_cores()))
         planned = replace(planned, options=replace(planned.options, threads=threads, on_node=not cores))
     if need_gpu and planned.kind in GPU_KINDS and planned.options.device == "auto":
@@ -184,8 +184,7 @@ def bundle(
 ) -> None:
     """Run the short runs that share a job, one after another."""
     from noisylab.pipeline.jobs.bundle import run_bundle
-    from noisylab.pipeline.store.bundles import Bundle
-    from noisylab.pipeline.store.specs import DONE_WITH_WEIGHTS
+    from noisylab.pipeline.store.specs import DONE_WITH_WEIGHTS, Bundle
 
     def train(run: Path, marker: str) -> None:
         job(run, quiet=True, keep_weights=marker == DONE_WITH_WEIGHTS, need_gpu=need_gpu, alone=alone)
@@ -216,7 +215,7 @@ def table(
 
     Cells whose runs are missing are marked. Nothing is trained.
     """
-    from noisylab.pipeline.jobs.rendering.metrics import with_metrics
+    from noisylab.pipeline.jobs.rendering.render import with_metrics
     from noisylab.results.tables.table_files import render_table
 
     with _survey([name]) as (survey, *_):

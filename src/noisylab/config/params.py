@@ -3,17 +3,17 @@
 from collections.abc import Collection
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from noisylab.config.corrupted_tests import CorruptedTests
 from noisylab.datasets.source import Reading
 from noisylab.datasets.value_range import ValueRange
 from noisylab.errors import NoisylabError, suggest
-from noisylab.noise.names import CORRUPTIONS, parse_noise
+from noisylab.noise.names import BENCHMARK, CORRUPTIONS, SEVERITIES, parse_noise
 from noisylab.settings import Count, Number, Positive, Settings, Whole
 
 PresetName = Literal["demo", "small", "medium", "features", "paper"]
 PRESETS = get_args(PresetName)
+ALL = "all"
 
 
 def _noise(text: Any) -> str:
@@ -149,6 +149,38 @@ class CorruptionParams(Section):
     disjoint: bool = False
     """Whether labels are flipped only on images that are not corrupted. By default, the two kinds of noise pick their
     samples independently."""
+
+
+class CorruptedTestParams(Settings):
+    names: Annotated[list[str], Field(min_length=1, fail_fast=True), OneOrList] = [ALL]
+    """The corruptions, each of which becomes a test set. `all` stands for the 15 corruptions of CIFAR-C."""
+    severities: Annotated[list[Annotated[Whole, Field(ge=1, le=5)]], Field(min_length=1, fail_fast=True), OneOrList] = [
+        *SEVERITIES
+    ]
+    """The severities, from 1 to 5. The accuracy under a corruption is the mean over them."""
+
+    @field_validator("names")
+    @classmethod
+    def _known(cls, names: list[str]) -> list[str]:
+        for name in names:
+            if name not in (ALL, *CORRUPTIONS):
+                raise ValueError(f"unknown corruption '{name}'. {suggest(name, (ALL, *CORRUPTIONS))}")
+        return list(dict.fromkeys(one for name in names for one in (BENCHMARK if name == ALL else [name])))
+
+    @field_validator("severities")
+    @classmethod
+    def _in_order(cls, severities: list[int]) -> list[int]:
+        return sorted(set(severities))
+
+
+def _in_full(value: Any) -> Any:
+    """Names alone ask for every severity."""
+    if isinstance(value, bool):
+        return {} if value else None
+    return {"names": value} if isinstance(value, str | list | tuple) else value
+
+
+CorruptedTests = Annotated[CorruptedTestParams | None, BeforeValidator(_in_full)]
 
 
 class Skip(Section):

@@ -1,11 +1,11 @@
 """The values of a cell that its preset has corrected since a release, which explain why a run is due again."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from noisylab.config.resolve import PresetValues
 from noisylab.recipe import RESNETS, scaled_epochs
+from noisylab.utils.text import as_written
 
 RECIPE, SETTINGS = "train.recipe.", "train.method.settings."
 
@@ -21,7 +21,7 @@ def corrected_values(
     now, own, found = _named(present), _named(written), []
     for reason, values in former.items():
         changed = {name: value for name, value in _named(values).items() if name not in own and value != now.get(name)}
-        listed = ", ".join(f"{name.rpartition('.')[2]}: {_shown(value)}" for name, value in changed.items())
+        listed = ", ".join(f"{name.rpartition('.')[2]}: {as_written(value)}" for name, value in changed.items())
         if changed.get(f"{RECIPE}network", RESNETS[0]) not in RESNETS:
             changed[f"{RECIPE}initialization"] = None  # Other networks leave it out of their keys.
         for name, value in changed.items():
@@ -36,7 +36,3 @@ def corrected_values(
 def _named(values: PresetValues) -> dict[str, Any]:
     recipe = {RECIPE + name: value for name, value in values.recipe.items()}
     return recipe | {SETTINGS + name: value for name, value in values.settings.items()}
-
-
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)

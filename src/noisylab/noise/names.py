@@ -6,7 +6,18 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from noisylab.errors import NoisylabError, suggest
-from noisylab.noise.human_sets import HUMAN_ENTRIES
+
+HUMAN_ENTRIES = {
+    "cifar10": {
+        "aggregate": "aggre_label",
+        "random1": "random_label1",
+        "random2": "random_label2",
+        "random3": "random_label3",
+        "worst": "worse_label",
+    },
+    "cifar100": {"fine": "noisy_label"},
+}
+"""The label sets of CIFAR-10N and CIFAR-100N (Wei et al., 2022): our name for each, and its entry in their file."""
 
 CORRUPTIONS = (
     "gaussian_blur",

@@ -5,7 +5,7 @@ from noisylab.errors import NoisylabError, suggest
 from noisylab.methods.contract import Method
 from noisylab.methods.registry import find_methods
 from noisylab.pipeline.keys.fingerprints import Code
-from noisylab.pipeline.keys.lock import CodeLock
+from noisylab.pipeline.store.locks import CodeLock
 from noisylab.pipeline.store.workspace import PARAMS, Workspace
 from noisylab.plugins.definitions import Definition
 from noisylab.plugins.loading import find_roots, forget_plugins, import_plugins

@@ -8,7 +8,7 @@ from noisylab.errors import NoisylabError
 from noisylab.noise.names import RESERVED
 from noisylab.plugins.definitions import Definition, Kind, defined_by
 from noisylab.recipe import HEADS, OWN_NETWORKS, Recipe
-from noisylab.results.measures.column_names import is_taken
+from noisylab.results.measures.catalogue import is_taken
 
 
 def _checked(modules: Sequence[ModuleType], kind: Kind, taken: Collection[str]) -> dict[str, Definition]:

@@ -7,8 +7,7 @@ from typing import Any
 
 from noisylab.plugins.definitions import Definition
 from noisylab.results.measures.run_values import metric_values
-from noisylab.results.predictions import StoredPredictions
-from noisylab.results.run import Run
+from noisylab.results.run import Run, StoredPredictions
 from noisylab.utils.files import check_format
 
 FILE, FORMAT = "corrupted-tests.json", 1

@@ -1,14 +1,13 @@
 """How the recipes of rows differ, where the rows share a dataset and a noise."""
 
-import json
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from noisylab.results.captions import dataset_heading, line_name, noise_heading
 from noisylab.results.ranking import Variant
 from noisylab.results.rows import Row, group, telling_settings, variant_name
+from noisylab.utils.text import as_written
 
 Place = tuple[str, str]
 """A dataset and a noise."""
@@ -80,12 +79,8 @@ def _by_place(rows: Iterable[Row]) -> dict[Place, list[Row]]:
     return group({id(row.cell): row for row in trained}.values(), _place)
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
-
-
 def _recipe(row: Row) -> dict[str, str]:
-    return {name: _text(value) for name, value in (row.cell.recipe_values | {MEMBERS: row.cell.members}).items()}
+    return {name: as_written(value) for name, value in (row.cell.recipe_values | {MEMBERS: row.cell.members}).items()}
 
 
 def _differing(recipes: list[dict[str, str]]) -> list[str]:

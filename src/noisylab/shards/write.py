@@ -4,7 +4,7 @@ import io
 import json
 import tarfile
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from noisylab.shards.layout import INDEX, index_name, shard_name
+from noisylab.shards.read import ShardedSplit
 from noisylab.utils.files import replacing, write_file
 
 SMALL_PER_SHARD = 10_000
@@ -108,10 +109,26 @@ def write_split(
             _write_index(receipt, rows)
         return rows
 
-    pool = ThreadPoolExecutor(max(1, workers))
-    try:
+    with ThreadPoolExecutor(max(1, workers)) as pool:
         index = np.concatenate(list(pool.map(write, range(len(chunks)))))
-    finally:
-        pool.shutdown(cancel_futures=True)
     _write_index(folder / index_name(split), index)
     return index
+
+
+def write_versions(
+    folder: Path,
+    clean: ShardedSplit,
+    rows: np.ndarray,
+    pixels: Callable[[int], np.ndarray],
+    workers: int,
+    notes: Callable[[int], dict[str, Any] | None] = lambda row: None,
+) -> np.ndarray:
+    """Write other `pixels` for these ascending `rows` of `clean`, without loss, under their keys and labels."""
+
+    def samples(chunk: np.ndarray) -> Iterator[Sample]:
+        for row in np.searchsorted(clean.samples, chunk).tolist():
+            image = encode_raw(pixels(row)) if clean.shape else encode_compressed(pixels(row), lossless=True)
+            yield Sample(int(clean.samples[row]), int(clean.index["label"][row]), image, notes(row))
+
+    per_shard = SMALL_PER_SHARD if clean.shape else LARGE_PER_SHARD
+    return write_split(folder, clean.split, clean.samples[rows], samples, per_shard=per_shard, workers=workers)

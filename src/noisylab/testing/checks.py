@@ -2,17 +2,18 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from noisylab.methods.contract import Batch, Method
-from noisylab.testing.failure_hints import lines_of
-from noisylab.testing.gpu_rules import watched_gpu
-from noisylab.testing.simulated_cuda import CUDA
+from noisylab.methods.contract import Batch, Epoch, Method, Steps
+from noisylab.testing.failure_hints import explain, lines_of
+from noisylab.testing.simulated_cuda import CUDA, DeviceError, simulated_cuda
 from noisylab.testing.step_rules import Breach, watching
 from noisylab.testing.toy import CPU, SIDE, images_of, toy_data
 from noisylab.training.data.feeds import InputTransform, ResidentFeed
@@ -20,8 +21,43 @@ from noisylab.training.data.streaming import StreamingFeed
 from noisylab.training.diagnostics import Truth
 from noisylab.training.loop import Trainer
 
+_GIVE_TENSORS = ("loss", "predict", "predict_noisy", "transition")
+
 Make = Callable[..., Trainer]
 """`toy_trainer` with the method and its settings filled in."""
+
+
+@contextmanager
+def watched_gpu() -> Iterator[Callable[[Trainer], Trainer]]:
+    """Gives a function that puts a trainer under watch on a simulated GPU.
+
+    A tensor on the wrong device, or a step that reads values back, ends the block with an AssertionError.
+    """
+    methods: list[Method] = []
+    returned: dict[str, Any] = {}
+
+    def noted(hook: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:
+        returned[name] = hook(*args, **kwargs)
+        return returned[name]
+
+    def passes(own: Callable[[Epoch], Iterator[Steps]], epoch: Epoch) -> Iterator[Steps]:
+        for steps in own(epoch):
+            with card.no_host_reads():  # The loop takes these steps meanwhile: feed, loss, gradients and optimiser.
+                yield steps
+
+    def watch(trainer: Trainer) -> Trainer:
+        methods[:] = trainer.methods
+        for method in methods:
+            method.passes = partial(passes, method.passes)  # type: ignore[method-assign]
+            for name in _GIVE_TENSORS:
+                setattr(method, name, partial(noted, getattr(method, name), name))
+        return trainer
+
+    try:
+        with simulated_cuda() as card:
+            yield watch
+    except DeviceError as error:
+        raise AssertionError(explain(error, methods, returned) + lines_of(error)) from error
 
 
 def _require(condition: object, problem: str) -> None:

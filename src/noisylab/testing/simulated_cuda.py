@@ -23,7 +23,7 @@ from noisylab.testing.device_rules import (
     tensors_in,
 )
 
-__all__ = ["CUDA", "Card", "DeviceError", "HostRead", "NumpyError", "simulated_cuda"]
+__all__ = ["CUDA", "DeviceError", "HostRead", "NumpyError", "SimulatedGpu", "simulated_cuda"]
 
 _ANSWERS = {"get device": CUDA, "get is_cuda": True, "get is_cpu": False, "get_device": 0}
 _MOVES = {"to", "cuda", "cpu", "type", "type_as"}
@@ -45,7 +45,7 @@ class NumpyError(DeviceError, TypeError):
 
 
 class HostRead(DeviceError):
-    """A value was read back within `Card.no_host_reads`."""
+    """A value was read back within `SimulatedGpu.no_host_reads`."""
 
 
 def _name(function: Any) -> str:
@@ -85,7 +85,7 @@ class _Kernels(TorchDispatchMode):
             torch.default_generator.set_state(own)
 
 
-class Card(TorchFunctionMode):
+class SimulatedGpu(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.host_reads = 0
@@ -220,15 +220,15 @@ class Card(TorchFunctionMode):
 
 
 @contextmanager
-def simulated_cuda(*, memory: int = 16 * 10**9, bfloat16: bool = True) -> Iterator[Card]:
+def simulated_cuda(*, memory: int = 16 * 10**9, bfloat16: bool = True) -> Iterator[SimulatedGpu]:
     """Within the block torch has one GPU, with `memory` bytes. Afterwards its tensors are plain ones on the CPU.
 
     A block within another gets the outer one's card.
     """
     for mode in _get_current_function_mode_stack():
-        if isinstance(mode, Card):
+        if isinstance(mode, SimulatedGpu):
             yield mode
             return
-    card = Card()
+    card = SimulatedGpu()
     with stand_ins(card.generator, memory, bfloat16, card._in_backward), card:
         yield card

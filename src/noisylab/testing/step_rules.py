@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from noisylab.methods.contract import Method
 from noisylab.testing.device_rules import depends_on_values, reads_only_on_a_cpu
 from noisylab.testing.failure_hints import MASK
-from noisylab.training.overwriting import Overwrites
+from noisylab.training.device import Overwrites
 
 HOST_READS = {"tolist", "numpy", "cpu", "__array__", "__dlpack__", "__repr__"}
 """On the CPU these reach no operator."""

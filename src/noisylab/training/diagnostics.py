@@ -1,11 +1,17 @@
-"""What the loop measures with knowledge that no method gets: true labels, corruption flags and the true matrix."""
+"""What the loop measures: the terms that methods log, and what takes knowledge that no method gets.
 
+That knowledge is the true labels, the corruption flags and the true matrix.
+"""
+
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from noisylab.methods.contract import Method
 from noisylab.noise.labels import matrix_error
@@ -88,3 +94,22 @@ def detection(scores: dict[str, np.ndarray]) -> dict[str, float | None]:
     return {
         name: auroc(-scores[score], scores[flag]) if flag in scores else None for name, (score, flag) in pairs.items()
     }
+
+
+class Terms:
+    """The logged terms add up on the device, and are read once in an epoch."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, Tensor | float] = {}
+        self._counts: Counter[str] = Counter()
+
+    def collect(self, method: Method) -> None:
+        """Due after every step, since a CUDA graph overwrites its outputs in the next."""
+        for name, value in method._logged_terms:
+            self._sums[name] = self._sums.get(name, 0.0) + value
+            self._counts[name] += 1
+        method._logged_terms.clear()
+
+    def means(self) -> dict[str, float | None]:
+        means = {name: float(total) / self._counts[name] for name, total in self._sums.items()}
+        return {name: mean if math.isfinite(mean) else None for name, mean in means.items()}

@@ -22,16 +22,20 @@ from noisylab.training import device as devices
 from noisylab.training.averaging import WeightAverage
 from noisylab.training.checkpoint import read_checkpoint, write_checkpoint
 from noisylab.training.data.feeds import Feed
-from noisylab.training.data.trusted import trusted_subset
-from noisylab.training.diagnostics import Truth, detection, diagnose_epoch, score_samples
-from noisylab.training.evaluation import NotFinite, accuracy, predict_each, selected_epoch, summarise_tests
+from noisylab.training.diagnostics import Terms, Truth, detection, diagnose_epoch, score_samples
+from noisylab.training.evaluation import (
+    KeptPredictions,
+    NotFinite,
+    accuracy,
+    predict_each,
+    selected_epoch,
+    summarise_tests,
+)
 from noisylab.training.passes import Passes
-from noisylab.training.pools import balanced_pool, noise_of_pool
-from noisylab.training.predictions import KeptPredictions
+from noisylab.training.pools import balanced_pool, noise_of_pool, trusted_subset
 from noisylab.training.run_settings import RunSettings
 from noisylab.training.stage_optimizer import StageOptimizer
 from noisylab.training.step_memory import StepMemory
-from noisylab.training.terms import Terms
 from noisylab.utils.streams import Stream, generator, single_seed
 
 log = logging.getLogger(__name__)

@@ -1,8 +1,12 @@
-"""The balanced pool of samples that makes an epoch under a recipe's `epoch_samples`, and the noise within it."""
+"""Subsets of the training samples: an epoch's balanced pool under `epoch_samples`, and the trusted subset."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from noisylab.errors import NoisylabError
 from noisylab.training.diagnostics import Truth
+from noisylab.utils.streams import Stream, generator
 
 
 def _quota(size: int, distinct_labels: int) -> int:
@@ -28,3 +32,18 @@ def noise_of_pool(
     chance = np.minimum(_quota(size, int(np.count_nonzero(counts))) / np.maximum(counts, 1), 1)
     rate = None if truth.flipped is None else float(np.average(truth.flipped, weights=chance[labels]))
     return rate, None if truth.matrix is None else truth.matrix * chance / (truth.matrix @ chance)[:, None]
+
+
+def trusted_subset(
+    privileged: bool, flipped: np.ndarray | None, seed: int, share: float
+) -> tuple[Tensor, Tensor] | None:
+    """Samples of which a privileged method learns whether their labels are right. A share holds every smaller one."""
+    if not privileged:
+        raise NoisylabError("task.trusted is only for a method whose `privileged` gives True, which tables then mark")
+    if not 0 <= share <= 1:
+        raise NoisylabError(f"the share of trusted samples must lie between 0 and 1, not {share}")
+    if flipped is None:
+        return None
+    order = generator(seed, Stream.TRUSTED_SAMPLES).permutation(len(flipped))
+    samples = np.sort(order[: round(share * len(order))])
+    return torch.from_numpy(samples), torch.from_numpy(~flipped[samples])

@@ -1,5 +1,6 @@
 """Text for a person to read."""
 
+import json
 import math
 
 
@@ -12,3 +13,8 @@ def duration(seconds: float) -> str:
 def one_line(text: str) -> str:
     """Without line breaks or control characters, such as those that steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def as_written(value: object) -> str:
+    """A setting's value as params.yaml would have it."""
+    return value if isinstance(value, str) else json.dumps(value, default=str)

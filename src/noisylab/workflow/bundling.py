@@ -13,8 +13,7 @@ from typing import Any
 from noisylab.pipeline.jobs.hardware import job_slots
 from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.plan.resources import START_MINUTES
-from noisylab.pipeline.store.bundles import Bundle
-from noisylab.pipeline.store.specs import Job
+from noisylab.pipeline.store.specs import Bundle, Job
 from noisylab.workflow.hooks import BUNDLE_RULE
 from noisylab.workflow.requests import run_resources, users_minutes
 

@@ -7,15 +7,14 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from noisylab.config.preset import REPORT
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import PROFILE, update_workspace
 from noisylab.pipeline.plan.due import WorkspaceState, render_job, say
-from noisylab.pipeline.plan.input_files import input_paths
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, find_photo_target, folder_datasets
-from noisylab.pipeline.plan.plan import SUFFIXES, Plan
+from noisylab.pipeline.plan.plan import SUFFIXES, Plan, input_paths
 from noisylab.pipeline.sharing.dvc_outputs import restore_locked
 from noisylab.pipeline.sharing.privacy import private_shards, protect_private_data
 from noisylab.pipeline.store import artefacts, stamps
@@ -213,11 +212,8 @@ class Invocation:
 
     def _wait_for_turn(self) -> None:
         """Two commands may want the same job, and Snakemake fails if one deletes an output that the other touches."""
-        try:
-            self._turn.acquire(blocking=False)
-        except Timeout:
-            say("another snakemake command is building in this workspace. This one starts when that one has ended.")
-            self._turn.acquire()
+        message = "another snakemake command is building in this workspace. This one starts when that one has ended."
+        artefacts.wait_for(self._turn, 0, lambda: say(message))
 
     def _make_safe(self) -> None:
         """Before any run is looked at, since this may bring runs back and change their weights' header."""

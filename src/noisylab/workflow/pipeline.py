@@ -4,21 +4,19 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import RULES
 from noisylab.pipeline.commands.status import why_due
-from noisylab.pipeline.jobs.commands import NOISYLAB
 from noisylab.pipeline.jobs.hardware import job_slots, usable_cores
+from noisylab.pipeline.jobs.process import NOISYLAB
 from noisylab.pipeline.keys.units import KEY_LENGTH
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, Step, folder_datasets
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store import artefacts, stamps
-from noisylab.pipeline.store.bundles import Bundle
-from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS, PHOTO_KIND, UNSTORED_KINDS, Job, load_job
+from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS, PHOTO_KIND, UNSTORED_KINDS, Bundle, Job, load_job
 from noisylab.pipeline.store.workspace import PRIVATE, SHARDS, Workspace
 from noisylab.utils.gpus import visible_gpus
 from noisylab.utils.system import require_workflow_support
@@ -273,6 +271,5 @@ class Pipeline:
 
     def report_failures(self) -> None:
         for job in [] if self._main is None else [*self._main.survey.due.values(), *self._main.renders.values()]:
-            with suppress(OSError):
-                reason = (self.workspace.work(job.path) / artefacts.FAILURE).read_text().partition("\n")[0]
+            if (reason := artefacts.failure(self.workspace, job.path)) is not None:
                 print(f"Failed: {job.title}: {reason}\n  log: {self.workspace.log(job.path)}", file=sys.stderr)

@@ -13,7 +13,7 @@ from miniatures import labels, write, write_torch_file
 from noisylab.datasets.published import cifar_n as human
 from noisylab.datasets.published.pickles import load_arrays
 from noisylab.errors import DamagedError, NoisylabError
-from noisylab.noise.human_sets import HUMAN_ENTRIES
+from noisylab.noise.names import HUMAN_ENTRIES
 
 
 @pytest.mark.parametrize("name", ["cifar10", "cifar100"])

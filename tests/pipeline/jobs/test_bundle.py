@@ -2,7 +2,7 @@ import pytest
 from miniatures import write_miniature
 from workspaces import Lab
 
-from noisylab.pipeline.store.bundles import Bundle
+from noisylab.pipeline.store.specs import Bundle
 from noisylab.workflow.bundling import MOST_LOCAL_RUNS, deal
 
 PLUGIN = """

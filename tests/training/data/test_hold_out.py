@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noisylab.training.data.hold_out import hold_out_by_content, repeat_rare, set_aside
+from noisylab.training.data.hold_out import hold_out_by_content, repeat_rare
 
 
 @given(seed=st.integers(0, 1000), count=st.integers(1, 300), classes=st.integers(1, 6))
@@ -32,13 +32,6 @@ def test_a_photo_keeps_its_side_when_more_arrive(seed, more):
     labels, order = np.arange(90 + more) % 3, np.random.default_rng(seed).permutation(90 + more)
     later = held_of(labels[order], seed, order)[np.argsort(order)]
     assert later[:90].tolist() == held_of(labels[:90], seed).tolist()
-
-
-def test_a_class_of_suspects_keeps_its_best():
-    labels = np.repeat([0, 1, 2], [40, 40, 4])
-    suspect = np.concatenate([np.arange(40) < 3, np.ones(44, bool)])
-    left_out = set_aside(labels, suspect, np.arange(84) / 84)
-    assert np.flatnonzero(left_out).tolist() == [0, 1, 2, *range(40, 70)]
 
 
 def test_only_rare_classes_are_repeated():

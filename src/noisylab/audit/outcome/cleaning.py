@@ -70,28 +70,30 @@ class Cleaned:
         )
 
 
-def run_cleaning(folder: Path, out: Path, wishes: CleanOptions, reporter: Reporter) -> Cleaned:
-    audited = Audited(folder, wishes.images)
+def run_cleaning(folder: Path, out: Path, options: CleanOptions, reporter: Reporter) -> Cleaned:
+    audited = Audited(folder, options.images)
     with audited.inputs.photos.in_messages():
-        return _clean(audited, out, wishes, reporter)
+        return _clean(audited, out, options, reporter)
 
 
-def _clean(audited: Audited, out: Path, wishes: CleanOptions, reporter: Reporter) -> Cleaned:
-    record, copy = audited.record, wishes.copy or audited.is_packed  # A link into the cache would not last.
+def _clean(audited: Audited, out: Path, options: CleanOptions, reporter: Reporter) -> Cleaned:
+    record, copy = audited.record, options.copy or audited.is_packed  # A link into the cache would not last.
     out = Path(os.path.normpath(out.absolute())) if out.name in ("", "..") else out
-    as_list = _is_list(out, audited.root, wishes)
+    as_list = _is_list(out, audited.root, options)
     stem, given = out.stem if as_list else out.name, {photo.path: photo.label for photo in record.photos}
     report = out.with_name(f"{stem}.left_out.csv")
     refuse_class_folder(out, audited.root, given, record.classes)
-    output = Output("clean", out.parent, [out.name] * as_list + [report.name], _inputs(audited, wishes), reporter, stem)
+    output = Output(
+        "clean", out.parent, [out.name] * as_list + [report.name], _inputs(audited, options), reporter, stem
+    )
 
-    decisions = audited.decisions(wishes.decisions, wishes.encoding, reporter.warn)
-    if wishes.decisions is None and (saved := audited.unused_decisions()):
+    decisions = audited.decisions(options.decisions, options.encoding, reporter.warn)
+    if options.decisions is None and (saved := audited.unused_decisions()):
         reporter.warn(f"{saved} is not used. To apply its decisions, give it as --decisions.")
-    results = outcomes(record.photos, decisions.photos, decisions.renames, wishes.keep_suspects)
+    results = outcomes(record.photos, decisions.photos, decisions.renames, options.keep_suspects)
     kept = _kept(record.photos, results, decisions)
     labels = {photo.path: photo.label for photo in kept}
-    places = {} if as_list or wishes.shards else places_in_folder(kept)
+    places = {} if as_list or options.shards else places_in_folder(kept)
     output.require_writable()
     if places and not copy and not can_link(out.resolve().parent):
         copy = True
@@ -102,12 +104,12 @@ def _clean(audited: Audited, out: Path, wishes: CleanOptions, reporter: Reporter
 
     left_out = sorted([*record.rejected, *explain(record.photos, results, decisions.photos).items()])
     files: dict[str, str | bytes] = {report.name: rejected_csv(left_out)}
-    if wishes.keep_columns:
+    if options.keep_columns:
         changes = {path: (given[path], label) for path, label in labels.items()}
         files[out.name] = _own_list(audited, out).corrected(changes, decisions.renames)
     elif as_list:
         files[out.name] = _list_text(kept)
-    elif wishes.shards:
+    elif options.shards:
         write_shards(out, audited.root, kept)
     elif not is_there:
         fill_folder(out, audited.root, places, copy)
@@ -120,15 +122,15 @@ def _clean(audited: Audited, out: Path, wishes: CleanOptions, reporter: Reporter
     return Cleaned(labels, relabelled, left_out, dict(counts), report, reporter.warnings)
 
 
-def _is_list(out: Path, root: Path, wishes: CleanOptions) -> bool:
+def _is_list(out: Path, root: Path, options: CleanOptions) -> bool:
     """Whether `out` names a list, and not a folder. It raises if that does not fit the options."""
     suffix = out.suffix.lower()
-    if sum(map(bool, (wishes.copy, wishes.shards, wishes.keep_columns))) > 1:
+    if sum(map(bool, (options.copy, options.shards, options.keep_columns))) > 1:
         raise NoisylabError("give only one of --copy, --shards and --keep-columns.")
-    if wishes.keep_columns or suffix in _LIST_SUFFIXES:
-        if not wishes.keep_columns and suffix != ".csv":
+    if options.keep_columns or suffix in _LIST_SUFFIXES:
+        if not options.keep_columns and suffix != ".csv":
             raise NoisylabError(f"a cleaned list is written as CSV. Give --out {out.with_suffix('.csv')}.")
-        if wishes.copy or wishes.shards or out.is_dir():
+        if options.copy or options.shards or out.is_dir():
             raise NoisylabError(f"{out} names a list. For a folder, give --out a name that does not end in .csv.")
         return True
     if suffix == ".tar":
@@ -138,7 +140,7 @@ def _is_list(out: Path, root: Path, wishes: CleanOptions) -> bool:
     return False
 
 
-def _inputs(audited: Audited, wishes: CleanOptions) -> list[Path | None]:
+def _inputs(audited: Audited, options: CleanOptions) -> list[Path | None]:
     """The files that the audit read or wrote, and the decisions."""
     own: list[str | Path] = [
         NAME,
@@ -147,7 +149,7 @@ def _inputs(audited: Audited, wishes: CleanOptions) -> list[Path | None]:
         *(one for places in audited.record.inputs.values() for one in places),
     ]
     found = audited.find("labels"), audited.find("test_labels"), audited.find("decisions"), *audited.inputs.photos.files
-    return [wishes.decisions, *found, *map(audited.folder.joinpath, own)]
+    return [options.decisions, *found, *map(audited.folder.joinpath, own)]
 
 
 def _kept(photos: Sequence[Photo], results: Sequence[Outcome], decisions: Decisions) -> list[Photo]:

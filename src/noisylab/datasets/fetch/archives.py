@@ -131,10 +131,7 @@ def extract(budget: Budget, folder: Path, keep: Callable[[str], bool] | None, en
 
 
 def _has_content(file: Path, content: IO[bytes]) -> bool:
-    digest = hashlib.sha256()
-    while block := content.read(1 << 20):
-        digest.update(block)
-    return digest.hexdigest() == digest_file(file)
+    return hashlib.file_digest(content, "sha256").hexdigest() == digest_file(file)  # type: ignore[arg-type]
 
 
 def _zip_members(archive: Path, budget: Budget, encoding: str | None) -> _Members:

@@ -75,10 +75,7 @@ def _survey(splits: Mapping[str, ImageFiles], digest: str, given: ValueRange | N
     value_range, notes, warnings = choose_range(given, extents, role, "`value_range`", held_out)
 
     key: dict[str, Any] = {"read_anew": True} if any_read_anew((root / name for name in roles), digest, cache) else {}
-    pool = ThreadPoolExecutor(4)
-    try:
+    with ThreadPoolExecutor(4) as pool:
         if any(pool.map(lambda name: is_corrected(root / name, value_range), special)):
             key["srgb_in_range"] = value_range and asdict(value_range)
-    finally:
-        pool.shutdown(cancel_futures=True)
     return Decoding(value_range, key, notes, warnings)

@@ -14,7 +14,7 @@ from noisylab.datasets.published.pickles import load_arrays
 from noisylab.datasets.registry import SOURCES
 from noisylab.datasets.source import Download, Location
 from noisylab.errors import DamagedError, NoisylabError
-from noisylab.noise.human_sets import HUMAN_ENTRIES
+from noisylab.noise.names import HUMAN_ENTRIES
 from noisylab.utils.files import digest_file
 
 _KEY = "human_labels"

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from noisylab.datasets.source import Role
-from noisylab.datasets.user import group_names
 from noisylab.datasets.user.class_names import in_order, outline
+from noisylab.datasets.user.leakage import require_distinct_groups, unified_groups
 from noisylab.datasets.user.listing import Listing
 from noisylab.errors import NoisylabError, abbreviate
 
@@ -34,10 +34,10 @@ def groups_of_both(training: Listing, test: Listing) -> dict[str, str]:
     """Each image's `group` in its own list, or else in the other one."""
     own = {path: test.groups[path] for path in (*test.paths, *test.unlabelled) if path in test.groups}
     others = {path: group for path, group in test.groups.items() if path not in training.groups}
-    groups = group_names.unified(training.groups | others | own)
+    groups = unified_groups(training.groups | others | own)
     roles: dict[str, Role] = dict.fromkeys(training.paths, "train")
     roles |= training.splits | unlabelled_of_both(training, test)
-    group_names.require_distinct(groups, roles | dict.fromkeys(test.paths, "test"))
+    require_distinct_groups(groups, roles | dict.fromkeys(test.paths, "test"))
     return groups
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from noisylab.datasets.source import Reading, Role
-from noisylab.datasets.user import class_checks, class_names, group_names
+from noisylab.datasets.user import class_checks, class_names
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.layouts import FoundLabels, by_folder
+from noisylab.datasets.user.leakage import require_distinct_groups
 from noisylab.datasets.user.lists import sidecars, split_column
 from noisylab.datasets.user.lists.listed_files import by_lists
 from noisylab.datasets.user.packed.samples import LABELS_FOLDER, packed_labels
@@ -177,7 +178,7 @@ def list_images(
         found.label_source,
     )
     if not all_tested:
-        group_names.require_distinct(groups, sides | unlabelled)
+        require_distinct_groups(groups, sides | unlabelled)
     if roles and (divided := _divided(groups, roles)):
         warnings.append(f"Groups that lie in more than one of your splits ({len(divided):,}): {abbreviate(divided)}.")
     if lists and expect_all:

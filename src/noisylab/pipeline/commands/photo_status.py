@@ -30,8 +30,7 @@ def why_due(workspace: Workspace, job: PhotoJob) -> str:
 def _line(workspace: Workspace, job: Job, reason: str) -> str:
     if artefacts.is_running(workspace, job):
         return f"  running  {job.title}"
-    with suppress(FileNotFoundError):
-        failure = (workspace.work(job.path) / artefacts.FAILURE).read_text().partition("\n")[0]
+    if (failure := artefacts.failure(workspace, job.path)) is not None:
         return f"  failed   {job.title}: {failure} (see logs/{job.path}.log)"
     return f"  to do    {job.title}{reason and f': {reason}'}"
 

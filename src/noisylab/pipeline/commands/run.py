@@ -8,7 +8,7 @@ from typing import NoReturn
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import update_workspace
 from noisylab.pipeline.commands.select_run import Choice, pick
-from noisylab.pipeline.jobs.commands import foreground_command
+from noisylab.pipeline.jobs.process import foreground_command
 from noisylab.pipeline.plan.due import WorkspaceState, say
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.sharing.privacy import protect_private_data

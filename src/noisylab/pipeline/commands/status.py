@@ -15,7 +15,6 @@ from noisylab.pipeline.keys.units import short_id
 from noisylab.pipeline.plan.due import WorkspaceState, render_job
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, photo_targets
 from noisylab.pipeline.store import artefacts
-from noisylab.pipeline.store.predictions import lacks_predictions
 from noisylab.pipeline.store.specs import DONE, TrainJob
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.results.run import Run
@@ -75,7 +74,7 @@ def why_due(survey: WorkspaceState, job: TrainJob) -> str:
         return "--forcerun asked for it"
     if survey.find(job).damage:
         return "it is damaged"
-    if (folder := survey.find(job).folder) and lacks_predictions(folder, job):
+    if (folder := survey.find(job).folder) and job.lacks_predictions(folder):
         how = (
             "they are computed from its weights"
             if (workspace.root / job.path / artefacts.WEIGHTS).exists()
@@ -105,8 +104,7 @@ def run_status(survey: WorkspaceState, job: TrainJob) -> RunStatus:
         left = f", about {duration(progress['left'])} left" if progress and progress.get("left") else ""
         return RunStatus(job, "running", reached + left or "starting", progress)
     for path in (job.path, *job.inputs.values()):
-        with suppress(FileNotFoundError):
-            reason = (workspace.work(path) / artefacts.FAILURE).read_text().partition("\n")[0]
+        if (reason := artefacts.failure(workspace, path)) is not None:
             return RunStatus(job, "failed", f"{reason} (see logs/{path}.log)", progress)
     return RunStatus(job, "to do", f"stopped after {reached}" if reached else why_due(survey, job), progress)
 

@@ -12,9 +12,8 @@ from noisylab.pipeline.keys.units import KEY_LENGTH
 from noisylab.pipeline.photos.planner import PhotoPlanner
 from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.plan.graph import seeds_of
-from noisylab.pipeline.plan.input_files import input_paths
 from noisylab.pipeline.plan.photo_targets import photo_targets
-from noisylab.pipeline.plan.plan import Plan
+from noisylab.pipeline.plan.plan import Plan, input_paths
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.curves import curve_folders
 from noisylab.pipeline.store.workspace import PRIVATE, RUNS, SHARDS, Workspace

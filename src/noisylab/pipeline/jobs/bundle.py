@@ -16,8 +16,7 @@ from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.jobs.process import prepare_process
 from noisylab.pipeline.jobs.runner import import_worker
 from noisylab.pipeline.store import curves
-from noisylab.pipeline.store.bundles import Bundle
-from noisylab.pipeline.store.specs import load_job
+from noisylab.pipeline.store.specs import Bundle, load_job
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.utils.system import NEEDS_WSL
 

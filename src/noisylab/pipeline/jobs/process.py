@@ -1,4 +1,4 @@
-"""Tuning a job's own process. Nothing here imports torch."""
+"""A job's own process: the command line that starts it, and tuning it. Nothing here imports torch."""
 
 import atexit
 import ctypes
@@ -11,11 +11,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisylab.errors import NoisylabError
+from noisylab.pipeline.store.workspace import Workspace
 from noisylab.utils.system import NEEDS_WSL, require_workflow_support
+
+NOISYLAB = (sys.executable, "-P", "-m", "noisylab")
 
 COMPILE_CACHE, TORCHS_DEFAULT = "TORCHINDUCTOR_CACHE_DIR", "torchinductor_"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 RETAINED_BYTES = 2**28
+
+
+def foreground_command(path: str, *, scratch: bool = False) -> list[str]:
+    return [*NOISYLAB, "job", *["--scratch"] * scratch, Workspace.spec_name(path)]
 
 
 def compile_cache(parent: Path) -> Path:

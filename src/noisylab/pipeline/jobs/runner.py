@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.pipeline.jobs.context import Context, Paused
@@ -98,24 +98,15 @@ def _logging_to(path: Path, title: str, verbose: bool) -> Iterator[None]:
             file.close()
 
 
-def _exclusive(context: Context) -> AbstractContextManager[None]:
+def _exclusive(context: Context) -> AbstractContextManager[object]:
     job = context.job
     # What a dataset downloads, and what a table renders, goes to the same files whatever the key.
     path = job.path.rpartition("-")[0] if job.kind in ("download", "render") else job.path
     return _holding(artefacts.lock(context.workspace, path))
 
 
-@contextmanager
-def _holding(lock: FileLock) -> Iterator[None]:
-    try:
-        lock.acquire(timeout=2)
-    except Timeout:
-        log.warning("another process is doing this job; waiting for it")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+def _holding(lock: FileLock) -> AbstractContextManager[object]:
+    return artefacts.wait_for(lock, 2, lambda: log.warning("another process is doing this job; waiting for it"))
 
 
 def _usable(folder: Path, job: Job) -> bool:

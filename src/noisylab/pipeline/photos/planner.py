@@ -23,7 +23,7 @@ from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.plan.graph import MAX_CORES
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, folder_datasets
 from noisylab.pipeline.plan.resources import photo_resources
-from noisylab.pipeline.store.specs import PHOTO_KIND, Job, PhotoJob, PhotoOptions
+from noisylab.pipeline.store.specs import PHOTO_KIND, Job, PhotoJob, PhotoJobOptions
 from noisylab.pipeline.store.workspace import PRIVATE, SHARDS
 from noisylab.utils.files import default_cache
 
@@ -81,7 +81,7 @@ class PhotoPlanner:
     def _job(self, step: str, name: str, title: str, settings: dict[str, str], **options: Any) -> PhotoJob:
         given, params, key = self._datasets[name], self._plan.params, make_key([step, settings])
         area = SHARDS if given.share and step in _TITLES else PRIVATE
-        how = PhotoOptions(
+        how = PhotoJobOptions(
             name,
             given.paths(),
             given.reading(),

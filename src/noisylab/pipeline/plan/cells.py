@@ -13,12 +13,12 @@ from noisylab.errors import NoisylabError, suggest
 from noisylab.methods.contract import Method, resolve_settings
 from noisylab.migrations.preset_values import corrected_values
 from noisylab.models.backbones.sources import shown_name
-from noisylab.noise.human_sets import HUMAN_ENTRIES
-from noisylab.noise.names import parse_noise
+from noisylab.noise.names import HUMAN_ENTRIES, parse_noise
 from noisylab.pipeline.keys.units import id_of, in_library, module_of
-from noisylab.pipeline.plan.sweeps import MEMBERS, Owner, Point, Sweep, as_text
+from noisylab.pipeline.plan.sweeps import MEMBERS, Owner, Point, Sweep
 from noisylab.recipe import MAX_EPOCHS, Recipe, scaled_epochs
 from noisylab.settings import Settings
+from noisylab.utils.text import as_written
 
 TUNING_HOLD_OUT = 0.1
 
@@ -149,7 +149,7 @@ class Expander:
         try:
             return validate(model, values, f"{self.where}.{'grid' if any(a.crossed for a in point) else 'vary'}")
         except NoisylabError as error:
-            row = ", ".join(f"{axis.name} = {as_text(value)}" for axis, value in point.items())
+            row = ", ".join(f"{axis.name} = {as_written(value)}" for axis, value in point.items())
             raise NoisylabError(f"{str(error).rstrip('.')}. This is the row with {row}.") from None
 
     def _network_unit(self, recipe: Recipe, method: type[Method]) -> str | None:
@@ -213,7 +213,7 @@ class Expander:
         usual_members = resolver.preset.members
         members = method.members(settings, usual_members if asked == "ensemble" else asked, usual_members)
         values["table"] = {MEMBERS: members}
-        varied = {axis.name: as_text(values[axis.owner][axis.setting]) for axis in point}
+        varied = {axis.name: as_written(values[axis.owner][axis.setting]) for axis in point}
         first, _, rest = " ".join(f"{setting}={text}" for setting, text in varied.items()).partition("=")
         if recipe.epochs * resolver.params.epoch_scale > MAX_EPOCHS:
             raise params_error("epoch_scale", f"it takes {recipe.epochs:,} epochs past the limit of {MAX_EPOCHS:,}")

@@ -1,6 +1,7 @@
 """Compiling params.yaml: everything about a plan that needs the methods' classes, and so needs torch."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -14,15 +15,33 @@ from noisylab.pipeline.keys.corrections import in_reach
 from noisylab.pipeline.keys.fingerprints import Code
 from noisylab.pipeline.keys.units import ROWS, in_library, library_id
 from noisylab.pipeline.plan.cells import TUNING_HOLD_OUT, Expander
-from noisylab.pipeline.plan.columns import shown_metrics
 from noisylab.pipeline.plan.table_labels import wording_of
 from noisylab.pipeline.store.workspace import Workspace
+from noisylab.plugins.definitions import Definition
 from noisylab.plugins.loading import find_roots, forget_plugins, import_plugins, plugin_digests
 from noisylab.plugins.named_definitions import Plugged
 from noisylab.results.figures.noise_rates import SUFFIX, rate_axes
+from noisylab.results.measures.catalogue import MEASURES, Metric
 
 MAX_RUNS = 200_000
 Paper = tuple[TableParams, dict[str, str]]
+
+
+def shown_metrics(name: str, table: TableParams, defined: Mapping[str, Definition], code: Code) -> list[dict[str, Any]]:
+    """The fields of a `Metric` for each one of a plug-in that the table shows."""
+    metrics = []
+    for column in (column for column in table.show if column not in MEASURES):
+        if column not in defined:
+            raise params_error(
+                f"tables.{name}.show", f"unknown column '{column}'. {suggest(column, [*MEASURES, *defined])}"
+            )
+        unit, display = defined[column].unit, defined[column].display
+        if table.rank and column == table.show[0] and display["higher_is_better"] is None:
+            problem = f"to rank by '{column}', give its `extend.metric` the argument `higher_is_better`"
+            raise params_error(f"tables.{name}.show", problem)
+        own: dict[str, Any] = {"name": column, "unit": unit, "fingerprint": code.fingerprint(unit)}
+        metrics.append(asdict(Metric(**display, per_test_set=True, from_predictions=True, **own)))
+    return metrics
 
 
 def _expander(resolver: Resolver, name: str, paper: Paper | None) -> Expander:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from noisylab.config.corrupted_tests import CorruptedTestParams
-from noisylab.config.params import Params, TableParams
+from noisylab.config.params import CorruptedTestParams, Params, TableParams
 from noisylab.config.reading import params_error
 from noisylab.noise.names import BENCHMARK, SEVERITIES
 from noisylab.results.corrupted_tests import in_split, set_name

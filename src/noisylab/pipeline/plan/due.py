@@ -8,7 +8,6 @@ from noisylab.config.preset import REPORT
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store import artefacts, stamps
-from noisylab.pipeline.store.predictions import lacks_predictions
 from noisylab.pipeline.store.runs import Found, Runs
 from noisylab.pipeline.store.specs import Job, RenderJob
 from noisylab.utils.files import digest_value, write_file
@@ -49,7 +48,7 @@ class WorkspaceState:
         folder = self.find(job).folder
         if folder is None or self.is_retrained(job):
             return False
-        return not lacks_predictions(folder, job) and not job.lacks_tests(folder)
+        return not job.lacks_predictions(folder) and not job.lacks_tests(folder)
 
     def schedule(self, jobs: Iterable[Job]) -> list[Job]:
         """Note all that must run to finish `jobs`, and give those of `jobs` that must."""

@@ -1,9 +1,9 @@
 """From compiled cells to jobs with keys. This needs no torch, and looks at the data anew each time."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 from noisylab.config.datasets import source_of
 from noisylab.config.params import DatasetParams, Params
@@ -16,12 +16,11 @@ from noisylab.features.folders import folder_digest
 from noisylab.models.backbones.sources import is_path
 from noisylab.noise.names import Noise, parse_noise
 from noisylab.pipeline.keys import corrections
-from noisylab.pipeline.keys.lock import CodeLock
 from noisylab.pipeline.keys.units import in_library, library_id, make_key
 from noisylab.pipeline.plan.data import PlannedData
 from noisylab.pipeline.plan.resources import data_resources, features_resources, training_resources
 from noisylab.pipeline.store import specs
-from noisylab.pipeline.store.locks import DataLock
+from noisylab.pipeline.store.locks import CodeLock, DataLock
 from noisylab.pipeline.store.specs import Job, Options
 from noisylab.pipeline.store.workspace import RAW, RUNS, Workspace
 from noisylab.plugins.readers import find_reader
@@ -29,6 +28,7 @@ from noisylab.results.corrupted_tests import set_name
 from noisylab.training.run_settings import MethodChoice, RunSettings
 from noisylab.utils.mappings import flatten
 
+Made = TypeVar("Made")
 MAX_CORES = 64
 """For embedding. More threads than this wait for each other in Python."""
 MAX_NOISY_CLASSES = 5_000
@@ -36,7 +36,7 @@ MAX_NOISY_CLASSES = 5_000
 
 
 def seeds_of(cell: dict[str, Any], seeds: list[int]) -> list[int]:
-    """Of its table's."""
+    """The seeds that a cell is trained with, out of its table's `seeds`."""
     return seeds[:1] if cell["one_seed"] else seeds
 
 
@@ -80,14 +80,13 @@ class Graph:
         job = Job(kind, key, f"{stem}-{key}", title, settings, code, paths, options, identity)
         return self.jobs.setdefault(job.path, job)
 
-    def _once(self, make: Any, *arguments: Any) -> Any:
+    def _once(self, make: Callable[..., Made], *arguments: Any) -> Made:
         if (call := (make.__name__, *arguments)) not in self._memory:
             self._memory[call] = make(*arguments)
         return self._memory[call]
 
     def data(self, name: str) -> PlannedData:
-        data: PlannedData = self._once(self._data, name)
-        return data
+        return self._once(self._data, name)
 
     def _content(self, name: str, paths: dict[str, str], *how: Any) -> tuple[Content, str | None]:
         content, absent = self.data_lock.content(name, paths, *how)
@@ -200,8 +199,7 @@ class Graph:
         return self._content(f"weights in {path}", {"weights": path}, measure)
 
     def local_backbone(self, path: str) -> tuple[Content, str | None]:
-        found: tuple[Content, str | None] = self._once(self._local_backbone, path)
-        return found
+        return self._once(self._local_backbone, path)
 
     def _local_backbone(self, path: str) -> tuple[Content, str | None]:
         folder, cache = self.workspace.locate(path), self.workspace.cache
@@ -252,8 +250,7 @@ class Graph:
 
     def _embedded(self, name: str, shards: Job, recipe: dict[str, Any]) -> Job:
         how = recipe["features"], recipe["weights"], recipe["image_size"], recipe.get("feature_precision", "auto")
-        features: Job = self._once(self._features, name, shards.path, *how)
-        return features
+        return self._once(self._features, name, shards.path, *how)
 
     def _noisy_data(self, name: str, noise_name: str, seed: int) -> dict[str, Job]:
         noise, inputs = self._once(parse_noise, noise_name, None), {"clean": self._once(self._pack, name)}

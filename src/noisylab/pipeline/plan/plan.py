@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from noisylab.config.params import Execution, Params
 from noisylab.config.preset import FIGURES, REPORT
 from noisylab.config.reading import params_error, read_params
 from noisylab.errors import NoisylabError, suggest
-from noisylab.models.backbones.sources import shown_name
+from noisylab.models.backbones.sources import is_path, shown_name
 from noisylab.pipeline.keys.sources import package_digest
 from noisylab.pipeline.keys.units import library_id, make_key
 from noisylab.pipeline.plan.corrupted_tests import with_corrupted_tests
@@ -178,3 +179,14 @@ class Plan:
         key = make_key([plain(settings), self.graph.keyed_code[unit]])
         code, options = {unit: self.graph.compiled["code"][unit]}, RenderOptions(self.pending_locks())
         return Job("render", key, f"{RESULTS}/{name}-{key}", self.target_file(name), settings, code, {}, options, {})
+
+
+def input_paths(plan: Plan) -> set[Path]:
+    """The files that params.yaml names, which no command may replace or delete. Links are resolved."""
+    paths = {path for params in plan.params.datasets.values() for path in params.paths().values()}
+    paths.update(filter(is_path, filter(None, (params.backbone for params in plan.params.datasets.values()))))
+    for table in plan.graph.compiled["tables"].values():
+        for recipe in (cell["recipe_values"] for cell in table["cells"]):
+            paths.update(filter(None, [recipe["weights"]]))
+            paths.update(filter(is_path, filter(None, [recipe.get("features")])))
+    return {plan.workspace.locate(path).resolve() for path in paths}

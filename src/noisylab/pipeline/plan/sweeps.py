@@ -1,6 +1,5 @@
 """What `vary` and `grid` ask of each method of a table."""
 
-import json
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -45,10 +44,6 @@ class Axis:
 
 Point = dict[Axis, Any]
 """The values of one row."""
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 class Sweep:

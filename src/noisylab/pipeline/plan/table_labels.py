@@ -13,8 +13,9 @@ from noisylab.config.resolve import Resolver
 from noisylab.errors import NoisylabError, suggest
 from noisylab.noise.names import parse_noise
 from noisylab.pipeline.plan.corrupted_tests import corrupted_columns
-from noisylab.pipeline.plan.sweeps import MEMBERS, as_text
+from noisylab.pipeline.plan.sweeps import MEMBERS
 from noisylab.results.layout import LABEL_COLUMNS, Wording
+from noisylab.utils.text import as_written
 
 _KIND_WORDS = {
     "y": "Sym.",
@@ -83,7 +84,7 @@ def _rows(cells: list[dict[str, Any]], versions: list[TableParams], ensemble_siz
     table = versions[0]
     values = [(cell["method"], *item) for cell in cells for item in cell["varied_settings"].items()]
     for version in (version for version in versions if version.vary != table.vary):
-        varied = [(setting, as_text(value)) for setting, listed in version.vary.items() for value in listed]
+        varied = [(setting, as_written(value)) for setting, listed in version.vary.items() for value in listed]
         values += [(method, *item) for method in version.methods or [] for item in varied]
     if any("ensemble" in listed for key, listed in [*table.vary.items(), *table.grid.items()] if key.endswith(MEMBERS)):
         methods = sorted({method for method, setting, _ in values if setting == MEMBERS})

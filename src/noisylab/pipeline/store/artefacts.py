@@ -4,14 +4,13 @@ import errno
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from noisylab.errors import DamagedError, NoisylabError
-from noisylab.pipeline.store.predictions import lacks_predictions
 from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS, Job
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.shards.manifest import NAME, Manifest
@@ -28,6 +27,15 @@ RETRAIN = "retrain"
 def lock(workspace: Workspace, path: str) -> FileLock:
     """The system releases it when its holder dies, however that happens."""
     return FileLock(workspace.work(path) / "lock")
+
+
+def wait_for(held: FileLock, patience: float, announce: Callable[[], object]) -> AbstractContextManager[object]:
+    """Take the lock, which a `with` block then releases. After `patience` seconds, `announce` explains the wait."""
+    try:
+        return held.acquire(timeout=patience)
+    except Timeout:
+        announce()
+        return held.acquire()
 
 
 @contextmanager
@@ -49,6 +57,13 @@ def is_running(workspace: Workspace, job: Job) -> bool:
         return False
     with lock_if_free(workspace, job.path) as free:
         return not free
+
+
+def failure(workspace: Workspace, path: str) -> str | None:
+    """The first line of why the job failed when it last ran, if it did."""
+    with suppress(OSError):
+        return (workspace.work(path) / FAILURE).read_text().partition("\n")[0]
+    return None
 
 
 def is_finished(workspace: Workspace, job: Job) -> bool:
@@ -73,7 +88,7 @@ def whole_digest(folder: Path, key: str, *, weights: bool) -> str | None:
 def is_complete(folder: Path, job: Job) -> bool:
     """Whether `folder` holds all that the job is asked for."""
     whole = whole_digest(folder, job.key, weights=job.keeps_weights or job.kind == "backbone") is not None
-    return whole and not lacks_predictions(folder, job) and not job.lacks_tests(folder)
+    return whole and not job.lacks_predictions(folder) and not job.lacks_tests(folder)
 
 
 def mark(folder: Path) -> None:

@@ -9,7 +9,7 @@ from noisylab.datasets.source import AbsentError, Content
 from noisylab.datasets.user.walk import is_litter
 from noisylab.errors import DamagedError, NoisylabError
 from noisylab.pipeline.store.workspace import Workspace
-from noisylab.utils.files import check_format, digest_value, read_json, write_json
+from noisylab.utils.files import digest_value, read_versioned, write_json
 
 FORMAT = 1
 
@@ -35,8 +35,7 @@ class Lock:
     def _stored(self) -> dict[str, Any]:
         if not self.path.exists():
             return {}
-        content = read_json(self.path)
-        check_format(self.path, content.get("format") if isinstance(content, dict) else None, FORMAT)
+        content = read_versioned(self.path, FORMAT)
         if not isinstance(content.get("entries"), dict):
             raise DamagedError(self.path, "it has no entries")
         return dict(content["entries"])
@@ -95,3 +94,34 @@ class DataLock(Lock):
                 f" To use them anyway, give {instead}."
             )
         self.update({name: {"digest": digest}})
+
+
+class CodeLock(Lock):
+    """code.lock: the fingerprints that a workspace counts as earlier ones, as `{fingerprint: the one in keys}` by unit.
+
+    A plug-in's fingerprint covers its `label` and `citation`, as 0.1.0's did. So that these can change, its entry is
+    under its fingerprint without them, and holds the first full one that was seen.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace.root / "code.lock")
+        self._first_seen = Lock(workspace.state / "captions.json")  # for commands that write nothing else
+
+    def resolve_aliases(
+        self, fingerprints: dict[str, str], uncaptioned: dict[str, str], *, remember: bool = True
+    ) -> dict[str, str]:
+        """The fingerprints that go into keys. `uncaptioned` has the plug-ins' without their captions."""
+        entries, seen, resolved = self.entries(), self._first_seen.entries(), {}
+        for unit, fingerprint in fingerprints.items():
+            aliases, bare = entries.get(unit, {}), uncaptioned.get(unit)
+            if bare is None:
+                resolved[unit] = aliases.get(fingerprint, fingerprint)
+            elif bare in aliases:
+                resolved[unit] = aliases[bare]
+            else:
+                first = seen.get(unit, {}).get(bare, fingerprint)
+                if remember:
+                    self._first_seen.update({unit: {bare: first}})
+                resolved[unit] = aliases.get(first, first)
+                self.pending[unit] = {bare: resolved[unit]}
+        return resolved

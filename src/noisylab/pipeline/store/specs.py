@@ -1,7 +1,7 @@
 """A planned job, typed by its kind, and its frozen spec. Settings are in the job's key, and options are not."""
 
 import json
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -10,11 +10,12 @@ from pydantic import TypeAdapter, ValidationError
 from noisylab.datasets.cuts import Cut
 from noisylab.datasets.source import Download
 from noisylab.errors import DamagedError
+from noisylab.results import PREDICTIONS
 from noisylab.results.corrupted_tests import missing_sets
 from noisylab.results.layout import Table
 from noisylab.results.run import Run
 from noisylab.training.run_settings import RunSettings
-from noisylab.utils.files import check_format, read_json, write_file
+from noisylab.utils.files import read_versioned, write_file, write_json
 
 FORMAT = 1
 DONE, DONE_WITH_WEIGHTS = "done", "done-with-weights"
@@ -182,7 +183,7 @@ class RenderOptions(Options):
 
 
 @dataclass(frozen=True)
-class PhotoOptions(Options):
+class PhotoJobOptions(Options):
     dataset: str
     paths: dict[str, str]
     reading: dict[str, Any]
@@ -239,6 +240,15 @@ class Job(Generic[SettingsOfKind, OptionsOfKind]):
     def corrupted_tests(self) -> dict[str, str]:
         return self.options.corrupted_tests if isinstance(self.options, RunOptions) else {}
 
+    def lacks_predictions(self, folder: Path) -> bool:
+        """Whether the finished run in `folder` lacks the test predictions that a table's columns need.
+
+        A run that diverged, or has no test set, has none to give.
+        """
+        if not (isinstance(self.options, RunOptions) and self.options.needs_predictions):
+            return False
+        return PREDICTIONS not in (run := Run(folder)).manifest.files and bool(run.summary["test"])
+
     def lacks_tests(self, folder: Path) -> bool:
         """Whether the finished run in `folder` has yet to be evaluated on a corrupted test set that is asked for."""
         return bool(missing_sets(Run(folder), self.corrupted_tests))
@@ -266,7 +276,7 @@ LabelNoiseJob = Job[SyntheticLabels | HumanLabels, DataOptions]
 FeaturesJob = Job[FeatureSettings, FeatureOptions]
 TrainJob = Job[RunSettings, RunOptions]
 RenderJob = Job[RenderSettings, RenderOptions]
-PhotoJob = Job[dict[str, str], PhotoOptions]
+PhotoJob = Job[dict[str, str], PhotoJobOptions]
 
 JOB_TYPES: dict[str, Any] = {
     "download": DownloadJob,
@@ -283,10 +293,31 @@ JOB_TYPES: dict[str, Any] = {
 
 
 def load_job(path: Path) -> Job:
-    content = read_json(path)
-    check_format(path, content.pop("format", None) if isinstance(content, dict) else None, FORMAT)
+    content = read_versioned(path, FORMAT)
+    del content["format"]
     try:
         job: Job = TypeAdapter(JOB_TYPES[content["kind"]]).validate_python(content)
     except (KeyError, TypeError, ValidationError):
         raise DamagedError(path, "it is not a job's spec") from None
     return job
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Short runs that take turns in one job."""
+
+    targets: list[str]
+    """The marker of each run. The first needs the most memory."""
+    minutes: int
+
+    @staticmethod
+    def spec_name(name: str) -> str:
+        return f"state/bundles/{name}.json"
+
+    def freeze(self, path: Path) -> None:
+        write_json(path, {"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def load(cls, path: Path) -> "Bundle":
+        stored = read_versioned(path, FORMAT)
+        return cls(stored["targets"], stored["minutes"])

@@ -9,8 +9,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, PowerNorm
 
-from noisylab.results.figures.plotting import Sheet, short
-from noisylab.results.figures.ticks import text_width
+from noisylab.results.figures.plotting import Sheet, short, text_width
 
 WIDTH = 11.1
 """Inches."""

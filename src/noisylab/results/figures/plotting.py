@@ -10,11 +10,14 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Colormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
 from noisylab.results.captions import (
     PARTIAL_DATA,
@@ -23,7 +26,6 @@ from noisylab.results.captions import (
     line_name,
     noise_heading,
 )
-from noisylab.results.figures.ticks import thin_numbers
 from noisylab.results.measures.catalogue import Measure
 from noisylab.results.rows import Curve, Row, group, telling_settings, variant_name
 from noisylab.results.statistics.intervals import Estimate
@@ -57,6 +59,10 @@ _CHARACTER = 0.068
 _LEFT, _RIGHT, _ABOVE, _BELOW = 0.65, 0.15, 0.42, 0.45
 MARGINS = _LEFT + _RIGHT
 """What a panel is wider than its axes."""
+
+GAP = 0.06
+"""Inches between two labels."""
+_DPI = 144
 
 
 @contextmanager
@@ -241,3 +247,34 @@ def label_axes(axes: Axes, title: str, x: str, y: str) -> None:
     axes.locator_params(axis="y", nbins=5)
     axes.grid(axis="y", color="#e4e4e4", linewidth=0.6)
     axes.set_axisbelow(True)
+
+
+def text_width(text: str, size: float = 8) -> float:
+    """Of its longest line, in inches."""
+    renderer, font = RendererAgg(1, 1, _DPI), FontProperties(size=size)
+    return max(renderer.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n")) / _DPI
+
+
+def thin_numbers(axes: Axes) -> None:
+    """Hide each number on the x axis that would touch the one before it. Its tick stays.
+
+    Call it once the axes have their final size. Words are never hidden: a figure makes room for those.
+    """
+    dpi = axes.figure.dpi
+    renderer, (low, high) = RendererAgg(1, 1, dpi), sorted(axes.get_xlim())
+    before: Bbox | None = None
+    for label in axes.get_xticklabels():
+        if low <= label.get_position()[0] <= high and _is_number(label.get_text()) and not label.get_rotation():
+            box = label.get_window_extent(renderer).padded(GAP * dpi / 2)
+            if before is not None and box.overlaps(before):
+                label.set_visible(False)
+            else:
+                before = box
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return False
+    return True

@@ -3,7 +3,6 @@
 import math
 import textwrap
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -11,26 +10,25 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from noisylab.results.captions import banners, line_name, setting_label, settings_heading
 from noisylab.results.figures.plotting import (
+    GAP,
     LINE_STYLES,
     MARGINS,
     Sheet,
     column_title,
     draw_marks,
     draw_series,
-    house_style,
     label_axes,
     legend_entry,
     line_style,
     mark_entries,
     measure_label,
     panels_across,
+    text_width,
 )
-from noisylab.results.figures.ranking_figure import draw_ranking
 from noisylab.results.figures.sweep_layout import MAX_TICKS, Part, Scale, Series, scale_of, split_into_parts
-from noisylab.results.figures.ticks import GAP, text_width
 from noisylab.results.layout import Table
 from noisylab.results.notes import ORACLE, figure_notes
-from noisylab.results.rows import Row, before_tuning, collect_rows, group
+from noisylab.results.rows import Row, before_tuning, group
 from noisylab.utils.text import one_line
 
 # Bounds that keep the figure of a large grid legible.
@@ -43,13 +41,6 @@ _MARGIN = 0.08
 """On either side of the values, as a share of their range."""
 _TICK_LINE, _TITLE_LINE = 12, 36
 """Characters."""
-
-
-def render_sweep(table: Table, root: Path) -> dict[str, bytes]:
-    """NAME.png and NAME.pdf, from the runs that are finished under the workspace `root`."""
-    with house_style():
-        sheet = (draw_ranking if table.rank else draw_sweep)(table, collect_rows(table, root))
-        return {f"{table.name}.{kind}": sheet.save(kind) for kind in ("png", "pdf")}
 
 
 def draw_sweep(table: Table, rows: list[Row]) -> Sheet:

@@ -1,4 +1,4 @@
-"""The figures that are targets of their own: the papers', and each table's of the noise rate."""
+"""The figures that are files of their own: a table's sweep, ranking and noise rates, and the papers' figures."""
 
 from pathlib import Path
 
@@ -26,6 +26,8 @@ from noisylab.results.figures.plotting import (
     panels_across,
     short,
 )
+from noisylab.results.figures.ranking_figure import draw_ranking
+from noisylab.results.figures.sweep_figure import draw_sweep
 from noisylab.results.layout import Table
 from noisylab.results.measures.catalogue import MEASURES
 from noisylab.results.notes import figure_notes
@@ -35,12 +37,16 @@ _PANEL_WIDTH = 3.0
 
 
 def render_figure(name: str, tables: list[Table], root: Path) -> dict[str, bytes]:
-    """NAME.png and NAME.pdf, from the runs that are finished under the workspace `root`."""
+    """NAME.png and NAME.pdf, from the runs that are finished under the workspace `root`.
+
+    A table's own name stands for the figure of its ranking or of its varied settings.
+    """
     with house_style():
-        is_of_noise = name.endswith(SUFFIX)
-        sheet = (
-            draw_noise_rates(tables[0], collect_rows(tables[0], root)) if is_of_noise else _paper(name, tables, root)
-        )
+        if tables and name in (tables[0].name, tables[0].name + SUFFIX):
+            draw = draw_noise_rates if name.endswith(SUFFIX) else draw_ranking if tables[0].rank else draw_sweep
+            sheet = draw(tables[0], collect_rows(tables[0], root))
+        else:
+            sheet = _paper(name, tables, root)
         return {f"{name}.{kind}": sheet.save(kind) for kind in ("png", "pdf")}
 
 

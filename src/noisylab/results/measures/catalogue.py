@@ -1,6 +1,15 @@
 """The results that a table can show."""
 
+import re
 from dataclasses import dataclass
+
+_FIXED = """
+    preset epoch_scale modified dataset test_set noise method form recipe recipe_differences members features varied
+    setting status seed seeds seeds_pending seeds_diverged key privileged partial_data not_reproduced baseline
+    paired_seeds tuned_on validation chosen epochs selected_epoch shortfall mean rank worst_shortfall
+    worst_shortfall_rank current validation_last validation_selected epochs_trained has_predictions variant tables
+    finished path train_size test_size imbalance severity
+"""
 
 
 @dataclass(frozen=True)
@@ -50,3 +59,9 @@ MEASURES = {
     "ece": Measure("ECE (%)", 2, higher_is_better=False, per_test_set=True, from_predictions=True),
     "seconds": Measure("seconds", 1, higher_is_better=False),
 }
+
+
+def is_taken(name: str) -> bool:
+    """Whether a column of the CSV files or of `load_runs` has this name, so that no plug-in's metric can take it."""
+    derived = re.fullmatch(r"published_.*|.*_(std|diff|diff_low|diff_high)", name)
+    return name in MEASURES or name in _FIXED.split() or derived is not None

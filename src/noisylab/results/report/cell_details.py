@@ -1,6 +1,5 @@
 """What the report says of one cell: each seed's figures, the settings, the provenance and the cost."""
 
-import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ from noisylab.results.measures.run_values import is_number
 from noisylab.results.rows import Row, group
 from noisylab.results.run import Run
 from noisylab.utils.mappings import flatten
-from noisylab.utils.text import duration
+from noisylab.utils.text import as_written, duration
 
 
 def describe_cells(table: Table, rows: list[Row]) -> dict[int, dict[str, Any]]:
@@ -66,7 +65,4 @@ def _provenance(runs: list[Run]) -> dict[str, str]:
 
 
 def _pairs(settings: Mapping[str, Any]) -> str:
-    return ", ".join(
-        f"{name} = {value if isinstance(value, str) else json.dumps(value, default=str)}"
-        for name, value in flatten(settings).items()
-    )
+    return ", ".join(f"{name} = {as_written(value)}" for name, value in flatten(settings).items())

@@ -56,15 +56,6 @@ def joined(groups: np.ndarray, others: np.ndarray) -> np.ndarray:
     return csgraph.connected_components(links, directed=False)[1][groups]
 
 
-def set_aside(labels: np.ndarray, suspect: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """A mask of the suspects to leave out. Each class keeps its best-scored quarter, and at least five photos."""
-    sizes = np.bincount(labels)
-    order = np.lexsort((-scores, suspect, labels))
-    rank = np.empty(len(labels), np.int64)
-    rank[order] = np.arange(len(labels)) - (np.cumsum(sizes) - sizes)[labels[order]]
-    return suspect & (rank >= np.maximum(FEWEST_LEFT, sizes / 4)[labels])
-
-
 def repeat_rare(labels: np.ndarray) -> np.ndarray:
     """Row numbers, in which a rare class recurs until it nears half the mean class.
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from noisylab.datasets.label_formats.grid import Columns
 from noisylab.datasets.source import Reading, Role
-from noisylab.datasets.user import class_names, group_names, votes
+from noisylab.datasets.user import class_names, votes
 from noisylab.datasets.user import split_names as splits
 from noisylab.datasets.user.class_checks import FEWEST_IMAGES
 from noisylab.datasets.user.label_lists import LabelList, NoLabels
 from noisylab.datasets.user.layouts import FoundLabels
+from noisylab.datasets.user.leakage import unified_groups
 from noisylab.datasets.user.lists import vote_columns
 from noisylab.datasets.user.lists.list_columns import SEVERAL, Entries, Entry, read_entries
 from noisylab.datasets.user.lists.path_ends import Found, PathEnds, parts_of
@@ -85,7 +86,7 @@ def by_lists(root: Path, files: list[Path], reading: Reading, scope: Scope, *, l
     if foreign:
         path, written = next(iter(foreign.items()))
         found.notes.append(f"{len(foreign):,} paths were matched by their ends, such as {written!r} to {path!r}.")
-    found.groups = group_names.unified(found.groups)
+    found.groups = unified_groups(found.groups)
     if local:
         found.notes.append(f"The labels are in {abbreviate(file.relative_to(root).as_posix() for file in files)}.")
     # Two lists are the user's own division, and so is a split column, whatever the folders are called.

@@ -1,6 +1,5 @@
 """The job that writes corrupted images. Its shards hold only those samples, under their keys in the clean shards."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.jobs.data import open_set
 from noisylab.pipeline.store.specs import CorruptJob, OpenSetSettings
 from noisylab.shards.read import ShardedSplit
-from noisylab.shards.write import LARGE_PER_SHARD, SMALL_PER_SHARD, Sample, encode_compressed, encode_raw, write_split
+from noisylab.shards.write import (
+    write_versions,
+)
 from noisylab.utils.streams import Stream, generator
 
 
@@ -18,7 +19,7 @@ def run(context: Context[CorruptJob]) -> dict[str, Any]:
     if isinstance(settings := context.job.settings, OpenSetSettings):
         return open_set.run(context)
     clean = ShardedSplit(context.input("clean"))
-    names, seed, labels = settings.names, settings.seed, clean.labels
+    names, seed = settings.names, settings.seed
     usual = constants_for(clean.shape[0]) if clean.shape else 224
     constants = usual if settings.constants == "auto" else settings.constants
     choices = choose_corruptions(len(clean), settings.rate, names, generator(seed, Stream.CORRUPTED_SAMPLES))
@@ -33,18 +34,11 @@ def run(context: Context[CorruptJob]) -> dict[str, Any]:
             rows = np.flatnonzero(choices == choice)
             images[rows] = corrupted(images[rows], rows)
 
-    def samples(chunk: np.ndarray) -> Iterator[Sample]:
-        for row in np.searchsorted(clean.samples, chunk).tolist():
-            if images is not None:
-                image = encode_raw(images[row])
-            else:
-                image = encode_compressed(corrupted(clean.pixels(row)[None], np.array([row]))[0], lossless=True)
-            yield Sample(int(clean.samples[row]), int(labels[row]), image, {"corruption": names[choices[row]]})
+    def pixels(row: int) -> np.ndarray:
+        return corrupted(clean.pixels(row)[None], np.array([row]))[0] if images is None else images[row]
 
-    per_shard, workers = SMALL_PER_SHARD if clean.shape else LARGE_PER_SHARD, context.job.options.workers
-    index = write_split(
-        context.out, "train", clean.samples[choices >= 0], samples, per_shard=per_shard, workers=workers
-    )
+    chosen, workers = np.flatnonzero(choices >= 0), context.job.options.workers
+    index = write_versions(context.out, clean, chosen, pixels, workers, lambda row: {"corruption": names[choices[row]]})
     return {
         "shape": clean.shape,
         "count": len(index),

@@ -1,6 +1,5 @@
 """The job that writes a dataset's test images under one corruption and severity. Every run shares these shards."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -11,25 +10,20 @@ from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.store.specs import CorruptTestsJob
 from noisylab.shards.manifest import Manifest
 from noisylab.shards.read import ShardedSplit
-from noisylab.shards.write import LARGE_PER_SHARD, SMALL_PER_SHARD, Sample, encode_compressed, encode_raw, write_split
+from noisylab.shards.write import (
+    write_versions,
+)
 
 
 def _write(context: Context[CorruptTestsJob], clean: ShardedSplit, constants: int) -> None:
-    settings, labels = context.job.settings, clean.labels
+    settings = context.job.settings
     corrupt = partial(corrupt_test_images, name=settings.name, severity=settings.severity, constants=constants)
     images = corrupt(clean.array(), samples=clean.samples) if clean.shape else None
 
-    def samples(chunk: np.ndarray) -> Iterator[Sample]:
-        for row in np.searchsorted(clean.samples, chunk).tolist():
-            if images is not None:
-                image = encode_raw(images[row])
-            else:
-                (pixels,) = corrupt(clean.pixels(row)[None], samples=clean.samples[[row]])
-                image = encode_compressed(pixels, lossless=True)
-            yield Sample(int(clean.samples[row]), int(labels[row]), image)
+    def pixels(row: int) -> np.ndarray:
+        return corrupt(clean.pixels(row)[None], samples=clean.samples[[row]])[0] if images is None else images[row]
 
-    per_shard, workers = SMALL_PER_SHARD if clean.shape else LARGE_PER_SHARD, context.job.options.workers
-    write_split(context.out, clean.split, clean.samples, samples, per_shard=per_shard, workers=workers)
+    write_versions(context.out, clean, np.arange(len(clean)), pixels, context.job.options.workers)
 
 
 def run(context: Context[CorruptTestsJob]) -> dict[str, Any]:

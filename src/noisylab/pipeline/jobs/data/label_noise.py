@@ -1,7 +1,8 @@
 """The job that writes noisy labels: tars with one label for each key of the clean shards, and no image."""
 
+import copy
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,9 +12,9 @@ from PIL import ImageOps
 from noisylab.datasets.published import cifar_n as human
 from noisylab.errors import NoisylabError
 from noisylab.noise.labels import NoisyLabels, add_label_noise, dominance_warning, realised_matrix
-from noisylab.noise.plugged import plugged_noise
 from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.store.specs import HumanLabels, LabelNoiseJob, SyntheticLabels
+from noisylab.plugins.definitions import Definition
 from noisylab.plugins.loaded_modules import LoadedModules
 from noisylab.plugins.loading import import_definition
 from noisylab.shards.read import ShardedSplit
@@ -24,6 +25,30 @@ log = logging.getLogger(__name__)
 PER_SHARD = 100_000
 THUMBNAIL = (32, 32)
 """Instance noise and plug-ins see large images at this size."""
+
+
+def plugged_noise(
+    definition: Definition,
+    rate: float,
+    labels: np.ndarray,
+    class_count: int,
+    rng: np.random.Generator,
+    images: Callable[[], np.ndarray],
+) -> NoisyLabels:
+    """The function runs twice, since labels that one key does not fix would differ from one machine to the next."""
+    noisy, again = (
+        np.array(definition(labels.copy(), class_count, rate, copy.deepcopy(rng), optional=images)) for _ in range(2)
+    )
+    if noisy.shape != labels.shape:
+        given = "None" if noisy.shape == () and noisy.item() is None else f"the shape {noisy.shape}"
+        raise NoisylabError(f"{definition} must return a label for each of the {len(labels):,} samples, not {given}")
+    try:
+        matrix = realised_matrix(labels, noisy, class_count)
+    except NoisylabError as error:
+        raise NoisylabError(f"{definition} returns wrong labels: {error}") from None
+    if not np.array_equal(noisy, again):
+        raise NoisylabError(f"{definition} gives other labels when it runs again. Draw random numbers from `rng` only.")
+    return NoisyLabels(noisy.astype(np.int64), matrix)
 
 
 def _human(context: Context[LabelNoiseJob], settings: HumanLabels, clean: ShardedSplit, classes: int) -> NoisyLabels:

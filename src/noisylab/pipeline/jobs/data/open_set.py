@@ -1,6 +1,5 @@
 """Open-set noise: images from outside the classes take the place of training images, and get their labels."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.store.specs import CorruptJob
 from noisylab.shards.read import ShardedSplit
-from noisylab.shards.write import LARGE_PER_SHARD, SMALL_PER_SHARD, Sample, encode_compressed, encode_raw, write_split
+from noisylab.shards.write import (
+    write_versions,
+)
 from noisylab.utils.streams import Stream, generator
 
 
@@ -21,7 +22,7 @@ def _fitted(image: Image.Image, shape: tuple[int, int, int] | None) -> np.ndarra
 
 def run(context: Context[CorruptJob]) -> dict[str, Any]:
     settings, clean = context.job.settings, ShardedSplit(context.input("clean"))
-    outliers, count, labels = ShardedSplit(context.input("outliers")), round(settings.rate * len(clean)), clean.labels
+    outliers, count = ShardedSplit(context.input("outliers")), round(settings.rate * len(clean))
     if count > len(outliers):
         raise NoisylabError(
             f"{count:,} images must be replaced, but there are only {len(outliers):,} outliers."
@@ -31,13 +32,12 @@ def run(context: Context[CorruptJob]) -> dict[str, Any]:
     rows, strangers = (rng.permutation(len(split))[:count].tolist() for split in (clean, outliers))
     replacements = dict(zip(rows, strangers, strict=True))
 
-    def samples(chunk: np.ndarray) -> Iterator[Sample]:
-        for row in np.searchsorted(clean.samples, chunk).tolist():
-            pixels = _fitted(outliers.image(replacements[row]), clean.shape)
-            image = encode_raw(pixels) if clean.shape else encode_compressed(pixels, lossless=True)
-            notes = {"corruption": "outlier", "outlier": int(outliers.samples[replacements[row]])}
-            yield Sample(int(clean.samples[row]), int(labels[row]), image, notes)
-
-    per_shard, workers = SMALL_PER_SHARD if clean.shape else LARGE_PER_SHARD, context.job.options.workers
-    write_split(context.out, "train", clean.samples[sorted(rows)], samples, per_shard=per_shard, workers=workers)
+    write_versions(
+        context.out,
+        clean,
+        np.array(sorted(rows), np.int64),
+        lambda row: _fitted(outliers.image(replacements[row]), clean.shape),
+        context.job.options.workers,
+        lambda row: {"corruption": "outlier", "outlier": int(outliers.samples[replacements[row]])},
+    )
     return {"shape": clean.shape, "count": count, "realised_rate": count / len(clean), "open_set": True}

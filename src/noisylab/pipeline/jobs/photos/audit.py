@@ -12,14 +12,14 @@ from noisylab.pipeline.jobs.photos.common import run_command, using_features
 from noisylab.pipeline.photos.content import PhotoFolder
 from noisylab.pipeline.photos.target_files import CommandFiles
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, Step
-from noisylab.pipeline.store.specs import PhotoJob, PhotoOptions
+from noisylab.pipeline.store.specs import PhotoJob, PhotoJobOptions
 from noisylab.utils.progress import Reporter
 from noisylab.utils.system import command_line
 
 log = logging.getLogger("noisylab")
 
 
-def _next_steps(options: PhotoOptions) -> NextSteps:
+def _next_steps(options: PhotoJobOptions) -> NextSteps:
     """The key leaves out the name of the decisions file, so the note must hold after that setting has changed."""
     name = options.dataset
     steps: dict[str, Step] = {"Write a cleaned list": "clean", "Train a model": "classifier", "Audit again": "audit"}

@@ -6,12 +6,14 @@ it holds a lock of the kind that the workspace relies on anyway, and closes it b
 
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from noisylab.audit.scan.cache import Cache, open_cache
+from noisylab.pipeline.store.artefacts import wait_for
 from noisylab.pipeline.store.workspace import Workspace
 
 log = logging.getLogger("noisylab")
@@ -21,13 +23,8 @@ LOCK = "photo_cache.lock"
 @contextmanager
 def sole_use(workspace: Workspace, cache: Path) -> Iterator[None]:
     """The workspace's lock is known to work across nodes. The cache's also holds off other workspaces."""
-    with ExitStack() as stack:
-        for lock in (FileLock(workspace.state / LOCK), FileLock(cache / LOCK)):
-            try:
-                stack.enter_context(lock.acquire(timeout=30))
-            except Timeout:
-                log.warning("another job is using the cache in %s; waiting for it", cache)
-                stack.enter_context(lock.acquire())
+    announce = partial(log.warning, "another job is using the cache in %s; waiting for it", cache)
+    with wait_for(FileLock(workspace.state / LOCK), 30, announce), wait_for(FileLock(cache / LOCK), 30, announce):
         yield
 
 

@@ -1,26 +1,42 @@
 """The job that writes a table, a figure or the report."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.context import Context
-from noisylab.pipeline.jobs.rendering.metrics import with_metrics
 from noisylab.pipeline.keys.fingerprints import Code
 from noisylab.pipeline.store import artefacts, stamps
 from noisylab.pipeline.store.locks import Lock
 from noisylab.pipeline.store.runs import Runs
 from noisylab.pipeline.store.specs import RenderJob
-from noisylab.pipeline.store.workspace import RESULTS
+from noisylab.pipeline.store.workspace import RESULTS, Workspace
+from noisylab.plugins.definitions import Definition
 from noisylab.plugins.loaded_modules import LoadedModules
-from noisylab.plugins.loading import find_roots
+from noisylab.plugins.loading import find_roots, import_definition
+from noisylab.results.layout import Table
 from noisylab.utils.files import write_file
 
 log = logging.getLogger(__name__)
 FOLDERS = {".metrics.json": "metrics/{}.json", ".curves.csv": "curves/{}.csv"}
 """What DVC reads stands in folders of its own, which dvc.yaml names."""
+
+
+def import_metrics(workspace: Workspace, plugins: Sequence[str], units: Iterable[str]) -> dict[str, Definition]:
+    found = {}
+    for unit in units:
+        if (definition := import_definition(workspace, plugins, [unit], "metric")) is None:
+            raise NoisylabError(f"the code of {unit} has changed since it was planned. Run the same command again.")
+        found[definition.name] = definition
+    return found
+
+
+def with_metrics(table: Table, workspace: Workspace) -> Table:
+    """The table with its metrics' functions, which rendering needs and a frozen spec cannot hold."""
+    return replace(table, definitions=import_metrics(workspace, table.plugins, (one.unit for one in table.metrics)))
 
 
 def _whole_runs(context: Context[RenderJob]) -> dict[str, str]:
@@ -64,9 +80,9 @@ def _render(context: Context[RenderJob]) -> tuple[Mapping[str, str | bytes], str
     places = {name + suffix: pattern.format(name) for suffix, pattern in FOLDERS.items()}
     files: dict[str, str | bytes] = {places.get(file, file): text for file, text in rendered.files.items()}
     if tables[0].figure:
-        from noisylab.results.figures.sweep_figure import render_sweep
+        from noisylab.results.figures.targets import render_figure
 
-        files |= render_sweep(tables[0], root)
+        files |= render_figure(name, tables, root)
     others = ".md, .tex, .png and .pdf" if tables[0].figure else ".md and .tex"
     return files, f"\n{rendered.text.rstrip()}\n\nWrote {context.job.title}, {others}"
 

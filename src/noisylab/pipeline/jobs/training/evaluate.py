@@ -22,12 +22,10 @@ from noisylab.pipeline.jobs.training.restored import Restored
 from noisylab.pipeline.keys.units import library_id
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.artefacts import SELECTED_WEIGHTS, WEIGHTS
-from noisylab.pipeline.store.predictions import lacks_predictions
 from noisylab.pipeline.store.specs import TEST_ROLE, TrainJob
 from noisylab.results.corrupted_tests import CORRUPTED_PREDICTIONS, FILE, FORMAT, Sets, missing_sets, read_sets
 from noisylab.results.run import Run
-from noisylab.training.evaluation import NotFinite, accuracy
-from noisylab.training.predictions import EVERY_CLASS, KeptPredictions
+from noisylab.training.evaluation import EVERY_CLASS, KeptPredictions, NotFinite, accuracy
 from noisylab.utils.files import read_json, write_file
 
 log = logging.getLogger(__name__)
@@ -40,7 +38,7 @@ def run(context: Context[TrainJob]) -> dict[str, Any]:
     keys = job.corrupted_tests
     has_selected = stored and (SELECTED_WEIGHTS in stored.manifest.files or _other_epoch(stored.summary) is None)
     arrays: dict[str, np.ndarray] = {}
-    if stored is not None and has_selected and not lacks_predictions(stored.folder, job):
+    if stored is not None and has_selected and not job.lacks_predictions(stored.folder):
         if CORRUPTED_PREDICTIONS in stored.manifest.files:
             arrays |= np.load(io.BytesIO(stored.manifest.read(CORRUPTED_PREDICTIONS)), allow_pickle=False)
         sets = read_sets(stored) | _evaluate(context, stored.folder, missing_sets(stored, keys), arrays)

@@ -13,13 +13,12 @@ from torch import Tensor
 
 from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.store.artefacts import RETRAIN, WEIGHTS
-from noisylab.pipeline.store.predictions import lacks_predictions
 from noisylab.pipeline.store.runs import Runs
 from noisylab.pipeline.store.specs import TrainJob
 from noisylab.results import PREDICTIONS, PROBABILITIES
 from noisylab.shards.manifest import Manifest
+from noisylab.training.evaluation import EVERY_CLASS
 from noisylab.training.loop import Trainer
-from noisylab.training.predictions import EVERY_CLASS
 from noisylab.utils.files import replacing
 
 log = logging.getLogger(__name__)
@@ -44,7 +43,7 @@ def earlier_with_weights(context: Context[TrainJob]) -> Path | None:
     if not context.job.options.needs_predictions or context.scratch or (context.work / RETRAIN).exists():
         return None
     folder = Runs(context.workspace).find(context.job.path, weights=True).folder
-    return folder if folder and lacks_predictions(folder, context.job) else None
+    return folder if folder and context.job.lacks_predictions(folder) else None
 
 
 def add_predictions(context: Context[TrainJob], trainer: Trainer, earlier: Path) -> bool:

@@ -1,16 +1,26 @@
-"""What a run shows while it trains: lines with the time left, the file that `status` reads, and its curves."""
+"""What a run reports, none of which is in a key: its progress and curves, and where and with what it was made."""
 
 import logging
+import platform
 import statistics
+import subprocess
+import sys
 import time
 from collections import deque
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import PIL
+import torch
+
+import noisylab
 from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.store.artefacts import PROGRESS
 from noisylab.pipeline.store.curves import Curves
 from noisylab.pipeline.store.specs import TrainJob
-from noisylab.training.loop import Trainer
+from noisylab.training.loop import Progress, Trainer
 from noisylab.utils.files import write_json
 from noisylab.utils.text import duration
 
@@ -22,6 +32,8 @@ PACE_EPOCHS = 5
 
 
 class RunReporter:
+    """Writes lines with the time left, the file that `status` reads, and the curves."""
+
     def __init__(self, context: Context[TrainJob], trainer: Trainer) -> None:
         self._trainer, self._file, self._epochs = trainer, context.work / PROGRESS, len(trainer.schedule)
         self._curves = Curves(context.workspace, context.job, scratch=context.scratch)
@@ -63,3 +75,28 @@ class RunReporter:
         shown = now - self._shown >= SILENCE_SECONDS
         log.info("%s%s", line, f"; {duration(left)} left" if left else "", extra={"even_if_quiet": shown})
         self._logged, self._shown = now, now if shown else self._shown
+
+
+def _commit(root: Path) -> str | None:
+    try:
+        command = ["git", "--no-optional-locks", "rev-parse", "HEAD"]
+        return subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.SubprocessError):
+        return None
+
+
+def provenance(root: Path, progress: Progress) -> dict[str, Any]:
+    libraries = {"noisylab": noisylab, "torch": torch, "numpy": np, "pillow": PIL}
+    libraries |= {name: sys.modules[name] for name in ("torchvision", "timm") if name in sys.modules}
+    return {
+        "versions": {"python": platform.python_version()}
+        | {name: str(lib.__version__) for name, lib in libraries.items()},
+        "devices": progress.devices,
+        "threads": torch.get_num_threads(),
+        "compile": "partly" if len(progress.step_modes) > 1 else progress.step_modes == ["compiled"],
+        "compile_error": progress.compile_error,
+        "commit": _commit(root),
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "seconds": round(progress.seconds, 2),
+        "cpu_seconds": round(progress.cpu_seconds, 2),
+    }

@@ -22,8 +22,7 @@ from noisylab.pipeline.jobs.training.predictions import (
     keeping_weights,
     write_predictions,
 )
-from noisylab.pipeline.jobs.training.provenance import provenance
-from noisylab.pipeline.jobs.training.reporting import RunReporter
+from noisylab.pipeline.jobs.training.reporting import RunReporter, provenance
 from noisylab.pipeline.jobs.training.train_data import Features, RunData
 from noisylab.pipeline.keys.units import module_of
 from noisylab.pipeline.store import weights as headers

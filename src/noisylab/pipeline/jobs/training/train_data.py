@@ -110,7 +110,7 @@ def _read_features(manifest: Manifest, split: str) -> Tensor:
     return torch.from_numpy(np.load(manifest.sized(name), mmap_mode="c", allow_pickle=False))
 
 
-def _fact(clean: ShardedSplit, name: str) -> np.ndarray | None:
+def read_fact(clean: ShardedSplit, name: str) -> np.ndarray | None:
     if not clean.manifest.facts["splits"]["train"].get(name):
         return None
     return np.load(io.BytesIO(clean.manifest.read(fact_name("train", name))), allow_pickle=False)
@@ -146,7 +146,9 @@ class RunData:
         own_validation = next((name for name, role in splits.items() if role == "validation"), None)
         share = 0 if own_validation else recipe.validation
         open_set = corrupted is not None and corrupted.manifest.facts.get("open_set", False)
-        rows, held = hold_out(len(clean), share, context.job.settings.seed, _fact(clean, "groups"), open_set=open_set)
+        rows, held = hold_out(
+            len(clean), share, context.job.settings.seed, read_fact(clean, "groups"), open_set=open_set
+        )
 
         def part(rows: np.ndarray) -> Feed:
             return self.inputs.part(rows, noisy.labels[rows])
@@ -156,7 +158,7 @@ class RunData:
         matrix = np.array(noisy.manifest.facts.get("true_matrix") or np.eye(len(self.classes)))
         flipped = ((noisy.labels != clean.labels) | outliers)[rows]
         truth = told = Truth(flipped if known else None, is_corrupted[rows], matrix if known else None)
-        if (true := _fact(clean, "true_labels")) is not None:
+        if (true := read_fact(clean, "true_labels")) is not None:
             matrix = realised_matrix(true, noisy.labels, len(self.classes))
             truth = Truth(((noisy.labels != true) | outliers)[rows], is_corrupted[rows], matrix)
         self.samples = clean.samples[rows]
