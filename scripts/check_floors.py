@@ -26,7 +26,7 @@ TESTS = [
     "tests/datasets/images/test_images.py",
     "tests/datasets/user/test_label_lists.py",
     "tests/datasets/user/test_listing.py",
-    "tests/datasets/user/test_workbooks.py",
+    "tests/datasets/label_formats/test_workbooks.py",
     "tests/pipeline/jobs/test_unusable_gpu.py",
     "tests/models/backbones/test_checkpoints.py",
     "tests/models/backbones/test_fetching.py",
