@@ -131,7 +131,7 @@ def extract(budget: Budget, folder: Path, keep: Callable[[str], bool] | None, en
 
 
 def _has_content(file: Path, content: IO[bytes]) -> bool:
-    return hashlib.file_digest(content, "sha256").hexdigest() == digest_file(file)  # type: ignore[arg-type]
+    return hashlib.file_digest(content, "sha256").hexdigest() == digest_file(file)  # type: ignore[call-overload]
 
 
 def _zip_members(archive: Path, budget: Budget, encoding: str | None) -> _Members:
