@@ -24,6 +24,8 @@ largest difference exceeds that once their exposures are matched."""
 _COARSE, _STEP, _MOST_STEPS = 8, 0.05, 4
 _MARGIN = 0.025
 """Of a cropped picture, this share along each edge is not compared, since cropping tools leave marks there."""
+_FEWEST_PIXELS = 12
+"""Two images must share this many pixels along each side. On a smooth image, a window can shrink to nothing."""
 _SOFTNESS, _OWN_SOFTNESS = 0.85, 0.3
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -129,6 +131,11 @@ def refine(images: list[np.ndarray], placement: np.void) -> np.void | None:
     first, second = (brightness(one, 2 * size)[None] for one in images)
     laid = _overlay(first, second, np.array([placement]), (size,))
     fit = laid.fits()[0]
+    centre, length = laid.placements["window"][0].T
+    shared = np.minimum(centre + length / 2, 0.5) - np.maximum(centre - length / 2, -0.5)
+    whole, part = (min(one.shape[:2]) for one in images[:: -1 if placement["swapped"] else 1])
+    if not (shared * whole >= _FEWEST_PIXELS).all() or (shared / length * part < _FEWEST_PIXELS).any():
+        return None
     # The further the images were shrunk for this, the less is left of what compression did to them.
     return laid.placements[0] if fit["detail"] > 0.6 and fit["spot"] < 12 + 30 * size / side else None
 
