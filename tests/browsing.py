@@ -6,6 +6,12 @@ from contextlib import contextmanager
 import pytest
 
 QUIET = "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
+# Imitating a GPU and drawing the browser's own bars would cost as much as the pages do.
+LEAN = "--disable-gpu --disable-software-rasterizer"
+UNUSED = """WebUIOmniboxPopup WebUIOmniboxAimPopup WebUIOmniboxFullPopup InitialWebUI WebUIReloadButton AimEnabled
+    PreloadTopChromeWebUI SpareRendererForSitePerProcess MediaRouter DialMediaRouteProvider NetworkTimeServiceQuerying
+    OptimizationHints Translate PaintHolding AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose"""
+"""Chromium reads only one such list, so this has what matters of Playwright's own."""
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
 
@@ -17,7 +23,8 @@ def launched(name):
         pytest.skip(f"needs {name} on the PATH")
     with playwright.sync_playwright() as driver:
         if name == "chromium":
-            yield driver.chromium.launch(executable_path=program, args=QUIET.split())
+            options = f"{QUIET} {LEAN} --disable-features={','.join(UNUSED.split())}"
+            yield driver.chromium.launch(executable_path=program, args=options.split())
         else:  # This channel drives an unpatched Firefox.
             yield driver.firefox.launch(channel="moz-firefox", executable_path=program)
 

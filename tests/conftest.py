@@ -56,9 +56,7 @@ def built(tmp_path_factory):
     from workspaces import Lab  # Not at the top, since NumPy must load after OMP_NUM_THREADS is set.
 
     lab = Lab(tmp_path_factory.mktemp("built") / "a lab, née 'x'")
-    lab.forks = False  # What tests build is compared with this, which is built as a user builds it.
     lab.output = lab.run("snakemake", "--cores", "8", "results/t.csv")
-    lab.forks = True
     return lab
 
 

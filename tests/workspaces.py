@@ -44,7 +44,7 @@ fork_server = cache(forking.start_server)
 
 class Lab:
     forks = True
-    """Whether `run` spares the commands their imports (see startup/forking.py). `start` never does."""
+    """Whether commands are spared their imports (see startup/forking.py)."""
 
     def __init__(self, root, *overrides, fresh=True):
         self.root, self.params = Path(root), merge(TINY, *overrides)
@@ -58,10 +58,12 @@ class Lab:
         self.params = merge(self.params, *overrides)
         YAML().dump(self.params, self.root / "params.yaml")
 
+    def forking_env(self):
+        return self.env | fork_server() if self.forks else self.env
+
     def run(self, *command, ok=True, **options):
         """The output of a command that must succeed, or with `ok=False` must fail."""
-        forks = self.forks and command[0] in (*forking.COMMANDS, "dvc") and not options  # A fork would escape a limit.
-        env = self.env | ({forking.SERVER: fork_server()} if forks else {})
+        env = self.env if options else self.forking_env()  # A fork would escape a limit.
         done = subprocess.run(
             [str(part) for part in command], cwd=self.root, env=env, text=True, timeout=900,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, stdin=subprocess.DEVNULL, **options,
@@ -72,9 +74,8 @@ class Lab:
     def start(self, *command):
         """A command in the background, leading a process group of its own."""
         with (self.root.parent / "background.log").open("a") as log:
-            return subprocess.Popen(
-                command, cwd=self.root, env=self.env, stdout=log, stderr=log, start_new_session=True
-            )
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            return subprocess.Popen(command, cwd=self.root, env=self.forking_env(), process_group=0, **streams)
 
     def snakemake(self, *arguments, **options):
         return self.run("snakemake", *(arguments or ["results/t.csv"]), "--cores", "2", **options)
@@ -136,10 +137,15 @@ class Lab:
     def use_own_copy_of_the_package(self):
         """Gives the copy's folder, whose code a test may edit."""
         copy = self.root.parent / "checkout"
-        shutil.copytree(SOURCE / "src", copy / "src", ignore=shutil.ignore_patterns("__pycache__"))
-        shutil.copytree(SOURCE / "workflow", copy / "workflow")
+        copy_sources(copy, "src", "workflow")
         self.env["PYTHONPATH"] = f"{copy / 'src'}{os.pathsep}{self.env['PYTHONPATH']}"
         return copy / "src" / "noisylab"
+
+
+def copy_sources(target, *folders):
+    """With their bytecode, but for what another process is just writing."""
+    for folder in folders:
+        shutil.copytree(SOURCE / folder, target / folder, ignore=shutil.ignore_patterns("*.pyc.*"))
 
 
 def rewrite(path, pattern, replacement):

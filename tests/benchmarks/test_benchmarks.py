@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 from toy import METHODS
-from workspaces import Lab, wait_for
+from workspaces import Lab, copy_sources, wait_for
 
 from noisylab.pipeline.commands.init import SOURCE
 
@@ -80,10 +80,11 @@ class Crashing(Steeper):
 class Checkout(Lab):
     """A copy of the sources, on a machine that has only what the GPU's benchmark needs."""
 
+    forks = False
+
     def __init__(self, folder, blocked=NOT_NEEDED):
         super().__init__(folder / "a checkout", fresh=False)
-        for name in ("src", "benchmarks"):
-            shutil.copytree(SOURCE / name, self.root / name, ignore=shutil.ignore_patterns("__pycache__"))
+        copy_sources(self.root, "src", "benchmarks")
         (folder / "sitecustomize.py").write_text(BARE_MACHINE.format(blocked=blocked))
         self.env["PYTHONPATH"] = str(folder)
         self.command = (sys.executable, "benchmarks/gpu.py")

@@ -37,6 +37,7 @@ def test_a_wheel_and_git_install_the_same_files_which_audit_a_folder_and_build_a
     for file in (*COPIED, "pyproject.toml", "README.md", "LICENSE"):
         shutil.copyfile(SOURCE / file, repository / file)
     maker, pip = Lab(repository, fresh=False), (sys.executable, "-m", "pip")
+    maker.forks = False
     maker.run("git", "init", "--quiet")
     maker.commit()
     maker.run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ".")
@@ -47,7 +48,8 @@ def test_a_wheel_and_git_install_the_same_files_which_audit_a_folder_and_build_a
     shutil.rmtree(repository)
 
     lab = Lab(tmp_path / "mes expériences" / "bruit d'été", {"tables": {"t": {"methods": ["ce"]}}}, fresh=False)
-    lab.env |= {"PYTHONPATH": str(site), "PATH": f"{site / 'bin'}{os.pathsep}{lab.env['PATH']}"}
+    for name, first in (("PYTHONPATH", site), ("PATH", site / "bin")):
+        lab.env[name] = f"{first}{os.pathsep}{lab.env[name]}"
     subprocess.run(["noisylab", "init", lab.root], env=lab.env, check=True)
     assert lab.run(sys.executable, "-c", "from noisylab.pipeline.commands.init import RULES; print(RULES)").startswith(
         str(site)
@@ -58,7 +60,7 @@ def test_a_wheel_and_git_install_the_same_files_which_audit_a_folder_and_build_a
     assert [lab.build(tool) for tool in ("dvc", "snakemake")] == [["ce/seed0"], []]
     assert lab.rows()[0]["status"] == "done"
 
-    lab.env["PYTHONPATH"] = str(tmp_path / "from git")
+    lab.forks, lab.env["PYTHONPATH"] = False, str(tmp_path / "from git")
     printed = lab.run(sys.executable, "-c", WITHOUT_TEST_TOOLS, easy.root, tiny["backbone"], tiny["weights"])
     assert printed.splitlines()[-6:] == [str(tmp_path / "from git" / "noisylab" / "api.py"), *sorted(easy.flips)]
     assert "<script" in (lab.root / "audit" / "report.html").read_text(encoding="utf-8")

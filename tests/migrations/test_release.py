@@ -2,14 +2,13 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 
 import pytest
 from miniatures import NAMES
 from release_comparison.release import REPOSITORY, NoHistoryError, environment, export
-from workspaces import rewrite
+from workspaces import copy_sources, rewrite
 
 from noisylab.methods.registry import find_methods
 
@@ -52,8 +51,7 @@ def test_the_working_tree_equals_the_release_on_every_method_reader_and_corrupti
 
 
 def test_planted_changes_fail_by_bytes_or_by_key_unless_they_are_corrections_or_new_methods(tmp_path):
-    for folder in ("src", "scripts", "workflow"):
-        shutil.copytree(REPOSITORY / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    copy_sources(tmp_path, "src", "scripts", "workflow")
     methods = tmp_path / "src/noisylab/methods"
     rewrite(methods / "elr.py", r"MARGIN = .*", "MARGIN = 0.05")  # Recorded as neutral, which it is not.
     rewrite(methods / "gce.py", r"mean\(\) / q", "mean()")

@@ -10,8 +10,7 @@ import pytest
 from miniatures import write_miniature
 from release_comparison.photos import BACKBONE, write_photos, write_weights
 from release_comparison.release import RELEASES, REPOSITORY, NoHistoryError, environment, export
-from startup.forking import SERVER
-from workspaces import ENVIRONMENT, Lab, fork_server, rewrite
+from workspaces import ENVIRONMENT, Lab, rewrite
 
 pytestmark = pytest.mark.slow
 PAUSED = 75
@@ -74,7 +73,7 @@ def pause_a_run(lab):
     (spec,) = (spec for spec in lab.specs("later") if "/runs/" in spec)
     run, copy = Path(spec.removeprefix("state/specs/").removesuffix(".json")), lab.root.parent / "unbroken"
     shutil.copytree(lab.root, copy)
-    env = lab.env | {SERVER: fork_server()}
+    env = lab.forking_env()
     assert subprocess.run(["noisylab", "job", spec], cwd=copy, env=env).returncode == 0
     assert subprocess.run(["noisylab", "job", "--max-seconds", "0", spec], cwd=lab.root, env=env).returncode == PAUSED
     return lab.root / run, results(copy / run)

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from startup import forking
 from workspaces import Lab, build_here, wait_for
 
 pytestmark = pytest.mark.slow
@@ -21,27 +22,30 @@ GRID = {
 
 
 def jobs_of(process):
-    jobs = []
-    for child in psutil.Process(process.pid).children(recursive=True):
-        with suppress(psutil.Error):
-            jobs += [child] if "noisylab" in child.cmdline() else []
-    return jobs
+    """The forks that do a command's jobs."""
+    group = {}
+    for one in psutil.process_iter():
+        with suppress(psutil.Error, ProcessLookupError):
+            if os.getpgid(one.pid) == process.pid and forking.__file__ in one.cmdline():
+                group[one] = one.create_time(), one.pid
+    return sorted(group, key=group.get)[1:]  # The first is Snakemake's.
 
 
 def test_twenty_kills_leave_the_table_byte_for_byte(tmp_path):
     whole, broken = Lab(tmp_path / "whole", GRID), Lab(tmp_path / "broken", GRID)
     build_here(whole)
+    broken.run("noisylab", "--version")  # So that no kill falls while the fork server starts.
     chance, groups, kills = random.Random(0), [], 0
     try:
         while kills < KILLS:
             epochs = broken.logs().count(": loss")
-            cores = "2" if kills % 3 == 1 else "1"  # Each job that starts costs an import of torch.
+            cores = "2" if kills % 3 == 1 else "1"
             process = broken.start("snakemake", "--cores", cores, "results/t.csv")
             groups.append(process.pid)
             # The first kills fall in planning and in the data jobs, and the rest a little after an epoch has ended.
             if kills < 6:
                 wait_for(lambda: kills < 2 or jobs_of(process))  # noqa: B023
-                time.sleep(chance.uniform(0, 3 if kills < 2 else 0.6))
+                time.sleep(chance.uniform(0, 2 if kills < 2 else 0.3))
             else:
                 wait_for(lambda: broken.logs().count(": loss") > epochs or process.poll() is not None)  # noqa: B023
                 time.sleep(chance.uniform(0, 0.25))

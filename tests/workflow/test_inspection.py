@@ -55,6 +55,7 @@ def test_the_printed_commands_can_be_pasted_into_one_shell(lab, built):
     before = lab.snapshot()
     commands = re.findall(r"(?m)^Shell command: (.*)", lab.snakemake("results/t.csv", "-n", "-p"))
     assert len(commands) == 3 and lab.snapshot() == before
+    lab.forks = False  # So this also shows that forks, which made `built`, give the bytes of new processes.
     output = lab.run("bash", "-e", "-c", "\n".join([*commands, "echo The shell is still there."]))
     assert output.endswith("The shell is still there.\n") and "tee:" not in output
     assert lab.table() == built.table()

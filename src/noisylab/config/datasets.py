@@ -12,16 +12,18 @@ from noisylab.datasets.source import Source
 from noisylab.errors import suggest
 from noisylab.plugins.definitions import Definition
 
+_NOTHING_SET = DatasetParams()
+
 
 def lineage(name: str, given: Mapping[str, DatasetParams]) -> tuple[str, DatasetParams]:
     """Follow `base` to the dataset whose files are read, and gather what the user set on the way."""
-    visited, params = [name], given.get(name, DatasetParams())
-    while (base := given.get(visited[-1], DatasetParams()).base) is not None:
+    visited, params = [name], given.get(name, _NOTHING_SET)
+    while (base := given.get(visited[-1], _NOTHING_SET).base) is not None:
         if base in visited:
             circle = " -> ".join([*visited, base])
             raise params_error(f"datasets.{visited[-1]}.base", f"the `base` settings form a cycle: {circle}")
         visited.append(base)
-        params = given.get(base, DatasetParams()).model_copy(update=params.model_dump(exclude_unset=True))
+        params = given.get(base, _NOTHING_SET).model_copy(update=params.model_dump(exclude_unset=True))
     return visited[-1], params
 
 
@@ -52,7 +54,7 @@ class Datasets:
         return source_of(*lineage(name, self.given), self.plugin(name))
 
     def _check_origin(self, name: str) -> None:
-        given, known = self.given.get(name, DatasetParams()), [*SOURCES, *self.plugged]
+        given, known = self.given.get(name, _NOTHING_SET), [*SOURCES, *self.plugged]
         if name in known and (given.kind or given.base):
             key, what = ("kind", "your folder") if given.kind else ("base", "the variant")
             whose = "built in" if name in SOURCES else "a plug-in's"

@@ -66,6 +66,7 @@ class Resolver:
         self.plugged = plugged or Plugged()
         self.params, self.preset = params, load_preset(params.preset)
         self.methods = methods
+        self._library = {method: name for name, method in methods.items() if in_library(method.__module__)}
         self.method_names = {*methods, *params.methods}
         self.recipe_names = {*self.preset.recipes, *params.recipes}
         self.datasets = Datasets(params.datasets, self.plugged.datasets, self.preset)
@@ -152,8 +153,7 @@ class Resolver:
 
     def _library_method(self, name: str) -> str:
         """The nearest of the library's methods that this one is or derives from; failing that, itself."""
-        library = {method: own for own, method in self.methods.items() if in_library(method.__module__)}
-        return next((library[base] for base in self.methods[name].__mro__ if base in library), name)
+        return next((self._library[base] for base in self.methods[name].__mro__ if base in self._library), name)
 
     def _inherited(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """Of the preset's values, a plug-in gets those for the settings that it has and whose defaults it kept."""

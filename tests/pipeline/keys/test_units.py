@@ -81,18 +81,17 @@ def test_a_plugin_with_every_documented_import_keeps_its_fingerprint(tmp_path, m
     assert Code([Root(tmp_path)]).fingerprint("documented") == RELEASED_DOCUMENTED
 
 
-@pytest.mark.parametrize(
-    ("module", "changed"),
-    [
-        ("methods/ce.py", {"methods.ce", "own"}),
-        ("training/optimizer.py", {"jobs.train", "jobs.evaluate", "audit.model.training"}),
-        ("pipeline/jobs/data/label_noise.py", {"jobs.relabel"}),
-        ("datasets/published/cifar_n.py", {"datasets.human"}),
-        ("datasets/cuts.py", {"jobs.pack"}),
-        ("pipeline/plan/graph.py", set()),
-    ],
-)
-def test_an_edit_changes_the_units_that_rest_on_it_until_it_is_shipped(tmp_path, module, changed):
+RESTING_ON = {
+    "methods/ce.py": {"methods.ce", "own"},
+    "training/optimizer.py": {"jobs.train", "jobs.evaluate", "audit.model.training"},
+    "pipeline/jobs/data/label_noise.py": {"jobs.relabel"},
+    "datasets/published/cifar_n.py": {"datasets.human"},
+    "datasets/cuts.py": {"jobs.pack"},
+    "pipeline/plan/graph.py": set(),
+}
+
+
+def test_an_edit_changes_the_units_that_rest_on_it_until_it_is_shipped(tmp_path):
     lab = Lab(tmp_path / "lab")
     package = lab.use_own_copy_of_the_package()
     (lab.root / "own.py").write_text(PLUGIN)
@@ -102,9 +101,17 @@ def test_an_edit_changes_the_units_that_rest_on_it_until_it_is_shipped(tmp_path,
         found = json.loads(lab.run(sys.executable, "-c", PRINT_FINGERPRINTS, *released))
         return {short_id(unit) for unit in released if found[unit] != released[unit]}
 
-    with (package / module).open("a") as file:
-        file.write("EDITED = True\n")
-    assert differing() == changed
+    def edit(module):
+        text = (package / module).read_text()
+        (package / module).write_text(f"{text}EDITED = True\n")
+        return text
+
+    for module, units in RESTING_ON.items():
+        shipped = edit(module)
+        assert differing() == units, module
+        (package / module).write_text(shipped)
+    for module in RESTING_ON:
+        edit(module)
     lab.run(sys.executable, PACKAGE.parents[1] / "scripts" / "record_syntax.py")
     assert differing() == set()
 

@@ -39,8 +39,14 @@ class Sources:
     def __init__(self, roots: Sequence[Root] = ()) -> None:
         self._roots = roots
         self._closures: dict[tuple[str, str | None], dict[str, Module]] = {}
+        self._found: dict[tuple[str, Root | None], tuple[Root, Path] | None] = {}
 
     def _find(self, module: str, importer: Root | None) -> tuple[Root, Path] | None:
+        if (module, importer) not in self._found:
+            self._found[module, importer] = self._search(module, importer)
+        return self._found[module, importer]
+
+    def _search(self, module: str, importer: Root | None) -> tuple[Root, Path] | None:
         """The file that Python imports as `module`, if it counts. It must not hide one beside the importer."""
         if module == "noisylab" or is_plumbing(module):
             return None
