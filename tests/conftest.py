@@ -51,6 +51,23 @@ def backbone_folder(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def own_tables_only(request, monkeypatch):
+    """Plans made in this process lack the papers' tables that params.yaml does not name, which are most of their cost.
+
+    A slow test keeps them all.
+    """
+    from noisylab.config.resolve import Resolver
+
+    def named(resolver):
+        asked = {*resolver.params.tables, *resolver.params.targets}
+        return {name: table for name, table in paper_tables(resolver).items() if name in asked}
+
+    paper_tables = Resolver.paper_tables
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(Resolver, "paper_tables", named)
+
+
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     from workspaces import Lab  # Not at the top, since NumPy must load after OMP_NUM_THREADS is set.

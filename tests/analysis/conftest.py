@@ -4,7 +4,7 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def own_imports(monkeypatch):
+def own_imports(monkeypatch, own_tables_only):
     """Plug-ins that a test trains in this process are forgotten after it."""
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield

@@ -25,5 +25,6 @@ def test_the_extractor_is_set_beside_transformers(tmp_path):
 
 def test_the_time_outside_epochs_is_a_share(tmp_path, backbone_folder):
     lab = Lab(tmp_path, {"recipes": {"cycle": {"features": str(backbone_folder), "network": "linear"}}})
+    lab.forks = False  # It counts the CPU time of its own children.
     output = lab.run(sys.executable, SOURCE / "benchmarks/overhead.py", "t")
     assert 0 < float(re.search(r"2 runs in .* of which ([\d.]+)% outside", output)[1]) < 100

@@ -30,7 +30,7 @@ HEAD = {"features": "./backbone", "network": "mlp", "hidden": 16, "feature_noise
 
 
 @pytest.fixture
-def lab(tmp_path, backbone_folder):
+def lab(tmp_path, backbone_folder, own_tables_only):
     lab = Lab(tmp_path / "lab", {"recipes": {"cycle": HEAD}, "cores": 1})
     shutil.copytree(backbone_folder, lab.root / "backbone")
     return lab

@@ -38,7 +38,7 @@ class Bench(Lab):
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
+def bench(tmp_path, monkeypatch, own_tables_only):
     monkeypatch.setattr(sys, "path", list(sys.path))
     threads = torch.get_num_threads()
 

@@ -139,7 +139,7 @@ def test_a_breakpoint_stops_a_run_that_is_due_and_one_that_is_finished(tmp_path)
 
     def run(typed, status=0):
         command = ["noisylab", "run", "t", "--method", "stops", "--set", "lr=0.1"]
-        done = subprocess.run(command, cwd=lab.root, env=lab.env, input=typed, text=True, capture_output=True)
+        done = subprocess.run(command, cwd=lab.root, env=lab.forking_env(), input=typed, text=True, capture_output=True)
         assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
         return done.stdout + done.stderr
 

@@ -31,7 +31,7 @@ class OneRun:
 
 
 @pytest.fixture
-def one_run(tmp_path):
+def one_run(tmp_path, own_tables_only):
     threads = torch.get_num_threads()
     yield OneRun(tmp_path / "lab")
     torch.set_num_threads(threads)

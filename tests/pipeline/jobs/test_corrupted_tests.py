@@ -22,6 +22,7 @@ from noisylab.results.report.page import render_report
 from noisylab.shards.read import ShardedSplit
 from noisylab.training.evaluation import accuracy
 
+pytestmark = pytest.mark.usefixtures("own_tables_only")
 TESTS = {"names": ["impulse_noise", "contrast"], "severities": [5, 3]}
 LEARNS = {
     "datasets": {"fashion_sample": {"train_size": 300}},

@@ -133,6 +133,7 @@ def keys_by_cell(folder):
         ),
     ],
 )
+@pytest.mark.usefixtures("own_tables_only")
 def test_a_correction_changes_the_keys_of_the_jobs_that_met_the_fault(tmp_path, monkeypatch, correction, changed):
     before = keys_by_cell(tmp_path / "before")
     monkeypatch.setitem(corrections.CORRECTIONS, "made-up", correction)

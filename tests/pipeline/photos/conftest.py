@@ -13,14 +13,14 @@ def built_photos(tmp_path_factory, backbone_folder):
 
 
 @pytest.fixture
-def lab(built_photos, tmp_path, monkeypatch):
+def lab(built_photos, tmp_path, monkeypatch, own_tables_only):
     lab = copy_of(built_photos, tmp_path)
     monkeypatch.setenv("NOISYLAB_CACHE", lab.env["NOISYLAB_CACHE"])
     return lab
 
 
 @pytest.fixture
-def unbuilt(tmp_path, backbone_folder, monkeypatch):
+def unbuilt(tmp_path, backbone_folder, monkeypatch, own_tables_only):
     lab = add_photos(Lab(tmp_path / "lab"), backbone_folder)
     monkeypatch.setenv("NOISYLAB_CACHE", lab.env["NOISYLAB_CACHE"])
     return lab

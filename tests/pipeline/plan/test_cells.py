@@ -8,6 +8,7 @@ from noisylab.pipeline.plan.due import render_job
 from noisylab.results.measures.catalogue import MEASURES
 from noisylab.results.report.page import render_report
 
+pytestmark = pytest.mark.usefixtures("own_tables_only")
 TABLE = "tables: {{t: {{datasets: [fashion_sample], noises: [0.4y], {}}}}}\n"
 CHILD = """
 from noisylab.methods.ccr import Ccr

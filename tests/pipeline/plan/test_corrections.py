@@ -73,7 +73,7 @@ def test_the_paper_preset_has_the_authors_values(plan_of):
 
 
 @pytest.mark.parametrize("recipe", ["dual", "cycle"])
-def test_bootstrapping_starts_five_epochs_after_the_first_drop(plan_of, recipe):
+def test_bootstrapping_starts_five_epochs_after_the_first_drop(plan_of, own_tables_only, recipe):
     table = "datasets: [cifar10, cifar100, clothing1m, food101n], noises: [clean], methods: [dyr, m_dyr]"
     cells = cells_of(plan_of(f"preset: paper\ntables: {{t: {{{table}, recipe: {recipe}}}}}"))["t"]
     assert len(cells) == 8
@@ -89,7 +89,7 @@ def test_webvision_gets_the_papers_label_threshold(plan_of, preset):
     assert cell["settings"]["label_threshold"] == 0.02
 
 
-def test_balanced_epochs_retrain_only_cores2_and_methods_that_are_told_of_noise(plan_of):
+def test_balanced_epochs_retrain_only_cores2_and_methods_that_are_told_of_noise(plan_of, own_tables_only):
     table = "noises: [clean, 0.4y], methods: [ce, cores2, jocor, guessing, forward, told, dividemix]"
     rest = "methods: {guessing: {base: jocor, noise_rate: estimate}, told: {base: forward, true_matrix: true}}\n"
     assert corrections_of(jobs_of(plan_of, table, rest)) == {}
@@ -99,7 +99,9 @@ def test_balanced_epochs_retrain_only_cores2_and_methods_that_are_told_of_noise(
     }
 
 
-def test_piled_up_gradients_retrain_only_plugins_that_may_leave_a_parameter_out_of_a_stage(plan_of, tmp_path):
+def test_piled_up_gradients_retrain_only_plugins_that_may_leave_a_parameter_out_of_a_stage(
+    plan_of, own_tables_only, tmp_path
+):
     (tmp_path / "with_stages.py").write_text(PLUGINS)
     (tmp_path / "revisions.py").write_text(REVISIONS)
     table = "noises: [clean], methods: [t_revision, dmi, joint_opt, twice, grouped, both, renamed, undetached]"
@@ -116,7 +118,7 @@ def jocor(plan_of, preset, weight=None):
     ]
 
 
-def test_a_presets_corrected_value_is_given_as_the_reason_and_joins_no_key(plan_of):
+def test_a_presets_corrected_value_is_given_as_the_reason_and_joins_no_key(plan_of, own_tables_only):
     old, new = jocor(plan_of, "paper", 0.1), jocor(plan_of, "paper")
     assert changes(old.identity, new) == [
         "corrected: the preset's agreement_weight was the default of the authors' script, and not their best"
@@ -128,12 +130,12 @@ def test_a_presets_corrected_value_is_given_as_the_reason_and_joins_no_key(plan_
 @pytest.mark.parametrize(
     ("preset", "before", "after"), [("paper", 0.3, 0.85), ("paper", 0.1, 0.3), ("demo", 0.1, 0.85)]
 )
-def test_a_users_own_change_is_not_called_a_correction(plan_of, preset, before, after):
+def test_a_users_own_change_is_not_called_a_correction(plan_of, own_tables_only, preset, before, after):
     found = changes(jocor(plan_of, preset, before).identity, jocor(plan_of, preset, after))
     assert found == [f"agreement_weight changed from {before} to {after}"]
 
 
-def test_entering_or_leaving_a_corrections_scope_is_not_called_a_correction(plan_of):
+def test_entering_or_leaving_a_corrections_scope_is_not_called_a_correction(plan_of, own_tables_only):
     whole, pooled = (
         jobs_of(plan_of, "noises: [clean], methods: [cores2]", rest)["cores2 clean"]
         for rest in ("", "recipes: {cycle: {epoch_samples: 100}}")

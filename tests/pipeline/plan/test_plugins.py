@@ -29,7 +29,7 @@ def forget_modules():
 
 
 @pytest.fixture(autouse=True)
-def own_imports(monkeypatch):
+def own_imports(monkeypatch, own_tables_only):
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
     forget_modules()

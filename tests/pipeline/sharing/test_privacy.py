@@ -26,6 +26,7 @@ from noisylab.pipeline.store.workspace import RESTRICTED, Workspace
 from noisylab.results.run import Run
 from noisylab.utils.progress import Reporter
 
+pytestmark = pytest.mark.usefixtures("own_tables_only")
 CLASSES = ["carcinoma", "melanoma", "psoriasis"]
 PATIENT = "jane_doe"
 
