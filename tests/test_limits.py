@@ -73,7 +73,7 @@ UNPLANNABLE = {
 }
 
 
-@pytest.mark.parametrize("name", UNREADABLE | UNPLANNABLE)
+@pytest.mark.parametrize("name", [*UNREADABLE, *(pytest.param(name, marks=pytest.mark.slow) for name in UNPLANNABLE)])
 def test_params_past_a_limit(name, tmp_path):
     lab, (text, limit) = Lab(tmp_path), (UNREADABLE | UNPLANNABLE)[name]
     write(tmp_path / "params.yaml", text)
@@ -81,6 +81,7 @@ def test_params_past_a_limit(name, tmp_path):
     assert "params.yaml" in output and limit in output
 
 
+@pytest.mark.slow
 def test_snakemake_refuses_the_file_and_overrides_alike(tmp_path):
     lab = Lab(tmp_path)
     assert EXPANDED in refusal(lab, *DRY_RUN, "--config", "methods={gce: " + tower("[x]", "[%s]") + "}")
@@ -115,6 +116,7 @@ def link_twice_to_the_next(root):
             (root / str(one) / name).symlink_to(f"../{one + 1}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", [link_to_each_other, link_twice_to_the_next])
 def test_links_that_multiply(link, tmp_path):
     link(tmp_path / "photos")

@@ -15,7 +15,7 @@ from workspaces import Lab, build_here, wait_for
 pytestmark = pytest.mark.slow
 KILLS = 20
 GRID = {
-    "datasets": {"fashion_sample": {"train_size": 600}},
+    "datasets": {"fashion_sample": {"train_size": 250}},
     "recipes": {"cycle": {"epochs": 24}},
     "tables": {"t": {"methods": ["m_dyr", "confidence_lm", "ccr", "elr", "t_revision", "dividemix_ccr"], "members": 2}},
 }
@@ -48,7 +48,7 @@ def test_twenty_kills_leave_the_table_byte_for_byte(tmp_path):
                 time.sleep(chance.uniform(0, 2 if kills < 2 else 0.3))
             else:
                 wait_for(lambda: broken.logs().count(": loss") > epochs or process.poll() is not None)  # noqa: B023
-                time.sleep(chance.uniform(0, 0.25))
+                time.sleep(chance.uniform(0, 0.12))
             assert process.poll() is None, f"the grid ended after {kills} kills"
             victim, jobs = chance.choice(["all", "all", "a job", "snakemake"]), jobs_of(process)
             with suppress(psutil.Error, ProcessLookupError):

@@ -4,12 +4,14 @@ import re
 import shutil
 
 import numpy as np
+import pytest
 from browsing import each, press
 from PIL import Image
 from reviewing import TILES, button, count_shown, decided, name_class, paths, rows, save, says, states, summary
 
 from noisylab.audit.api import audit
 
+pytestmark = pytest.mark.slow
 WIDTH = "async image => { await image.decode(); return image.naturalWidth }"
 
 

@@ -11,6 +11,7 @@ from noisylab.audit import auditing
 from noisylab.audit.api import audit, clean, train
 from noisylab.audit.findings import judge_splits
 
+pytestmark = pytest.mark.slow
 BOXES = "JSON.stringify(node.getBoundingClientRect())"
 
 

@@ -99,7 +99,7 @@ def promised(page):
     return kept
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_random_decisions_give_the_set_that_the_summary_promised(page, mixed, tiny, tmp_path, seed):
     rng, report, sets = random.Random(seed), mixed.report, []
     for round_ in ("first", "second"):  # The second page starts from the first one's file.

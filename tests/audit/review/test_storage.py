@@ -12,8 +12,10 @@ from reviewing import button, decided, name_class, paths, rows, summary
 from noisylab.audit.api import audit
 from noisylab.utils.files import digest_value
 
+pytestmark = pytest.mark.slow
 
-@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)])
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
 def browser(request):
     with launched(request.param) as started:
         yield started
@@ -164,7 +166,6 @@ def test_a_full_storage_is_told_and_loses_nothing(page, report):
     assert rows(page) == ["red/a.png,drop,,1"]
 
 
-@pytest.mark.slow
 def test_what_the_first_releases_page_stored_is_carried_over(page, easy, tiny, tmp_path):
     try:
         checkout = export(tmp_path / "release")
