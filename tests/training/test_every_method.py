@@ -8,7 +8,7 @@ import torch
 from toy import METHODS, trainer_for
 
 from noisylab.testing import check_method
-from noisylab.testing.checks import CHECKS
+from noisylab.testing.checks import CHECKS, is_deterministic
 
 ENSEMBLES = "dropout", "batch", "mean_field", "swag", "hyper"
 VARIANTS = {name: (name, {}) for name in METHODS}
@@ -16,7 +16,8 @@ VARIANTS |= {f"confidence_lm-{kind}": ("confidence_lm", {"ensemble": kind}) for 
 every_variant = pytest.mark.parametrize(("name", "settings"), VARIANTS.values(), ids=VARIANTS)
 
 
-@pytest.mark.parametrize("check", CHECKS)
+# `resumes` and `is_blind` need two runs to agree too, so `is_deterministic` only gives a better message.
+@pytest.mark.parametrize("check", [check for check in CHECKS if check is not is_deterministic])
 @every_variant
 def test_the_contract(name, settings, check):
     check(partial(trainer_for, name, settings=settings))
