@@ -107,6 +107,7 @@ class ClusterLab(Lab):
     def running(self, *command, stalls=()):
         for epoch in stalls:
             (self.root / f"stall-{epoch}").touch()
+        self.forks = False  # A fork would not keep to the cores of a login node.
         self.process = self.start(*command)
         try:
             yield self.process
@@ -144,7 +145,6 @@ def test_a_run_survives_a_dead_node_a_cancelled_job_a_time_limit_and_edited_para
     rewrite(lab.profile, "# gres", "gres")
     shutil.copytree(lab.root, tmp_path / "local")
     # The command of dvc.yaml, on a login node with one core.
-    lab.forks = False  # A fork would have all cores.
     login = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), "env", "SNAKEMAKE_PROFILE=profiles/slurm"]
 
     with lab.running(*login, "snakemake", "all", "--cores", "all", stalls=(1, 2, 3)) as process:
