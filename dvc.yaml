@@ -1,4 +1,4 @@
-# Snakemake alone decides what is due, so every stage always runs, and keeps what it already has.
+# Snakemake alone decides what must run, so every stage always runs, and keeps what it already has.
 # With SNAKEMAKE_PROFILE=profiles/slurm in the environment, the jobs go to the cluster.
 # `cores` in params.yaml limits local jobs. `--cores all` has no bearing on what a job asks of a cluster.
 stages:

@@ -35,7 +35,7 @@ def main() -> int:
     add("--rehearse", action="store_true", help="all of it in miniature, on the CPU")
     add("--cifar100", type=path, metavar="PATH", help="its archive or folder, in the binary or the Python layout")
     add("--minutes", type=minutes, default=9, help="of a slice, which finishes an item or an epoch at least (9)")
-    add("--out", type=path, default="gpu-results", metavar="DIR", help="for figures, summary and log (gpu-results)")
+    add("--out", type=path, default="gpu-results", metavar="DIR", help="for results, summary and log (gpu-results)")
     add("--work", type=path, default="state/gpu", metavar="DIR", help="for shards, checkpoints, caches (state/gpu)")
     add("--only", action="append", metavar="WORDS", help="items with these words, such as 'speed' or 'compiled ccr'")
     add("--retry", action="store_true", help="try the items again that have failed")

@@ -3,7 +3,7 @@
     python benchmarks/streaming.py [--photos DIR]
 
 All give normalised batches of 64 random resized crops of 224 px, flipped at random, for one shuffled pass, the workers'
-start included. They take turns, each in a process of its own, and the figures are medians. Memory is the peak of the
+start included. They take turns, each in a process of its own, and the results are medians. Memory is the peak of the
 proportional set sizes of that process and its workers.
 """
 

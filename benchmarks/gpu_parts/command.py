@@ -47,9 +47,9 @@ def _work(arguments: Namespace, time_slice: Slice, stem: Path) -> int:
     identity = {"rehearsal": arguments.rehearse, **machine, **code}
     if figures.exists() and (earlier := Ledger.adopt(arguments.work, figures)).identity != identity:
         changed = ", ".join(key for key in identity if earlier.identity.get(key) != identity[key])
-        say(f"The figures in {figures} do not count, as this differs: {changed}. They are kept in {earlier.path}.")
+        say(f"The results in {figures} do not count, as this differs: {changed}. They are kept in {earlier.path}.")
     ledger = Ledger(arguments.work, identity)
-    # The planner's keys say which runs are current, but not on which card they ran. This script's code is no matter.
+    # The planner's keys say which runs are current, but not on which GPU they ran. This script's code is no matter.
     folder = arguments.work / "workspaces" / digest_value(identity | {"benchmark": None})[:12]
     if plans := bool(arguments.cifar100 or arguments.rehearse):
         data = arguments.cifar100 and str(arguments.cifar100)
@@ -72,7 +72,7 @@ def _work(arguments: Namespace, time_slice: Slice, stem: Path) -> int:
         del ledger.items[name]
     ledger.save()
     publish()
-    say(f"{machine['device']}, torch {machine['torch']}. The figures go to {figures} as they come.")
+    say(f"{machine['device']}, torch {machine['torch']}. The results go to {figures} as they come.")
     time_slice.run(turns, ledger, publish)
     say(f"\n{markdown(report(ledger, everything))}")
     if left := [name for name in names if not ledger.is_finished(name)]:
@@ -86,7 +86,7 @@ def run_slice(arguments: Namespace) -> int:
     stem = arguments.out / ("rehearsal" if arguments.rehearse else "gpu")
     new_worker = partial(Worker, stem.with_suffix(".log"), arguments.work / "cache")
     time_slice = Slice(time.monotonic() + 60 * arguments.minutes, new_worker)
-    # One card for everything: of several, a job would take whichever is free.
+    # One GPU for everything: of several, a job would take whichever is free.
     if cards := [""] if arguments.rehearse else visible_gpus("cuda"):
         os.environ[VISIBLE] = cards[0]
     try:

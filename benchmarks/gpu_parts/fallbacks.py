@@ -15,7 +15,7 @@ from torch._dynamo.utils import counters
 from noisylab.methods.contract import Batch, Method
 from noisylab.training.device import GradientStep
 
-NO_ROOM = "the card has no room to compile it"
+NO_ROOM = "the GPU has no room to compile it"
 
 
 class _Causes(logging.Handler):

@@ -1,4 +1,4 @@
-"""The figures so far. They are stored under their identity, so that none can join those of other code or hardware."""
+"""The results so far. They are stored under their identity, so that none can join those of other code or hardware."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,7 +25,7 @@ def _read(path: Path) -> dict[str, Any]:
     if not all(
         isinstance(stored.get(key), kind) for key, kind in (("identity", dict), ("items", dict), ("cells", list))
     ):
-        raise DamagedError(path, "it does not hold this benchmark's figures")
+        raise DamagedError(path, "it does not hold this benchmark's results")
     return dict(stored)
 
 
@@ -40,7 +40,7 @@ class Ledger:
 
     @classmethod
     def adopt(cls, work: Path, published: Path) -> "Ledger":
-        """Add figures, which may come from an earlier machine, to the ledger of their own identity."""
+        """Add results, which may come from an earlier machine, to the ledger of their own identity."""
         stored = _read(published)
         ledger = cls(work, stored["identity"])
         # A pause counts only beside its checkpoint.

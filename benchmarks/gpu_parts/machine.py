@@ -11,7 +11,7 @@ from noisylab.training.device import describe
 
 def survey(device: str) -> dict[str, Any]:
     try:
-        torch.ones(2, device=device).sum().item()  # A card may be visible, and still lack a driver or kernels.
+        torch.ones(2, device=device).sum().item()  # A GPU may be visible, and still lack a driver or kernels.
     except (AssertionError, RuntimeError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise NoisylabError(f"torch {torch.__version__} can use no GPU here ({cause}). Try --rehearse.") from error

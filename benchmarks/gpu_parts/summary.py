@@ -1,4 +1,4 @@
-"""The figures beside their goals, as JSON and as Markdown. A rehearsal or a changed cell is given no verdict."""
+"""The results beside their goals, as JSON and as Markdown. A rehearsal or a changed cell is given no verdict."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -161,12 +161,12 @@ def _cells(content: Entry) -> Iterator[str]:
 def markdown(content: Entry) -> str:
     identity, items = content["identity"], content["items"]
     title = (
-        "Rehearsal in miniature: nothing here is a figure of a GPU" if identity["rehearsal"] else "noisylab on a GPU"
+        "Rehearsal in miniature: nothing here was measured on a GPU" if identity["rehearsal"] else "noisylab on a GPU"
     )
     latest = max((entry["time"] for entry in items.values()), default="none yet")
     parts = [
         f"# {title}",
-        "{device}; torch {torch}; code {noisylab} and {benchmark}.".format(**identity) + f" Latest figure: {latest}.",
+        "{device}; torch {torch}; code {noisylab} and {benchmark}.".format(**identity) + f" Latest result: {latest}.",
         *_checks(content),
         *_speed(content),
         *_cells(content),

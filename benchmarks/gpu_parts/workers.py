@@ -53,7 +53,7 @@ class Worker:
 
 
 def _end_with(parent: int) -> None:
-    """A worker that outlived a killed command would share the card with the next slice, and spoil its timings."""
+    """A worker that outlived a killed command would share the GPU with the next slice, and spoil its timings."""
     while os.getppid() == parent:
         time.sleep(0.2)
     os.killpg(0, signal.SIGKILL)

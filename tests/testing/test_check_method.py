@@ -194,6 +194,7 @@ class Sound(CE):
         yield epoch.batches(epoch.pool[np.argsort(self.losses.cpu().numpy()[epoch.pool])])
 
     def loss(self, batch):
+        self.keep(batch.index, batch.labels != 0)  # In a real run, a class without kept labels brings a warning.
         order = torch.randperm(len(batch.labels))
         labels = self.given[batch.index][order]
         logits = Reversal.apply(self.network(batch.images[order] + 0.01 * torch.randn_like(batch.images)))
@@ -207,5 +208,6 @@ class Sound(CE):
         return self.matrix
 
 
-def test_sound_idioms_pass():
+def test_sound_idioms_pass_without_warnings(caplog):
     check_method(Sound)
+    assert not caplog.records

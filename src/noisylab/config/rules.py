@@ -101,7 +101,7 @@ class AuthorsRule(Values):
     base: str = "cycle"
     """The preset's recipe that gives what the authors leave unsaid. That of the first matching rule counts."""
     quoted: bool = False
-    """Whether the figure in the papers' tables was made under this recipe, and not under the table's own."""
+    """Whether the result in the papers' tables was made under this recipe, and not under the table's own."""
 
 
 class WhenSpelt(When):

@@ -1,4 +1,4 @@
-"""A page of 0.1.0 stored decisions in the browser by the numbers of its cards, which only that page can explain."""
+"""A page of 0.1.0 stored decisions in the browser by the numbers of its tiles, which only that page can explain."""
 
 import json
 import re

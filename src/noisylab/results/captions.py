@@ -19,9 +19,9 @@ def preset_label(table: Table) -> str:
 
 
 def preset_sentence(table: Table) -> str:
-    scale = "" if table.preset == "paper" else " Reduced scale: not comparable with the papers' figures."
+    scale = "" if table.preset == "paper" else " Reduced scale: not comparable with the papers' results."
     if backbones := ", ".join(dict.fromkeys(cell.features for cell in table.cells if cell.features)):
-        scale = f" Heads on frozen features of {backbones}: not comparable with the papers' figures."
+        scale = f" Heads on frozen features of {backbones}: not comparable with the papers' results."
     return f"Preset: {preset_label(table)}.{scale}"
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from noisylab.results.measures.catalogue import MEASURES, Measure, Metric
 
 LABEL_COLUMNS = {"method": "Method", "setting": "Setting", "networks": "Networks"}
-"""The columns before the figures, with their usual headers."""
+"""The columns before the numbers, with their usual headers."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Table:
     """The params.yaml keys that make these cells differ from the preset's own."""
     notes: list[str] = field(default_factory=list)
     from_paper: bool = False
-    """Whether this is one of the papers' tables, for which there may be published figures."""
+    """Whether this is one of the papers' tables, for which there may be published results."""
     baseline: str | None = None
     """The method against which paired differences are given."""
     tune: str | None = None

@@ -1,4 +1,4 @@
-"""The figures that the papers print, and the rule for when they may stand beside ours."""
+"""The results that the papers print, and the rule for when they may stand beside ours."""
 
 import csv
 from dataclasses import dataclass
@@ -10,17 +10,17 @@ from noisylab.results.statistics.intervals import Estimate
 
 ASSUMED = "§"
 _CUI = (
-    "Published figures are those of Cui et al. (NeurIPS 2022). Their schedule and corruption severity are "
-    "unpublished, so the figures are references, not targets."
+    "Published results are those of Cui et al. (NeurIPS 2022). Their schedule and corruption severity are "
+    "unpublished, so the results are references, not targets."
 )
 _CHENG = (
-    "Published figures are those of Cheng et al. (NeurIPS 2022), who name no epoch. Their code, which runs only CCR on "
-    f"CIFAR, reports the highest test accuracy of any. {ASSUMED} That this figure is of the best epoch too is assumed."
+    "Published results are those of Cheng et al. (NeurIPS 2022), who name no epoch. Their code, which runs only CCR on "
+    f"CIFAR, reports the highest test accuracy of any. {ASSUMED} That this result is of the best epoch too is assumed."
 )
 NOT_REPRODUCED = {
     ("t_back", "cifar100"): (
         "T-Back on CIFAR-100 is not reproduced. Its loss, as the paper writes it, loses most classes in our "
-        "small-scale trials, and the authors' code lacks it. Our figure says nothing about theirs."
+        "small-scale trials, and the authors' code lacks it. Our result says nothing about theirs."
     ),
     ("prism", "food101n"): (
         "NoiseResist on Food-101N is not reproduced. Its authors learn embeddings for retrieval, the classifier is "
@@ -42,9 +42,9 @@ class Published:
     setting: str
     figures: dict[str, Estimate]
     quoted_as: str
-    """The label of a method whose figure the paper takes from other work."""
+    """The label of a method whose result the paper takes from other work."""
     best_is_assumed: bool
-    """Whether neither the paper nor its code says of which epoch the figure is."""
+    """Whether neither the paper nor its code says of which epoch the result is."""
 
     @property
     def row(self) -> tuple[str, str, str]:
@@ -66,7 +66,7 @@ def source_note(table: Table) -> str:
     if table.name.startswith("cycle_"):
         return _CHENG
     if table.name == "table4":
-        return f"{_CUI} Those with the penalty are the paper's figures without it plus its gaps."
+        return f"{_CUI} Those with the penalty are the paper's results without it plus its gaps."
     return _CUI
 
 

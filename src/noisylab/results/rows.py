@@ -29,7 +29,7 @@ class Row:
     """By measure and seed, of the runs that ended well."""
     published: dict[str, Estimate] = field(default_factory=dict)
     best_is_assumed: bool = False
-    """Of the published figure."""
+    """Of the published result."""
     quoted: bool = False
     candidates: tuple["Row", ...] = ()
     """In a table that tunes, the rows from which this one was chosen."""
@@ -57,7 +57,7 @@ class Row:
 
     @property
     def not_reproduced(self) -> str:
-        """Why its figures cannot stand for the published method, if they cannot."""
+        """Why its results cannot stand for the published method, if they cannot."""
         return NOT_REPRODUCED.get((self.cell.method, self.cell.dataset), "")
 
     def estimate(self, measure: str) -> Estimate | None:
@@ -67,7 +67,7 @@ class Row:
         return paired_difference(self.values.get(measure, {}), other.values.get(measure, {}))
 
     def curve(self, name: str) -> Curve:
-        """A figure of the history, such as `test`, over the runs that ended well. An epoch without it is left out."""
+        """A result of the history, such as `test`, over the runs that ended well. An epoch without it is left out."""
         by_epoch: dict[int, list[float]] = {}
         # A fresh Run, so that the long histories of a large table are not all held at once.
         for epoch in (epoch for run in self.done.values() for epoch in Run(run.folder).history):
@@ -109,7 +109,7 @@ def collect_rows(table: Table, root: Path, copies: Mapping[str, Path | None] = {
 def _corrupted_row(
     table: Table, row: Row, by_seed: dict[int, dict[str, dict[str, float]]], corrupted: dict[int, Values]
 ) -> Row:
-    """A run that has yet to be evaluated on the row's test sets counts as pending. No paper has these figures."""
+    """A run that has yet to be evaluated on the row's test sets counts as pending. No paper has these results."""
     found = {seed: mean_measures(values, row.cell.corrupted_tests[row.test_set]) for seed, values in corrupted.items()}
     row = replace(row, finished={seed: run for seed, run in row.finished.items() if found.get(seed) != {}})
     own = {seed: {row.test_set: by_seed[seed][""] | found[seed]} for seed in row.done}
@@ -170,7 +170,7 @@ def telling_settings(row: Row) -> dict[str, str]:
 
 
 def headline(table: Table, rows: list[Row]) -> str:
-    """The measure on which methods are compared: the first shown that has figures and is no oracle, if there is one."""
+    """The measure on which methods are compared: the first shown that has results and is no oracle, if there is one."""
     return min(table.show, key=lambda name: (not any(row.values.get(name) for row in rows), table.measure(name).oracle))
 
 
@@ -194,7 +194,7 @@ def _finished_run(folder: Path | None) -> Run | None:
 def _values(table: Table, row: Row, by_seed: dict[int, dict[str, dict[str, float]]]) -> dict[str, dict[int, float]]:
     """A measure that some seeds have no predictions for is left out, since a mean of the others would mislead."""
     for seed in (seed for seed in by_seed if row.test_set not in by_seed[seed]):
-        raise DamagedError(row.done[seed].folder / "summary.json", f"it has no figures for test set '{row.test_set}'")
+        raise DamagedError(row.done[seed].folder / "summary.json", f"it has no results for test set '{row.test_set}'")
     values = {}
     for name in table.measure_names:
         found = {seed: own[row.test_set][name] for seed, own in by_seed.items() if name in own[row.test_set]}

@@ -1,5 +1,6 @@
 """Test your own method with the checks that every built-in method passes."""
 
+import logging
 from functools import partial
 from typing import Any
 
@@ -27,9 +28,15 @@ def check_method(method: type[Method], **settings: Any) -> None:
         def test_my_method():
             check_method(MyMethod)
     """
+    # Some of the tasks are made to be awkward, so the training loop's warnings about them would only mislead.
+    log = logging.getLogger("noisylab")
+    level = log.level
+    log.setLevel(logging.ERROR)
     try:
         check_class(method)
         for check in CHECKS:
             check(partial(toy_trainer, method, settings=settings))
     except NoisylabError as error:
         raise AssertionError(str(error)) from error
+    finally:
+        log.setLevel(level)

@@ -76,7 +76,7 @@ def _replaced(owner: Any, name: str, stand_in: Callable[..., Any]) -> Iterator[N
 def stand_ins(
     generator: torch.Generator, memory: int, bfloat16: bool, in_backward: Callable[[], AbstractContextManager[None]]
 ) -> Iterator[None]:
-    """`generator` is the card's own. Backward passes run within `in_backward()`."""
+    """`generator` is the GPU's own. Backward passes run within `in_backward()`."""
     import torch._dynamo  # Now, since it takes note of torch's functions when it is imported.
 
     start_autocast, start_loader = torch.autocast.__init__, DataLoader.__init__

@@ -1,4 +1,4 @@
-"""What CUDA does with a call: which CPU tensors may join tensors of the card, and what makes the host wait."""
+"""What CUDA does with a call: which CPU tensors may join tensors of the GPU, and what makes the host wait."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -39,7 +39,7 @@ def _is_basic(index: Any) -> bool:
 
 
 def misplaced(name: str, args: Any, kwargs: dict[str, Any], on_card: OnCard) -> list[Tensor]:
-    """The CPU tensors that CUDA refuses in a call that also has some on the card."""
+    """The CPU tensors that CUDA refuses in a call that also has some on the GPU."""
     if name in _CROSS_DEVICES:
         return []
     given = [*args, *kwargs.values()]

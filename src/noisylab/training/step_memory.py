@@ -19,9 +19,9 @@ from noisylab.methods.contract import Batch, Method, StrongBatch
 log = logging.getLogger(__name__)
 
 COMPILED_SHARE = 0.25
-"""Of the card, for the activations of a compiled step. Its CUDA graph keeps them while a shorter last batch runs."""
+"""Of the GPU, for the activations of a compiled step. Its CUDA graph keeps them while a shorter last batch runs."""
 PLAIN_SHARE = 0.5
-"""Of the card, for the activations of any step. The rest is for data, weights, gradients and cuDNN."""
+"""Of the GPU, for the activations of any step. The rest is for data, weights, gradients and cuDNN."""
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks")
 
 

@@ -1,4 +1,4 @@
-"""The cards that a process can see. Nothing here imports torch, which may be unable to use them."""
+"""The GPUs that a process can see. Nothing here imports torch, which may be unable to use them."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ class NoGpuError(NoisylabError):
 
 
 def visible_gpus(device: str) -> list[str]:
-    """The cards that this process may use. Where a scheduler has assigned some, only those."""
+    """The GPUs that this process may use. Where a scheduler has assigned some, only those."""
     if device == "cpu":
         return []
     if VISIBLE in os.environ:

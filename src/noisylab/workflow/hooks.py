@@ -36,7 +36,7 @@ def exit_on_user_error(function: Callable[Arguments, Result]) -> Callable[Argume
 
 
 def around_dag(workflow: Any, before: Callable[[], None], after: Callable[[], None]) -> None:
-    """`onstart` would not do for `after`: it is skipped when nothing is due."""
+    """`onstart` would not do for `after`: it is skipped when no job must run."""
     build = workflow._build_dag
 
     @exit_on_user_error

@@ -44,7 +44,7 @@ def test_the_list_follows_the_decisions_and_says_what_is_left_out(audited, photo
     assert labels == result.labels and result.relabelled == 1
     assert (labels["red/a.png"], labels["red/b.png"], labels["red/01 copy.png"]) == ("blue", "red", "red")
     reasons = {row["path"]: row["reason"] for row in kit.read_csv(tmp_path / "clean.left_out.csv")}
-    assert reasons["red/00 copy.png"] == "it is a copy of 'red/00.png'"
+    assert reasons["red/00 copy.png"] == "it is a duplicate of 'red/00.png'"
     assert "drop" in reasons["red/01.png"] and "empty" in reasons["red/empty.png"]
     assert "looks like 'red'" in reasons["green/c.png"] and "blue/e.png" in labels
     assert sorted([*labels, *reasons]) == sorted(file.relative_to(photos).as_posix() for file in contents(photos))
@@ -89,7 +89,7 @@ def test_held_out_photos_stay_unless_a_person_drops_them(role, audited, photos, 
     (tmp_path / "d.csv").write_text("path,decision\nred/02.png,drop\n")
     result = clean(audited, tmp_path / "clean.csv", decisions=tmp_path / "d.csv", quiet=True)
     assert {row["path"] for row in kit.read_csv(tmp_path / "clean.csv") if row["split"] == role} == set(held[:-1])
-    assert dict(result.left_out)["red/01 copy.png"] == "it is a copy of 'red/01.png'"
+    assert dict(result.left_out)["red/01 copy.png"] == "it is a duplicate of 'red/01.png'"
 
 
 def test_what_a_person_may_not_expect_is_announced(audited, tmp_path):

@@ -1,4 +1,5 @@
 import json
+from xml.etree import ElementTree
 
 import openpyxl
 import pyarrow
@@ -19,16 +20,18 @@ def copy(tmp_path):
     for name in "abc":
         (root / f"{name}.jpg").touch()
 
-    def copy(content, new, suffix, renames=(), encoding=None):
+    def copy(content, new, suffix, renames=(), encoding=None, label_column=None):
         file, out, renames = tmp_path / "list", tmp_path / f"out{suffix}", dict(renames)
         content(file) if callable(content) else file.write_bytes(content.encode(encoding or "utf-8"))
-        given = list_images(root, file, Reading(encoding)).by_path
+        reading = Reading(encoding, label_column=label_column)
+        given = list_images(root, file, reading).by_path
         labels = {
             "a.jpg": (given["a.jpg"], renames.get(given["a.jpg"], given["a.jpg"])),
             "b.jpg": (given["b.jpg"], new),
         }
-        out.write_bytes(OwnList(file, out, root, Reading(encoding)).corrected(labels, renames))
-        assert list_images(root, out).by_path == {path: after for path, (_, after) in labels.items()}
+        out.write_bytes(OwnList(file, out, root, reading).corrected(labels, renames))
+        again = list_images(root, out, Reading(label_column=label_column))
+        assert again.by_path == {path: after for path, (_, after) in labels.items()} and not again.votes
         return out
 
     return copy
@@ -52,6 +55,36 @@ TEXTS = {
         "path,cat,dog\na.jpg,,TRUE\nb.jpg,TRUE,\nc.jpg,TRUE,\n",
         "fox",
         "path,cat,dog,fox\na.jpg,,TRUE,\nb.jpg,,,TRUE\n",
+    ),
+    "a row for each vote": (
+        "path,rater,label\na.jpg,x,dog\nb.jpg,x,cat\nc.jpg,x,cat\na.jpg,y,dog\nb.jpg,y,cat\n",
+        "fox",
+        "path,rater,label,noisylab_label\na.jpg,x,dog,dog\nb.jpg,x,cat,fox\na.jpg,y,dog,dog\nb.jpg,y,cat,fox\n",
+    ),
+    "a column for each annotator": (
+        "path,rater1,rater2\na.jpg,dog,dog\nb.jpg,cat,cat\nc.jpg,cat,\n",
+        "fox",
+        "path,rater1,rater2,noisylab_label\na.jpg,dog,dog,dog\nb.jpg,cat,cat,fox\n",
+    ),
+    "a label beside the votes": (
+        "path,label,rater1,rater2\na.jpg,dog,dog,dog\nb.jpg,cat,cat,cat\nc.jpg,cat,cat,\n",
+        "fox",
+        "path,label,rater1,rater2,noisylab_label\na.jpg,dog,dog,dog,dog\nb.jpg,fox,cat,cat,fox\n",
+    ),
+    "counts of votes": (
+        "path,cat,dog\na.jpg,0,3\nb.jpg,3,0\nc.jpg,2,1\n",
+        "dog",
+        "path,cat,dog,noisylab_label\na.jpg,0,3,dog\nb.jpg,3,0,dog\n",
+    ),
+    "votes that were corrected before": (
+        "path,votes,noisylab_label\na.jpg,cat|cat,dog\nb.jpg,dog|dog,cat\n",
+        "fox",
+        "path,votes,noisylab_label\na.jpg,cat|cat,dog\nb.jpg,dog|dog,fox\n",
+    ),
+    "Label Studio's boxes": (
+        'image,annotation_id,annotator,c\na.jpg,1,1,dog\nb.jpg,2,1,"[{""x"": 5, ""polygonlabels"": [""cat""]}]"\n',
+        "fox",
+        'image,annotation_id,annotator,c\na.jpg,1,1,dog\nb.jpg,2,1,"[{""x"": 5, ""polygonlabels"": [""fox""]}]"\n',
     ),
 }
 
@@ -85,6 +118,76 @@ def test_json_keeps_its_types(suffix, new, value, copy):
     assert found == [rows[1], rows[2] | {"label": value}]
 
 
+def coco(names, labels):
+    """`labels` has the category of each image's two boxes."""
+    return {
+        "info": {"year": 2020},
+        "images": [{"id": name, "file_name": f"{name}.jpg"} for name in labels],
+        "categories": [{"id": number, "name": name} for number, name in names.items()],
+        "annotations": [
+            {"image_id": name, "category_id": number, "bbox": [box, 1, 2, 3]}
+            for name, number in labels.items()
+            for box in (1, 2)
+        ],
+    }
+
+
+@pytest.mark.parametrize(
+    ("new", "renames", "names", "labels"),
+    [
+        ("dog", {}, {3: "cat", 7: "dog"}, {"a": 7, "b": 7}),
+        ("fox", {"dog": "hound"}, {3: "cat", 7: "hound", 8: "fox"}, {"a": 7, "b": 8}),
+        ("dog", {"dog": "cat", "cat": "dog"}, {3: "cat", 7: "dog"}, {"a": 3, "b": 7}),
+    ],
+)
+def test_coco_keeps_its_boxes_and_ids(new, renames, names, labels, copy):
+    given = coco({3: "cat", 7: "dog"}, {"c": 3, "a": 7, "b": 3})
+    assert json.loads(copy(json.dumps(given), new, ".json", renames).read_text()) == coco(names, labels)
+
+
+def task(name, *labels, kind="choices", others=(), **data):
+    answers = [[{"from_name": "animal", "value": {kind: [label], "x": 5}}, *others] for label in labels]
+    annotations = [{"completed_by": person, "result": result} for person, result in enumerate(answers)]
+    return {"data": {"image": f"{name}.jpg", **data}, "annotations": annotations}
+
+
+@pytest.mark.parametrize("others", [[], [{"from_name": "light", "value": {"choices": ["cat"]}}]])
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "value"),
+    [("choices", "cat", "fox", "fox"), ("taxonomy", ["pet", "cat"], "wild > fox", ["wild", "fox"])],
+)
+def test_label_studio_keeps_the_answers_to_other_questions(kind, old, new, value, others, copy):
+    tasks = [task(name, old, kind=kind, others=others) for name in "cab"]
+    out = copy(json.dumps(tasks), new, ".json", label_column="animal" if others else None)
+    assert json.loads(out.read_text()) == [tasks[1], task("b", value, kind=kind, others=others)]
+
+
+def test_label_studios_votes_stay(copy):
+    votes = {"a": ("dog", "dog"), "b": ("cat", "dog", "cat")}
+    out = copy(json.dumps([task(name, *cast) for name, cast in votes.items()]), "fox", ".json")
+    expected = [task("a", *votes["a"], noisylab_label="dog"), task("b", *votes["b"], noisylab_label="fox")]
+    assert json.loads(out.read_text()) == expected
+
+
+def cvat(declared, **images):
+    labels = "".join(f"<label><name>{name}</name></label>" for name in declared)
+    rest = "".join(
+        f'<image name="{name}.jpg"><box label="{label}" xtl="1"><attribute name="fur">{fur}</attribute></box></image>'
+        for name, (label, fur) in images.items()
+    )
+    return f"<annotations><meta><task><labels>{labels}</labels></task></meta>{rest}</annotations>"
+
+
+@pytest.mark.parametrize(
+    ("column", "declared", "corrected"), [(None, ["cat", "<b"], ("&lt;b", "red")), ("fur", ["cat"], ("cat", "&lt;b"))]
+)
+def test_cvat_keeps_its_shapes(column, declared, corrected, copy):
+    given = cvat(["cat"], c=("cat", "red"), a=("cat", "grey"), b=("cat", "red"))
+    expected = cvat([name.replace("<", "&lt;") for name in declared], a=("cat", "grey"), b=corrected)
+    written = copy(given, "<b", ".xml", label_column=column).read_text()
+    assert ElementTree.canonicalize(written) == ElementTree.canonicalize(expected)
+
+
 def as_parquet(about=None, **columns):
     table = pyarrow.table(
         {"path": ["a.jpg", "c.jpg", "b.jpg"], "blob": [b"\xff", b"", None], **columns}, metadata=about
@@ -102,6 +205,8 @@ def test_parquet_keeps_its_types_and_class_numbers(copy):
     assert parquet.read_table(copy(as_parquet(label=coded), "fox", ".parquet")).field("label").type == coded.type
     table = parquet.read_table(copy(as_parquet(cat=[False, True, True], dog=[True, False, False]), "fox", ".parquet"))
     assert table.column("fox").to_pylist() == [False, True]
+    table = parquet.read_table(copy(as_parquet(rater1=[0, 1, 1], rater2=[0, 1, 1]), "0", ".parquet"))
+    assert table.drop(["path", "blob"]).to_pydict() == {"rater1": [0, 1], "rater2": [0, 1], "noisylab_label": ["0"] * 2}
 
 
 @pytest.mark.parametrize(
@@ -109,7 +214,8 @@ def test_parquet_keeps_its_types_and_class_numbers(copy):
     [
         (as_parquet(label=[0, 1, 1]), ".parquet", "type int64, which cannot hold the new labels"),
         (as_parquet(label=[0, 1, 1]), ".csv", r"ends in \.parquet"),
-        ("path,label,annotator\na.jpg,cat,x\na.jpg,cat,y\nb.jpg,dog,x\nb.jpg,dog,y\n", ".csv", "holds votes"),
+        ("a.jpg,cat\na.jpg,cat\na.jpg,dog\nb.jpg,dog\n", ".csv", "holds votes, and has no CSV header"),
+        ('{"a.jpg": ["cat"], "b.jpg": ["dog"]}', ".json", "without an object for each image"),
         ("path,cat,dog,fox\na.jpg,0,1,red\nb.jpg,1,0,red\n", ".csv", "'fox' needs a column"),
     ],
 )

@@ -203,3 +203,66 @@ def test_codes_with_a_dot_are_classes_and_repeated_scores_are_not(tmp_path):
     assert listed(tmp_path, text, codes).by_path == codes
     with pytest.raises(NoisylabError, match="holds a measurement or a score"):
         listed(tmp_path, "path,label\n" + "".join(f"{n}.jpg,0.{11 + n % 28}\n" for n in range(84)), codes)
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "nan", "-", "-1", "-1.0"])
+@pytest.mark.parametrize(
+    ("header", "pattern"),
+    [
+        ("path,rater1,rater2,rater3,rater4,rater5\n", "{n}.jpg,{c},GAP,GAP,{c}.0,GAP"),
+        ("path,rater,label\n", "{n}.jpg,a,GAP\n{n}.jpg,b,GAP\n{n}.jpg,c,{c}.0"),
+    ],
+)
+def test_missing_votes_are_no_class(header, pattern, gap, tmp_path):
+    listing = listed(tmp_path, lines(pattern.replace("GAP", gap), header), FILES)
+    assert listing.by_path == {f"{n}.jpg": str(n % 3) for n in range(24)}
+    assert not listing.rejected and not listing.warnings
+
+
+def test_a_vote_of_minus_one_may_be_a_class(tmp_path):
+    text = "path,rater1,rater2\n0.jpg,-1,-1\n1.jpg,1,1\n"
+    assert listed(tmp_path, text, FILES).labels == ["-1", "1"]
+    assert listed(tmp_path, "path,label,rater1,rater2\n0.jpg,NA,NA,NA\n", FILES).votes["0.jpg"][1].label == "NA"
+    with pytest.raises(NoisylabError, match="-1 could be a class or a missing vote"):
+        listed(tmp_path, text + "2.jpg,0,0\n", FILES)
+
+
+def test_votes_with_spaces_between_them_are_no_class(tmp_path):
+    listing = listed(tmp_path, lines("{n}.jpg,{word} cat {word}", "path,votes\n"), FILES)
+    assert listing.by_path == {f"{n}.jpg": NAMES[n][-3:] for n in range(24)}
+
+
+def class_columns(votes, form="{}"):
+    rows = (",".join(form.format(votes * (n % 3 == column)) for column in range(3)) for n in range(24))
+    return "path,cat,hot dog,fox\n" + "".join(f"{n}.jpg,{row}\n" for n, row in enumerate(rows))
+
+
+@pytest.mark.parametrize("form", ["{:.1f}", "{:.18e}"])
+@pytest.mark.parametrize("votes", [1, 4])
+def test_the_columns_of_classes_may_hold_floats(votes, form, tmp_path):
+    assert listed(tmp_path, class_columns(votes, form), FILES).by_path == dict(zip(FILES, NAMES, strict=True))
+
+
+@pytest.mark.parametrize("votes", [1, 4])
+def test_one_stray_cell_does_not_erase_a_class(votes, tmp_path):
+    with pytest.raises(NoisylabError, match="line 3, has 'n/a' under 'cat'"):
+        listed(tmp_path, class_columns(votes).replace("\n1.jpg,0", "\n1.jpg,n/a"), FILES)
+    listing = listed(tmp_path, class_columns(1).replace("\n0.jpg,1", "\n0.jpg,2"), FILES)
+    assert listing.by_path == dict(zip(FILES, NAMES, strict=True))
+
+
+def test_labels_with_a_percentage_are_no_classes(tmp_path):
+    with pytest.raises(NoisylabError, match="holds a measurement or a score"):
+        listed(tmp_path, lines("{n}.jpg,{name} ({n}%)", "path,label\n"), FILES)
+
+
+def test_a_list_of_any_name_is_not_passed_over_in_silence(tmp_path):
+    def folder(name, subfolder):
+        root = photos(tmp_path / name, *lines(subfolder + "/{n}.jpg").splitlines())
+        write(root / "labels.csv", lines(subfolder + "/{n}.jpg,{name}", "path,label\n"))
+        return root
+
+    with pytest.raises(NoisylabError, match=r"'batch0', 'batch1' do not look like classes, and .*labels\.csv gives"):
+        list_images(folder("batches", "batch{f}"))
+    assert "labels.csv is not read" in list_images(folder("sites", "site{f}")).warnings[0]
+    assert not list_images(folder("classes", "{name}")).warnings

@@ -32,11 +32,14 @@ def said(root, cells, **fields):
         (
             {"a": [70], "b": [50], "c": [DIVERGED]},
             "A leads, 20.00 points ahead of B in last test accuracy. One seed cannot tell whether that lead is"
-            " significant. Not compared, for lack of some figures: C.",
+            " significant. Not compared, for lack of some results: C.",
         ),
         ({"a": [50, 52], "b": [52, 50]}, "A and B are level at the top in last test accuracy."),
         ({"a": [50, 52], "b": [90, PENDING]}, "No winner yet: runs are pending."),
-        ({"a": [50, 52], "b": [90, DIVERGED]}, "No winner: fewer than two rows have every figure of last."),
+        (
+            {"a": [50, 52], "b": [90, DIVERGED]},
+            "No winner: fewer than two rows have a result for last in every column.",
+        ),
         ({"a": [50, 52]}, ""),
     ],
 )
@@ -48,7 +51,7 @@ def test_columns_are_averaged_and_a_row_that_skips_the_hard_one_cannot_win(tmp_p
     figures = [("a", 80, "clean"), ("a", 40, "0.6y"), ("b", 78, "clean"), ("b", 60, "0.6y"), ("c", 79, "clean")]
     assert said(tmp_path, [cell(tmp_path, name, [last], noise) for name, last, noise in figures]) == (
         "B leads, 9.00 points ahead of A in last test accuracy, as a mean over the 2 columns. One seed cannot tell"
-        " whether that lead is significant. It is best in 1 of them. Not compared, for lack of some figures: C."
+        " whether that lead is significant. It is best in 1 of them. Not compared, for lack of some results: C."
     )
 
 

@@ -243,7 +243,7 @@ def test_a_damaged_run_is_named(tmp_path, name, damage):
 
 
 @pytest.mark.parametrize(
-    ("summary", "message"), [({}, "neither done nor diverged"), ({"status": "done", "test": {}}, "no figures for test")]
+    ("summary", "message"), [({}, "neither done nor diverged"), ({"status": "done", "test": {}}, "no results for test")]
 )
 def test_a_summary_that_lacks_a_part_is_named(tmp_path, summary, message):
     layout = table([cell(tmp_path, "ce", [50])])

@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from noisylab.datasets.label_formats import json_lines, parquet, workbook
-from noisylab.datasets.label_formats.grid import MAX_BYTES, UNCOMPUTED, as_text, past_the_limit, trim
+from noisylab.audit.outcome.own_export import WRITERS
+from noisylab.datasets.label_formats import json_lines, label_studio, parquet, workbook
+from noisylab.datasets.label_formats.grid import CORRECTED, MAX_BYTES, UNCOMPUTED, as_text, past_the_limit, trim
 from noisylab.datasets.label_formats.text import decode
 from noisylab.datasets.source import Reading
 from noisylab.datasets.user.class_names import spell
@@ -26,6 +27,7 @@ Rows = dict[int, dict[int, Any]]
 """Values by the number of their row and the place of their column."""
 Encode = Callable[[str, int, Any], Any]
 """Gives the value that stands for a class, from its name, the place of the column and the value that was there."""
+_PLAIN = "Leave --keep-columns out to get a list of paths and labels."
 
 
 class OwnList:
@@ -34,13 +36,15 @@ class OwnList:
     def __init__(self, file: Path, out: Path, root: Path, reading: Reading) -> None:
         self._file, self._suffix, self._encoding = file, out.suffix.lower(), reading.encoding
         self._listed, self._data = listed_rows(root, file, reading), file.read_bytes()
-        if not self._listed.is_plain:
-            raise NoisylabError(
-                f"{file} holds votes or a tool's annotations, so a corrected label has no cell there. "
-                "Leave --keep-columns out to get a list of paths and labels."
-            )
         table = self._listed.table
-        if self._data.startswith(parquet.START):
+        self._has_header = table.names != {at: f"column {at + 1}" for at in table.names}
+        if table.grid.converted_from in WRITERS:
+            suffixes = [WRITERS[table.grid.converted_from][1]]
+        elif table.grid.converted_from:
+            raise NoisylabError(f"{file} is JSON without an object for each image, so it cannot be copied. {_PLAIN}")
+        elif self._listed.has_votes and (table.grid.last_resort or not self._has_header):
+            raise NoisylabError(f"{file} holds votes, and has no CSV header to name a column of corrections. {_PLAIN}")
+        elif self._data.startswith(parquet.START):
             self._write, suffixes = self._as_parquet, [".parquet"]
         elif table.grid.escaped:
             self._write, suffixes = self._as_text, [".csv", ".tsv", ".txt"]
@@ -49,16 +53,21 @@ class OwnList:
         if self._suffix not in suffixes:
             raise NoisylabError(f"the copy of {file.name} needs a name that ends in {' or '.join(suffixes)}.")
         header = next((cells for line, cells in table.grid.head if line == table.line), {})
-        self._has_header = table.names != {at: f"column {at + 1}" for at in table.names}
         self._names = dict(header if self._has_header and not table.grid.last_resort else table.names)
         """As they are spelt in the file, by their places."""
         self._one_hot = {self._class(name): at for name, at in self._listed.one_hot.items()}
+        self._added_at = max([*self._names, *self._listed.columns.places]) + 1
+        """The place of the first column that the copy adds."""
 
     def corrected(self, labels: Labels, renames: Mapping[str, str]) -> bytes:
         """The new file's content."""
-        if self._one_hot:
-            width = max([*self._names, *self._listed.columns.places]) + 1
-            for at, name in enumerate(sorted({new for _, new in labels.values()} - self._one_hot.keys()), width):
+        if self._listed.table.grid.converted_from:
+            return self._as_export(labels, renames)
+        if self._listed.has_votes:
+            self._names[self._added_at], self._one_hot = CORRECTED, {}
+        elif self._one_hot:
+            new_classes = sorted({new for _, new in labels.values()} - self._one_hot.keys())
+            for at, name in enumerate(new_classes, self._added_at):
                 if name in map(self._class, self._names.values()):
                     raise NoisylabError(f"the class {name!r} needs a column, and {self._file} has one of that name.")
                 self._one_hot[name], self._names[at] = at, text_cell(name) if self._listed.table.grid.escaped else name
@@ -73,17 +82,28 @@ class OwnList:
         for at in (at for at in (listed.label_at, listed.true_label_at) if at is not None):
             cells = listed.columns.cells(at)
             for number, row in rows.items():
-                old = self._class(cells[number])
+                answer = label_studio.labels_in(cells[number])
+                old = spell(answer[0]) if answer else self._class(cells[number])
                 before, after = labels[listed.paths[number]]
                 # Of an image with several boxes, those of other classes stay.
                 if (new := after if (at, old) == (listed.label_at, before) else renames.get(old, old)) != old:
-                    row[at] = encode(new, at, row[at])
+                    row[at] = label_studio.relabelled(row[at], new) if answer else encode(new, at, row[at])
+        for number, row in rows.items() if listed.has_votes else ():
+            row[self._added_at] = encode(labels[listed.paths[number]][1], self._added_at, "")
         filled = [at for at in listed.one_hot.values() if listed.columns.counts(at)]
         for number, row in rows.items() if self._one_hot else ():
             old_at, new_at = (self._one_hot[name] for name in labels[listed.paths[number]])
             off = next((row.get(at) for at in filled if at != old_at), None)  # In the list's own spelling.
             row.update({at: off for at in self._one_hot.values() if at not in listed.one_hot.values()})
             row[old_at], row[new_at] = row.get(new_at), row[old_at]
+
+    def _as_export(self, labels: Labels, renames: Mapping[str, str]) -> bytes:
+        table, at = self._listed.table, self._listed.label_at
+        numbered = zip(self._listed.columns.lines, self._listed.paths, strict=True)
+        kept = {number: labels[path] for number, path in numbered if path in labels}
+        write, column = WRITERS[table.grid.converted_from][0], CORRECTED if at is None else table.name(at)
+        text = write(self._file, decode(self._file, self._data, self._encoding), column, kept, renames)
+        return f"{text}\n".encode(errors="backslashreplace")
 
     def _as_text(self, kept: list[int], correct: Callable[[Rows, Encode], None]) -> bytes:
         table, columns, is_workbook = self._listed.table, self._listed.columns, self._data.startswith(workbook.START)
@@ -142,10 +162,10 @@ class OwnList:
             return list(map(spell, names)).index(name)
 
         places = [at for at in (listed.label_at, listed.true_label_at, *listed.one_hot.values()) if at is not None]
-        values = zip(*(table.column(at).to_pylist() for at in places), strict=True)
-        rows = {number: dict(zip(places, own, strict=True)) for number, own in zip(kept, values, strict=True)}
+        values = {at: table.column(at).to_pylist() for at in places}
+        rows = {number: {at: own[row] for at, own in values.items()} for row, number in enumerate(kept)}
         correct(rows, encode)
-        for at in sorted({*places, *self._one_hot.values()}):
+        for at in sorted(rows[kept[0]]):
             column = [row[at] for row in rows.values()]
             if at >= table.num_columns:
                 table = table.append_column(self._names[at], pyarrow.array(column))
@@ -155,7 +175,7 @@ class OwnList:
             except (pyarrow.ArrowException, OverflowError) as error:
                 raise NoisylabError(
                     f"the column {self._names[at]!r} of {self._file} has the type {table.field(at).type}, which cannot "
-                    f"hold the new labels: {error}. Leave --keep-columns out to get a list of paths and labels."
+                    f"hold the new labels: {error}. {_PLAIN}"
                 ) from error
         about |= {b"huggingface": json.dumps(numbering)} if numbering else {}
         write_table(table.replace_schema_metadata(about), buffer := io.BytesIO())

@@ -48,13 +48,13 @@ def explain(photos: Sequence[Photo], outcomes: Sequence[Outcome], decisions: Map
             case "dropped":
                 return DROPPED
             case "label":
-                return f"it looks like {outcome.other!r}, and is undecided"
+                return f"it looks like {outcome.other!r}, and you have not decided on it"
             case "image" if path in decisions:
                 return f"it is {outcome.other}, and you decided only on its label"
             case "image":
-                return f"it is {outcome.other}, and is undecided"
+                return f"it is {outcome.other}, and you have not decided on it"
             case "duplicate" | "held_out_duplicate" if path not in decisions:
-                return f"it is a copy of {outcome.other!r}"
+                return f"it is a duplicate of {outcome.other!r}"
         return leaks[path]
 
     return {photo.path: reason(photo.path, one) for photo, one in zip(photos, outcomes, strict=True) if not one.kept}

@@ -59,7 +59,7 @@ rules:
   - {when: {recipes: [cycle], datasets: *many, methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.01}}
   # The value of Cui et al. At 50 classes auto is 0.04, above every one that they tried.
   - {when: {datasets: [webvision50], methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.02}}
-# What 0.2.0 had in place of the values above, so that `noisylab status` can say why a run is due.
+# What 0.2.0 had in place of the values above, so that `noisylab status` can say why a run must be trained.
 corrected:
   - when: {recipes: [cycle]}
     recipe: {lr: 0.03, weight_decay: 1.0e-2, feature_noise: 0.5}

@@ -75,7 +75,7 @@ rules:
   # The value of Cui et al. At 50 classes auto is 0.04, above every one that they tried.
   - {when: &webvision_filter {datasets: [webvision50], methods: [confidence_l, confidence_lm]},
      settings: {label_threshold: 0.02}}
-# What earlier releases had in place of the values above, so that `noisylab status` can say why a run is due.
+# What earlier releases had in place of the values above, so that `noisylab status` can say why a run must be trained.
 corrected:
   # 0.2.0
   - when: {<<: &on_cifar {recipes: [cycle], datasets: [cifar10, cifar100]}, methods: [ptd]}

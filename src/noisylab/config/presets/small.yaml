@@ -48,7 +48,7 @@ rules:
   # The value of Cui et al. At 50 classes auto is 0.04, above every one that they tried.
   - {when: &webvision_filter {datasets: [webvision50], methods: [confidence_l, confidence_lm]},
      settings: {label_threshold: 0.02}}
-# What 0.1.0 had in place of the values above, so that `noisylab status` can say why a run is due.
+# What 0.1.0 had in place of the values above, so that `noisylab status` can say why a run must be trained.
 corrected:
   - when: *webvision_filter
     settings: {label_threshold: 0.04}

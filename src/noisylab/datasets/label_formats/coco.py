@@ -7,6 +7,8 @@ from typing import Any
 from noisylab.datasets.label_formats.grid import Grid, as_text, grid_of_objects
 from noisylab.errors import NoisylabError
 
+NAME = "the COCO annotations"
+
 
 def grids(path: Path, document: Any) -> list[Grid]:
     """A row for each category of each image, or none if the document is not COCO's."""
@@ -14,8 +16,8 @@ def grids(path: Path, document: Any) -> list[Grid]:
         return []
     if not _are_objects(document.get("categories")) or not document["annotations"]:
         raise NoisylabError(f"{path} is a COCO file without categories or annotations, so it gives no labels.")
-    names = _names(_by_id(path, "categories", document["categories"]), document["annotations"])
-    images = _by_id(path, "images", document["images"])
+    names = class_names(by_id(path, "categories", document["categories"]), document["annotations"])
+    images = by_id(path, "images", document["images"])
     found: dict[str, list[dict[str, Any]]] = {key: [] for key in images}
     for number, annotation in enumerate(document["annotations"], 1):
         image, category = as_text(annotation.get("image_id")), as_text(annotation.get("category_id"))
@@ -32,10 +34,10 @@ def grids(path: Path, document: Any) -> list[Grid]:
         for row in found[key] or [{"label": None}]
     )
     filled = [(number, {name: cell for name, cell in row.items() if cell is not None}) for number, row in rows]
-    return [grid_of_objects(path, filled, "the COCO annotations")]
+    return [grid_of_objects(path, filled, NAME)]
 
 
-def _names(categories: dict[str, dict[str, Any]], annotations: list[dict[str, Any]]) -> dict[str, str]:
+def class_names(categories: dict[str, dict[str, Any]], annotations: list[dict[str, Any]]) -> dict[str, str]:
     """A name that is in use under several supercategories is given with them, as in `bird > other`."""
     names = {key: (as_text(one.get("supercategory")), as_text(one.get("name", key))) for key, one in categories.items()}
     used = {as_text(one.get("category_id")) for one in annotations} & names.keys()
@@ -47,7 +49,7 @@ def _are_objects(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(one, dict) for one in value)
 
 
-def _by_id(path: Path, section: str, objects: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+def by_id(path: Path, section: str, objects: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for one in objects:
         if found.setdefault(key := as_text(one.get("id")), one) != one:

@@ -9,10 +9,11 @@ from noisylab.datasets.label_formats.grid import Grid, grid_of_objects
 from noisylab.errors import NoisylabError
 
 START = re.compile(r"\s*<(?:\?xml|!|annotations?\b)")
+TAGS, SHAPES = "the CVAT tags", "the CVAT shapes"
 
 
 def grids(path: Path, text: str) -> list[Grid]:
-    """A row for each label of each image. Shapes count only in a file without tags."""
+    """A row for each label of each image."""
     if "<!DOCTYPE" in text:  # Its entities could expand without bound.
         raise NoisylabError(f"{path} is XML with a DOCTYPE, which CVAT does not write. No other XML is read.")
     try:
@@ -24,11 +25,16 @@ def grids(path: Path, text: str) -> list[Grid]:
             f'{path} is XML, but not in the format "CVAT for images", which is the only XML that is read. '
             "Export that format, or a CSV file with a path and a label in each row."
         )
-    marks = "tag" if root.find("image/tag") is not None else "*[@label]"
+    marks = marks_in(root)
     # A project's export has a folder for each subset, and their file names may repeat.
     has_subsets = len({image.get("subset") for image in images}) > 1
     rows = [(number, row) for number, image in enumerate(images, 1) for row in _rows(image, marks, has_subsets)]
-    return [grid_of_objects(path, rows, "the CVAT tags" if marks == "tag" else "the CVAT shapes")]
+    return [grid_of_objects(path, rows, TAGS if marks == "tag" else SHAPES)]
+
+
+def marks_in(root: ElementTree.Element) -> str:
+    """The XPath, within an image, of the elements that give its label. Shapes count only in a file without tags."""
+    return "tag" if root.find("image/tag") is not None else "*[@label]"
 
 
 def _rows(image: ElementTree.Element, marks: str, has_subsets: bool) -> Iterator[dict[str, str]]:

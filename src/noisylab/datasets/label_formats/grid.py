@@ -24,6 +24,8 @@ _MARKUP = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*(?:\{|\[[\s\0]*[{\[]|<\0*[?a]
 _IMAGE_SUFFIX = re.compile(r"\.(?:jpe?g|jfif|png|webp|avif|gif|bmp|tiff?|p[pg]m|hei[cf])(?:$|\?)", re.IGNORECASE)
 UNCOMPUTED = "\0formula"
 """Stands for a workbook's formula that was saved without its result. No workbook or text file holds a zero byte."""
+CORRECTED = "noisylab_label"
+"""The column that `clean --keep-columns` adds to a list of votes. It then gives the labels in place of the votes."""
 Cells = dict[int, str]
 """The cells of a row by their place, from 0. Empty cells are absent, so that a wide and sparse table costs little."""
 Record = tuple[int, Cells]

@@ -7,13 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from noisylab.datasets.label_formats.grid import Grid, as_text, grid_of_objects, is_file_name
+from noisylab.datasets.label_formats.grid import CORRECTED, Grid, as_text, grid_of_objects, is_file_name
 from noisylab.errors import NoisylabError
 
+NAME = "the Label Studio annotations"
 BOOKKEEPING = frozenset(
     {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement", "state", "reviews"}
-)
-"""The columns that Label Studio adds to a table, beside the task's data and the answers."""
+) | {CORRECTED}
+"""The columns that Label Studio or `clean` adds to a table, beside the task's data and the answers."""
+ONLY_ANSWER = "label", "annotations"
+"""In a project with one question, these columns hold the answer too."""
 _LIKE_A_LABEL = re.compile("label|class|categor|target|choice|cls|vote|answer|annotation", re.IGNORECASE)
 
 
@@ -28,7 +31,7 @@ def grids(path: Path, tasks: list[Any]) -> list[Grid]:
     if not any("annotations" in task or "completions" in task for task in tasks):
         return []
     try:
-        answers = [[(_annotator(one), _answers(one)) for one in _annotations(task)] for task in tasks]
+        answers = [[(_annotator(one), _answers(one)) for one in annotations(task)] for task in tasks]
     except (AttributeError, TypeError) as error:
         raise NoisylabError(f"{path} looks like a Label Studio export, but its annotations are not whole.") from error
     questions = list(dict.fromkeys(name for own in answers for _, given in own for name in given))
@@ -43,9 +46,9 @@ def grids(path: Path, tasks: list[Any]) -> list[Grid]:
         shared |= {"path": image, "file_upload": task.get("file_upload") or image}
         for annotator, given in own or [("", {})]:
             cells = {name: _cell(given.get(name, [])) for name in questions}
-            only = dict.fromkeys(("label", "annotations"), cells[questions[0]]) if len(questions) == 1 else {}
+            only = dict.fromkeys(ONLY_ANSWER, cells[questions[0]]) if len(questions) == 1 else {}
             rows.append((number, shared | cells | only | {"annotator": annotator}))
-    return [grid_of_objects(path, rows, "the Label Studio annotations" if len(questions) == 1 else "")]
+    return [grid_of_objects(path, rows, NAME)]
 
 
 def labels_in(cell: str) -> list[str] | None:
@@ -57,7 +60,18 @@ def labels_in(cell: str) -> list[str] | None:
     return None
 
 
-def _annotations(task: dict[str, Any]) -> list[dict[str, Any]]:
+def relabelled(answer: Any, label: str) -> Any:
+    """An answer with `label` in place of its own. It may be a result's value, a list of those, or a table's cell."""
+    if isinstance(answer, str):
+        return json.dumps(relabelled(json.loads(answer), label), ensure_ascii=False)
+    if isinstance(answer, list):
+        return [relabelled(one, label) for one in answer]
+    kinds = (kind for kind, own in answer.items() if own and _holds_labels(kind))
+    return answer | {kind: [label.split(" > ") if kind == "taxonomy" else label] for kind in kinds}
+
+
+def annotations(task: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those that were not skipped."""
     given = task.get("annotations") or task.get("completions") or []  # The second is the name before version 1.0.
     return [one for one in given if not (one.get("was_cancelled") or one.get("skipped"))]
 
@@ -76,9 +90,13 @@ def _answers(annotation: dict[str, Any]) -> dict[str, list[str]]:
     return answers
 
 
-def _labels(value: dict[str, Any]) -> list[str]:
+def _holds_labels(kind: str) -> bool:
     """Choices, the path through a taxonomy, or the labels of a region, such as `rectanglelabels`."""
-    lists = (own for kind, own in value.items() if kind in ("choices", "taxonomy") or kind.endswith("labels"))
+    return kind in ("choices", "taxonomy") or kind.endswith("labels")
+
+
+def _labels(value: dict[str, Any]) -> list[str]:
+    lists = (own for kind, own in value.items() if _holds_labels(kind))
     return [
         " > ".join(map(as_text, label)) if isinstance(label, list) else as_text(label)
         for own in lists

@@ -18,7 +18,7 @@ _BATCH = re.compile(r"(?:batch|part|shard|chunk|folder|dir|images?|imgs?|photos?
 _CODE = re.compile(r"[1-9][0-9]*\.[0-9]+")
 _NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
 _BOX = re.compile(rf"(?<![\w.]){_NUMBER}(?:[\s,;:|]+{_NUMBER}){{3}}(?![\w.])")
-_DECIMAL = re.compile(r"(?:^|[\s(:])-?[0-9]*+[.,]0*+[1-9][0-9]*+(?:e-?[0-9]+)?[%)]*$")
+_DECIMAL = re.compile(r"(?:^|[\s(:])-?[0-9]*+[.,]0*+[1-9][0-9]*+(?:e-?[0-9]+)?[%)]*$|[\s(:][0-9]++ ?%\)?$")
 _RECORD = re.compile(r"""\[?\s*\{\s*["'].*[:=]|<\w+ \w+=""")
 _TIME = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}")
 _NO_LABEL = re.compile(r"[\W_]*(?:no|un|not)[\W_]?(?:label(?:s|l?ed)?|tag(?:s|ged)?|annotat(?:ed|ions?))[\W_]*", re.I)

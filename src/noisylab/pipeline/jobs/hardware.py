@@ -34,7 +34,7 @@ def job_slots(device: str, threads: int, jobs_per_gpu: int, cores: int | str = "
 
 
 def decoding_workers(workers: int | str, device: str, threads: int, jobs_per_gpu: int) -> int:
-    """`auto` is what a job's threads leave of its share of the cores. Ask before `claim_gpu` hides the other cards."""
+    """`auto` is what a job's threads leave of its share of the cores. Ask before `claim_gpu` hides the other GPUs."""
     cores = usable_cores()
     if isinstance(workers, int):
         return min(workers, cores - 1)
@@ -45,7 +45,7 @@ def decoding_workers(workers: int | str, device: str, threads: int, jobs_per_gpu
 
 @contextmanager
 def claim_gpu(folder: Path, device: str, jobs_per_gpu: int) -> Iterator[str | None]:
-    """Wait for a place on the emptiest card, and hide the other cards. This must come before CUDA starts."""
+    """Wait for a place on the emptiest GPU, and hide the other GPUs. This must come before CUDA starts."""
     cards = visible_gpus(device)
     if len(cards) < 2:
         yield None

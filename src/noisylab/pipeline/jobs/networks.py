@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def job_device(wanted: str) -> tuple[torch.device, list[str]]:
-    """With the warning about a card that was passed over, if one was."""
+    """With the warning about a GPU that was passed over, if one was."""
     warnings: list[str] = []
     device = find_device(wanted, warn=warnings.append, choose_cpu=f"set {CHOOSE_CPU} in params.yaml")
     for warning in warnings:

@@ -1,4 +1,4 @@
-"""What a job asks of a cluster. The figures are generous guesses: a job that runs out of time resumes."""
+"""What a job asks of a cluster. The numbers are generous guesses: a job that runs out of time resumes."""
 
 import math
 from typing import Any
@@ -20,7 +20,7 @@ HEADROOM = 3
 START_MINUTES = 15
 UNKNOWN_SIZE = 200_000
 STREAMING_CORES = 8
-"""What a run on streamed images asks for under `workers: auto`. Few nodes have less for each card."""
+"""What a run on streamed images asks for under `workers: auto`. Few nodes have less for each GPU."""
 CPU_WORKERS = 4
 SECONDS_PER_VECTOR, SECONDS_PER_EMBEDDING = 2e-5, 0.005
 """To train a head, and to embed an image with EMBEDDING_CORES and no GPU."""

@@ -35,7 +35,7 @@ _DPI = 130
 _SCREEN_DPI = 108
 _WEBP_SIDE = 16_383
 _RANKING = "The methods in the order of their rank."
-_SWEEP = "The table's figures against the settings that it varies."
+_SWEEP = "The table's results against the settings that it varies."
 _NOISE_RATES = "Test accuracy against the rate of each kind of noise."
 _LABEL_NOISES = {
     "symmetric": "{} of the training labels are moved to another class, chosen uniformly",

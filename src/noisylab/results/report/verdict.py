@@ -26,7 +26,7 @@ def verdict(table: Table, rows: list[Row]) -> str:
         if len(own) == len(columns) and all(row.values[name] and not row.diverged for row in own)
     }
     if len(whole) < 2:
-        return f"No winner: fewer than two rows have every figure of {measure.label}."
+        return f"No winner: fewer than two rows have a result for {measure.label} in every column."
     merits = {variant: _by_seed(own, name, sign) for variant, own in whole.items()}
     first, second, *others = sorted(merits, key=lambda variant: -fmean(merits[variant].values()))
     margin = fmean(merits[first].values()) - fmean(merits[second].values())
@@ -51,7 +51,7 @@ def verdict(table: Table, rows: list[Row]) -> str:
     }:
         sentences.append("The two were not trained alike: the table says how their recipes differ.")
     if apart := [names[variant] for variant in variants if variant not in whole]:
-        sentences.append(f"Not compared, for lack of some figures: {'; '.join(apart)}.")
+        sentences.append(f"Not compared, for lack of some results: {'; '.join(apart)}.")
     return " ".join(sentences)
 
 

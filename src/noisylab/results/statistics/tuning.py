@@ -1,4 +1,4 @@
-"""Choosing among a cell's values of a setting. Nothing here reads a test figure."""
+"""Choosing among a cell's values of a setting. Nothing here reads a test result."""
 
 import statistics
 from collections.abc import Collection, Sequence

@@ -25,7 +25,7 @@ from noisylab.results.statistics.intervals import CONFIDENCE, Estimate
 from noisylab.results.tables.bold import bold_entries, bold_note
 
 _WIDTH = 110
-"""Characters of figures across a grid, beyond which the next dataset starts a grid of its own."""
+"""Characters of numbers across a grid, beyond which the next dataset starts a grid of its own."""
 _RANKING = ["Rank", "Mean", "Worst shortfall", "Rank by that", "Seconds"]
 
 
@@ -42,7 +42,7 @@ class Line:
     labels: list[str]
     entries: dict[Column, Entry]
     minor: bool = False
-    """Whether the line holds the published figures for the line above."""
+    """Whether the line holds the published numbers for the line above."""
     cells: dict[Column, Cell] = field(default_factory=dict)
     """Those whose runs gave the entries."""
     recipe: str = ""

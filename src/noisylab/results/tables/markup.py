@@ -61,7 +61,7 @@ def _widths(rows: list[list[str]]) -> list[int]:
 
 
 def _pad(rows: list[list[str]], widths: list[int], labels: int) -> list[list[str]]:
-    """Labels go to the left, and figures to the right."""
+    """Labels go to the left, and numbers to the right."""
     return [
         [text.ljust(widths[i]) if i < labels else text.rjust(widths[i]) for i, text in enumerate(row)] for row in rows
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from noisylab.datasets.label_formats import label_studio
-from noisylab.datasets.label_formats.grid import Columns, trim
+from noisylab.datasets.label_formats.grid import CORRECTED, Columns, trim
 from noisylab.datasets.label_formats.opening import open_grids
 from noisylab.datasets.source import Reading, Role
 from noisylab.datasets.user.class_names import outline, spell
@@ -64,11 +64,13 @@ def read_entries(file: Path, reading: Reading, exists: Sequence[IsFile], scope: 
     """`exists` is as in `find_columns`."""
     candidates = first_lines(file, open_grids(file, reading.encoding))
     table, path_at, label_at = find_columns(file, candidates, reading, exists)
-    columns = table.columns(path_at)
+    corrected = table.place(CORRECTED)  # The votes beside it must not overrule a person's decision.
+    columns, label_at = table.columns(path_at), label_at if corrected is None else corrected
     paths, found = table.cells(columns, path_at, verbatim=True), Entries(table, columns, path_at, label_at)
     found.rows = [Entry(line, path, "") for line, path in zip(columns.lines, paths, strict=True)]
     taken, voters = {path_at} if label_at is None else {path_at, label_at}, []
-    if bits := {} if reading.label_column else one_hot.find(table, columns, path_at, label_at):
+    bits = {} if reading.label_column or corrected is not None else one_hot.find(table, columns, path_at, label_at)
+    if bits:
         _add_one_hot(file, {table.names[at]: rows for at, rows in bits.items()}, found)
         found.label_at, found.one_hot = None, {table.names[at]: at for at in bits}
         taken, source = {path_at, *bits}, f"the one-hot columns {abbreviate(found.one_hot)}"
@@ -87,9 +89,10 @@ def read_entries(file: Path, reading: Reading, exists: Sequence[IsFile], scope: 
         raise no_header(file, [table], ["label"], f"{FLAGS} {_SEVERAL_COLUMNS}")
     paths_from = "" if file.parent.name == LABELS_FOLDER else f" (with the paths in {_called(table, path_at)})"
     found.label_source = f"{source} of {file.name}{paths_from}"
-    if table.grid.converted_from and label_at is not None and table.name(label_at) in ("label", "annotations"):
+    if table.grid.converted_from and label_at is not None and table.name(label_at) in label_studio.ONLY_ANSWER:
         found.label_source = f"{table.grid.converted_from} in {file.name}"
-    taken |= _add_votes(table, columns, voters, taken, found)
+    if corrected is None:
+        taken |= _add_votes(table, columns, voters, taken, found)
     if reading.splits:
         taken |= _follow_splits(table, columns, taken, scope, found)
     for column, meaning in (("group", "keeps images on one side of a split"), ("true_label", "gives the true labels")):
@@ -111,13 +114,15 @@ def _called(table: LabelList, at: int) -> str:
 
 def _add_votes(table: LabelList, columns: Columns, voters: list[int], taken: set[int], found: Entries) -> set[int]:
     """Gives each row its annotator or its votes, and returns the places of the columns that hold them."""
+    labels = [row.label for row in found.rows]
     if voters:
-        names = [table.name(at) for at in voters]
-        for row, *cells in zip(found.rows, *(_names(table, columns, at) for at in voters), strict=True):
-            row.votes = [Vote(name, cell) for name, cell in zip(names, cells, strict=True) if cell]
+        names, given = [table.name(at) for at in voters], [_names(table, columns, at) for at in voters]
+        meant = vote_columns.meanings(table, set().union(*given), set(labels) - {""})
+        for row, *cells in zip(found.rows, *given, strict=True):
+            row.votes = [Vote(name, meant[cell]) for name, cell in zip(names, cells, strict=True) if meant[cell]]
         found.notes.append(f"The columns {abbreviate(names)} of {table.path.name} hold the annotators' votes.")
         return set(voters)
-    if listed := vote_columns.within_cells([row.label for row in found.rows]):
+    if listed := vote_columns.within_cells(labels) or vote_columns.within_cells(labels, " "):
         for row in found.rows:
             row.label, row.votes = "", [Vote("", label) for label in listed[row.label]]
     elif (at := vote_columns.annotator_place(table, taken)) is not None:
@@ -125,6 +130,10 @@ def _add_votes(table: LabelList, columns: Columns, voters: list[int], taken: set
         people = {cell: first.setdefault(outline(spell(cell)), cell) for cell in dict.fromkeys(cells)}  # Ann is ann.
         for row, cell in zip(found.rows, cells, strict=True):
             row.annotator = people[cell]
+        if len({(row.path, row.annotator) for row in found.rows}) > len({row.path for row in found.rows}):
+            meant = vote_columns.meanings(table, set(labels), ())
+            for row in found.rows:
+                row.label = meant[row.label]
     return set()
 
 

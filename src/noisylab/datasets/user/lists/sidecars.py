@@ -14,7 +14,7 @@ from noisylab.datasets.user.layouts import FoundLabels
 from noisylab.datasets.user.lists.listed_files import by_lists
 from noisylab.datasets.user.lists.split_column import Scope
 from noisylab.datasets.user.walk import folders_in
-from noisylab.errors import NoisylabError
+from noisylab.errors import NoisylabError, abbreviate
 
 NAMES = (
     "metadata.csv",
@@ -26,6 +26,7 @@ NAMES = (
 )
 """Those of Hugging Face, Roboflow and CVAT. Where a folder has several, the first counts."""
 _LIKE_A_LIST = re.compile(r"(?:[^/]*/)?[^/]*(?:label|train|annotation)[^/]*\.(?:csv|tsv|jsonl?|xlsx|parquet)", re.I)
+_MOST_TRIED = 3
 
 
 def among(root: Path, paths: Iterable[str]) -> list[Path]:
@@ -42,6 +43,26 @@ def likely(root: Path, paths: Collection[str]) -> list[Path]:
 def unread(lists: list[Path]) -> list[str]:
     """A sentence for a list that lies in the folder and gave no labels."""
     return [f"{file} is not read. To take the labels from it, give it as --labels (`labels`)." for file in lists[:1]]
+
+
+def passed_over(root: Path, paths: Collection[str], folders: Mapping[str, str], reading: Reading) -> list[str]:
+    """A warning if a file such as `labels.csv` among the `paths` gives the images other classes than the `folders` do.
+
+    It stops if the folders only divide the files. Such a list is never followed unasked, since it may be a test list.
+    """
+    for file in likely(root, paths)[:_MOST_TRIED]:
+        try:
+            listed = by_lists(root, [file], reading, "whole", local=True).labels
+        except NoisylabError:
+            continue
+        if listed.keys() & folders.keys() and not _tell_the_same(folders, listed):
+            if class_checks.are_batches(names := sorted(set(folders.values()))):
+                raise NoisylabError(
+                    f"the folders {abbreviate(names)} do not look like classes, and {file} gives their images other "
+                    "labels. Give it as --labels (`labels` in params.yaml), or move it away to follow the folders."
+                )
+            return unread([file])
+    return []
 
 
 def of_splits(root: Path) -> list[Path]:

@@ -7,6 +7,8 @@ from statistics import median
 
 from noisylab.datasets.label_formats.grid import Cells, Columns, trim
 from noisylab.datasets.user.label_lists import LabelList, plain
+from noisylab.datasets.user.lists.one_hot import count_in
+from noisylab.errors import NoisylabError
 
 _PERSON = (
     "annotator|worker|rater|labell?er|reviewer|reader|grader|coder|judge|voter|expert|participant|observer|assessor"
@@ -26,6 +28,8 @@ _LEAST_AGREEMENT = 0.2
 _MAX_VOTES = 99
 """For the usual image. Rows that add up to 100 are more likely percentages."""
 _NUMBER = re.compile("[-0-9.,%]+")
+_NO_VOTE = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "-", "–", "?"})
+"""What R, pandas, spreadsheets and people write where an annotator gave no label, in lower case."""
 _BOX = re.compile("bbox.*|box(?:es)?|x|xmin|xtl|x1|xcenter|left|segmentation")
 
 
@@ -61,6 +65,26 @@ def of_each_annotator(table: LabelList, columns: Columns, taken: Collection[int]
     return places if sum(agreeing) > _LEAST_AGREEMENT * len(agreeing) else []
 
 
+def meanings(table: LabelList, cells: set[str], labels: Collection[str]) -> dict[str, str]:
+    """The label that each of the annotators' `cells` votes for, or "". `labels` are those of a label column.
+
+    pandas writes `2` as `2.0` in a column that has gaps, and many datasets write -1 for a gap.
+    """
+    meant = {cell: "" if cell.lower() in _NO_VOTE and cell not in labels else cell for cell in cells}
+    if (names := set(meant.values()) - {""}) and all(re.fullmatch(r"-?[0-9]+(\.0)?", name) for name in names):
+        whole = {name.removesuffix(".0") for name in names}
+        if whole == {"-1", "0", "1"} and not labels:
+            raise NoisylabError(
+                f"the votes in {table.path} are -1, 0 and 1, so -1 could be a class or a missing vote. "
+                "Leave the cells of missing votes empty, or give the classes names."
+            )
+        is_gap = "0" in whole and not any(name.startswith("-") for name in {*whole - {"-1"}, *labels})
+        spelt = {name.removesuffix(".0"): name for name in (*whole, *labels)}
+        spelt |= {"-1": ""} if is_gap else {}
+        return {cell: spelt.get(name.removesuffix(".0"), "") for cell, name in meant.items()}
+    return meant
+
+
 def _usual_labels(columns: list[Counter[str]]) -> set[str]:
     """The values of the columns of words, if there are several. Columns of numbers then hold ids, times or scores."""
     worded = [own for own in columns if 2 * sum(own[cell] for cell in own if _NUMBER.fullmatch(cell)) < own.total()]
@@ -75,24 +99,37 @@ def counted(table: LabelList, columns: Columns, taken: Collection[int]) -> dict[
     """
 
     def may_count(own: Counter[str]) -> bool:
-        is_index = len(own) == own.total() > 20
-        return "0" in own and not is_index and all(cell.isdecimal() and len(cell) <= 3 for cell in own)
+        is_index, numbers = len(own) == own.total() > 20, list(map(count_in, own))
+        odd = sum(own[cell] for cell, number in zip(own, numbers, strict=True) if number is None)
+        return 0 in numbers and not is_index and odd <= max(1, own.total() / 10)
 
     places = [at for at in table.names if at not in taken and may_count(columns.counts(at))]
     if len(places) < 2:
         return {}
-    counts = {at: [int(cell or 0) for cell in table.cells(columns, at)] for at in places}
+    counts = {at: _counts(table, columns, at) for at in places}
     totals = list(map(sum, zip(*counts.values(), strict=True)))
     usual = median(totals)
     is_even = sum(abs(total - usual) <= usual / 4 for total in totals) >= 0.9 * len(totals)
     return counts if is_even and usual <= _MAX_VOTES and max(map(max, counts.values())) > 1 else {}
 
 
-def within_cells(cells: Sequence[str]) -> dict[str, list[str]]:
+def _counts(table: LabelList, columns: Columns, at: int) -> list[int]:
+    cells = table.cells(columns, at)
+    numbers = {cell: count_in(cell) for cell in dict.fromkeys(cells)}
+    for cell in (cell for cell, number in numbers.items() if number is None):
+        raise NoisylabError(
+            f"{table.path}, line {columns.lines[cells.index(cell)]}, has {cell[:60]!r} under {table.name(at)!r}. A "
+            "class's column must hold 0, 1 or a count of votes. If the labels are in another column, name it by "
+            "--label-column (`label_column` in params.yaml)."
+        )
+    return [numbers[cell] or 0 for cell in cells]
+
+
+def within_cells(cells: Sequence[str], separator: str = "[,;|]") -> dict[str, list[str]]:
     """The votes in each cell, if most cells have a majority as `cat, cat, dog` does. Otherwise it is empty."""
     counts = Counter(cells)
     parts = {
-        cell: [name for part in re.split("[,;|]", cell) if (name := trim(part).strip("[]'\" "))] for cell in counts
+        cell: [name for part in re.split(separator, cell) if (name := trim(part).strip("[]'\" "))] for cell in counts
     }
     leading = {cell: Counter(own).most_common(1)[0] for cell, own in parts.items() if len(own) > 1}
     winners = {cell: name for cell, (name, count) in leading.items() if 2 * count > len(parts[cell])}
