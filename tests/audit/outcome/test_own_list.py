@@ -50,6 +50,11 @@ TEXTS = {
     ),
     "no header": ("a.jpg\tdog\nb.jpg\tcat\nc.jpg\tcat\n", "dog", "a.jpg\tdog\nb.jpg\tdog\n"),
     "spaces": ("a.jpg 0\nb.jpg 1\nc.jpg 1\n", "2", "a.jpg 0\nb.jpg 2\n"),
+    "spaces, and more columns": (
+        "path label size\na.jpg dog 5\nb.jpg cat 6\nc.jpg cat 7\n",
+        "hot dog",
+        'path label size\na.jpg dog 5\nb.jpg "hot dog" 6\n',
+    ),
     "one-hot": ("path,cat,dog\na.jpg,0,1\nb.jpg,1,0\nc.jpg,1,0\n", "dog", "path,cat,dog\na.jpg,0,1\nb.jpg,0,1\n"),
     "one-hot, a new class": (
         "path,cat,dog\na.jpg,,TRUE\nb.jpg,TRUE,\nc.jpg,TRUE,\n",

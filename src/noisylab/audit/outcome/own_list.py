@@ -120,7 +120,8 @@ class OwnList:
         lines = [[row.get(at) or "" for at in range(width)] for row in [*[header] * self._has_header, *rows.values()]]
         ending = "\r\n" if not is_workbook and "\r\n" in decode(self._file, self._data, self._encoding) else "\n"
         if self._suffix == ".txt" and table.grid.last_resort:
-            text = "".join(" ".join(line) + ending for line in lines)
+            quoted = (line if table.grid.open_ended else map(_as_word, line) for line in lines)
+            text = "".join(" ".join(line).rstrip() + ending for line in quoted)
         else:
             text = _delimited(lines, "\t" if self._suffix == ".tsv" else table.grid.delimiter or ",", ending)
         # Without the mark, the spreadsheet program that saved such a list would not take the copy for UTF-8.
@@ -185,6 +186,11 @@ class OwnList:
 def _protected(cell: str) -> str:
     """A workbook's text, as it stays text in a CSV file."""
     return text_cell(cell_text(cell))
+
+
+def _as_word(cell: str) -> str:
+    """A value in a list that has spaces between several columns."""
+    return '"' + cell.replace('"', '""') + '"' if re.search(r'[\s"]', cell) else cell
 
 
 def _like(old: Any, name: str) -> Any:

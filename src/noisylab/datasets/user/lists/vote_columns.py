@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cache
 from statistics import median
 
-from noisylab.datasets.label_formats.grid import Cells, Columns, trim
+from noisylab.datasets.label_formats.grid import Cells, Columns, count_trimmed, trim
 from noisylab.datasets.user.label_lists import LabelList, plain
 from noisylab.datasets.user.lists.one_hot import count_in
 from noisylab.errors import NoisylabError
@@ -57,12 +58,19 @@ def of_each_annotator(table: LabelList, columns: Columns, taken: Collection[int]
     since `label_1` and `label_2` may instead be the first and second of an image's several labels.
     """
     named = [at for at in named_like_annotators(table.names) if not _DETAIL.fullmatch(plain(table.names[at])[:100])]
-    counts = {at: own for at in named if at not in taken and (own := columns.counts(at))}
-    labels = labels or _usual_labels(list(counts.values()))
-    places = [at for at, own in counts.items() if 2 * sum(own[label] for label in own.keys() & labels) > own.total()]
-    rows = ([cell for cell in row if cell] for row in zip(*(table.cells(columns, at) for at in places), strict=True))
+    vote = cache(lambda cell: _vote_in(cell, labels).removesuffix(".0"))
+    filled = {at: count_trimmed((vote(cell), n) for cell, n in columns.counts(at).items()) for at in named}
+    counts = {at: own for at, own in filled.items() if at not in taken and own}
+    usual = set(map(vote, labels)) or _usual_labels(list(counts.values()))
+    places = [at for at, own in counts.items() if 2 * sum(own[label] for label in own.keys() & usual) > own.total()]
+    cells = (map(vote, table.cells(columns, at)) for at in places)
+    rows = ([cell for cell in row if cell] for row in zip(*cells, strict=True))
     agreeing = [len(set(row)) < len(row) for row in rows if len(row) > 1]
     return places if sum(agreeing) > _LEAST_AGREEMENT * len(agreeing) else []
+
+
+def _vote_in(cell: str, labels: Collection[str]) -> str:
+    return "" if cell.lower() in _NO_VOTE and cell not in labels else cell
 
 
 def meanings(table: LabelList, cells: set[str], labels: Collection[str]) -> dict[str, str]:
@@ -70,7 +78,7 @@ def meanings(table: LabelList, cells: set[str], labels: Collection[str]) -> dict
 
     pandas writes `2` as `2.0` in a column that has gaps, and many datasets write -1 for a gap.
     """
-    meant = {cell: "" if cell.lower() in _NO_VOTE and cell not in labels else cell for cell in cells}
+    meant = {cell: _vote_in(cell, labels) for cell in cells}
     if (names := set(meant.values()) - {""}) and all(re.fullmatch(r"-?[0-9]+(\.0)?", name) for name in names):
         whole = {name.removesuffix(".0") for name in names}
         if whole == {"-1", "0", "1"} and not labels:
