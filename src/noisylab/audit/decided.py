@@ -10,9 +10,18 @@ from noisylab.audit.scores.problems import OFF_TOPIC
 
 
 def after_decisions(found: Judgement, labelled: Labelled) -> Judgement:
-    """Leave out the dropped photos, give the others their decided labels, and clear the flags that are settled."""
-    if not labelled.decisions and not labelled.renames:
-        return found
+    """Leave out the dropped photos, give the others their decided labels, and clear the flags that are settled.
+
+    Where the annotators disagree on a photo, it is worth a look even without a flag, so it follows the flagged ones.
+    """
+    found = _apply(found, labelled) if labelled.decisions or labelled.renames else found
+    votes = labelled.listing.votes
+    disputed = {path for path, cast in votes.items() if len({vote.label for vote in cast}) > 1} - {*labelled.decisions}
+    rows = sorted(found.findings, key=lambda row: not (row.label_issue or row.image_issue or row.path in disputed))
+    return replace(found, findings=rows)
+
+
+def _apply(found: Judgement, labelled: Labelled) -> Judgement:
     rows = {row.path: _settled(row, labelled) for row in found.findings if row.path in labelled.labels}
     counted = np.array([path in rows and rows[path].image_problem != OFF_TOPIC for path in found.paths])
     confirmed = np.array([path in labelled.decisions for path in found.paths]) | _rival_is_merged(found, labelled)

@@ -44,12 +44,15 @@ def test_the_verdict_on_the_features_comes_first(page, easy, tiny, tmp_path, mon
 def test_annotators_and_their_votes_are_shown(page, easy, tiny, tmp_path):
     files = [f"{file.parent.name}/{file.name}" for file in easy.root.glob("*/*")]
     votes = [f"{path},{who},{path.split('/')[0]}" for path in files for who in ("ann", "bo")]
-    votes += [f"{path},cy,{easy.flips.get(path, path.split('/')[0])}" for path in files]
+    others = easy.flips | {(disputed := "red/07.png"): "green"}
+    votes += [f"{path},cy,{others.get(path, path.split('/')[0])}" for path in files]
     (tmp_path / "votes.csv").write_text("\n".join(["path,annotator,label", *votes]))
-    page.goto(
-        f"{audit(easy.root, tmp_path / 'a', labels=tmp_path / 'votes.csv', **tiny).report.as_uri()}#view=overview"
-    )
-    assert each(page, "#annotators tbody tr", CELLS)[0] == ["cy", "95", "95 %"]
+    result = audit(easy.root, tmp_path / "a", labels=tmp_path / "votes.csv", **tiny)
+    assert [row.path for row in result.issues if not (row.label_issue or row.image_issue)][0] == disputed
+    page.goto(f"{result.report.as_uri()}#view=all")
+    assert ["1 ×" in text for text in each(page, TILES)[:7]] == [True] * 6 + [False]
+    page.click("#views >> text=Overview")
+    assert each(page, "#annotators tbody tr", CELLS)[0] == ["cy", "95", "94 %"]
     page.fill("#search", "red/a")
     assert "Votes: 2 × red, 1 × blue" in page.inner_text(TILES)
 

@@ -58,6 +58,7 @@ def render_page(
         noise_rate=noise_rate,
         thresholds={"label": labels.SUSPECT_BELOW, "image": images.SUSPECT_BELOW},
         rejected=rejected,
+        has_votes=bool(labelled.listing.votes),
         agreements=labelled.listing.agreements,
         steps=steps or NextSteps(out / SAVED, next_commands(inputs, out, limit, labelled.has_labels)),
         style=_read("page.css"),

@@ -55,8 +55,9 @@ const OUTCOMES = {
 };
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
+const isDisputed = (photo) => votesOn(photo).length > 1;
 const ORDERS = {
-  "": (first, second) => typicality(first) - typicality(second),
+  "": (first, second) => isDisputed(second) - isDisputed(first) || typicality(first) - typicality(second),
   score: (first, second) => labelScore(first) - labelScore(second),
   name: (first, second) => byName(first.path, second.path),
 };
