@@ -48,8 +48,8 @@ def test_annotators_and_their_votes_are_shown(page, easy, tiny, tmp_path):
     votes += [f"{path},cy,{others.get(path, path.split('/')[0])}" for path in files]
     (tmp_path / "votes.csv").write_text("\n".join(["path,annotator,label", *votes]))
     result = audit(easy.root, tmp_path / "a", labels=tmp_path / "votes.csv", **tiny)
-    assert [row.path for row in result.issues if not (row.label_issue or row.image_issue)][0] == disputed
-    page.goto(f"{result.report.as_uri()}#view=all")
+    assert next(row.path for row in result.issues if not (row.label_issue or row.image_issue)) == disputed
+    page.goto(f"{result.report.as_uri()}#view=photos")
     assert ["1 ×" in text for text in each(page, TILES)[:7]] == [True] * 6 + [False]
     page.click("#views >> text=Overview")
     assert each(page, "#annotators tbody tr", CELLS)[0] == ["cy", "95", "94 %"]
