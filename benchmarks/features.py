@@ -2,7 +2,7 @@
 
     python benchmarks/features.py [--cifar100 PATH --accuracy N]
 
-Each goes from 32 px images to class tokens, resizing included. They take turns, and the results are medians. The usual
+Each goes from 32 px images to class tokens, resizing included. They take turns, and the figures are medians. The usual
 script gets the best of its batch sizes. With --accuracy, N training images of CIFAR-100 are embedded in float32 and in
 the default precision, and a linear head is cross-validated on each.
 """
