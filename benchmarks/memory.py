@@ -1,8 +1,8 @@
-"""The peak GPU memory of every kind of cell in the `paper` preset, computed without a card.
+"""The peak GPU memory of every kind of cell in the `paper` preset, computed without a GPU.
 
     python benchmarks/memory.py [--card GB] [--top N] [--only TEXT]
 
-The real loop runs each kind on the simulated card, with its networks, batches and image size. Operators on images
+The real loop runs each kind on the simulated GPU, with its networks, batches and image size. Operators on images
 give their shapes but compute nothing, and a ledger adds up the tensors that are alive. A run has few epochs and
 samples, and what has a row for each sample counts at its dataset's size. What a compiled step takes stays taken, as by
 a CUDA graph, and the last batch of an epoch, which is not compiled, is as large as it can be.
@@ -150,7 +150,7 @@ def peak_bytes(cell: Cell, precision: str, card: int = CARD, *, hollow: bool = T
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--card", type=float, default=CARD / 1e9, metavar="GB", help="steps adapt to the card's size")
+    parser.add_argument("--card", type=float, default=CARD / 1e9, metavar="GB", help="steps adapt to the GPU's size")
     parser.add_argument("--top", type=int, default=15, metavar="N", help="how many kinds to print")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the kinds with this in their names")
     arguments = parser.parse_args()
@@ -160,7 +160,7 @@ def main() -> None:
         for name, cell in paper_kinds().items()
         if arguments.only in name
     }
-    print(f"Peaks in GB on a card of {arguments.card:g} GB, the largest of {len(found)} kinds first")
+    print(f"Peaks in GB on a GPU of {arguments.card:g} GB, the largest of {len(found)} kinds first")
     print(*(f"{precision:>9}" for precision in PRECISIONS))
     for name in sorted(found, key=lambda name: -max(found[name]))[: arguments.top]:
         print(*(f"{peak:9.1f}" for peak in found[name]), "", name)

@@ -47,6 +47,7 @@ def test_the_tutorial(tmp_path):
     assert f"```text\n{lab.run(*methods).strip()}\n```" in TUTORIAL
     assert lab.run(*status).count("never run") == 6
     assert "epoch 2 of 2" in lab.run(*run)
+    assert lab.run(*status).count("never run") == 5  # The other learning rate is a new run, and no changed one.
     lab.run(*build)
     assert lab.newly_trained() == [f"{name}/seed0" for name in ("aligned", "ce", "gce") for _ in range(2)]
     assert [row["method"] for row in lab.rows("compared")] == ["ce", "gce", "aligned"]

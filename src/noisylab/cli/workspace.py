@@ -89,9 +89,11 @@ def plan_specs(targets: Targets = None) -> None:
     you can give them to `noisylab job`.
     """
     from noisylab.pipeline.photos.planner import due_photo_specs
+    from noisylab.pipeline.photos.prerequisites import require_prerequisites
     from noisylab.pipeline.plan.due import due_specs
 
     with _survey(targets) as (survey, names, photos):
+        require_prerequisites(survey.plan, names, photos)
         for spec in [*due_specs(survey, names), *due_photo_specs(survey, photos)]:
             print(spec)
 
@@ -216,10 +218,11 @@ def table(
     Cells whose runs are missing are marked. Nothing is trained.
     """
     from noisylab.pipeline.jobs.rendering.render import with_metrics
+    from noisylab.pipeline.photos.prerequisites import require_prerequisites
     from noisylab.results.tables.table_files import render_table
 
     with _survey([name]) as (survey, *_):
-        plan = survey.plan
+        require_prerequisites(plan := survey.plan, [plan.target_name(name)])
         for one in plan.tables_of([plan.target_name(name)]):
             copies = {run.path: survey.find(run, weights=False).folder for run in plan.runs([one])}
             rendered = render_table(with_metrics(plan.table(one), plan.workspace), plan.workspace.root, copies)

@@ -1,4 +1,4 @@
-"""The values of a cell that its preset has corrected since a release, which explain why a run is due again."""
+"""The values of a cell that its preset has corrected since a release, which explain why a run is out of date."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -29,7 +29,7 @@ class Run:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """`status` (done or diverged), `epochs`, `selected_epoch`, `warnings`, and these figures:
+        """`status` (done or diverged), `epochs`, `selected_epoch`, `warnings`, and these results:
 
         `test`: for each test set `last`, `best`, `selected`, `last_top5` and `best_top5` (empty if diverged);
         `label_auroc`, `image_auroc`, `matrix_error`, `kept`, `flipped_kept` and `corrupted_kept`.

@@ -1,4 +1,4 @@
-"""A CUDA device without a card: the data stays on the CPU, and a tag on its storage says where it would lie.
+"""A simulated CUDA device: the data stays on the CPU, and a tag on its storage says where it would lie.
 
 It finds tensors on the wrong device, and values that are read back. It says nothing of kernels, speed or compiled
 code: `torch.compile` returns its function, autocast has the CPU's rules, and only this thread sees the tags.
@@ -63,7 +63,7 @@ def _is_cuda(device: Any) -> bool:
 
 
 class _Kernels(TorchDispatchMode):
-    """Sees the operators of one call on the card: whether one makes the host wait, and which ones draw."""
+    """Sees the operators of one call on the GPU: whether one makes the host wait, and which ones draw."""
 
     def __init__(self, generator: torch.Generator, on_host: Sequence[Tensor]) -> None:
         super().__init__()
@@ -89,7 +89,7 @@ class SimulatedGpu(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
         self.host_reads = 0
-        """How many calls have made the host wait for a value on the card."""
+        """How many calls have made the host wait for a value on the GPU."""
         self.generator = torch.Generator()
         self._tagged = WeakIdKeyDictionary()
         self._may_read = self._checks_devices = True
@@ -223,7 +223,7 @@ class SimulatedGpu(TorchFunctionMode):
 def simulated_cuda(*, memory: int = 16 * 10**9, bfloat16: bool = True) -> Iterator[SimulatedGpu]:
     """Within the block torch has one GPU, with `memory` bytes. Afterwards its tensors are plain ones on the CPU.
 
-    A block within another gets the outer one's card.
+    A block within another gets the outer one's GPU.
     """
     for mode in _get_current_function_mode_stack():
         if isinstance(mode, SimulatedGpu):

@@ -25,13 +25,13 @@ HIDE_THE_GPU = f"set {VISIBLE} to -1"  # On Windows, an empty value would remove
 ANOTHER_BUILD = "docs/clusters.md says how to install a PyTorch that fits a GPU"
 NO_KERNELS = re.compile("no kernel image|unsupported toolchain")
 BROKEN_DRIVER = re.compile("Error 80[34]")
-"""The driver's library and its kernel module differ. There is a card, though nvidia-smi fails too."""
+"""The driver's library and its kernel module differ. There is a GPU, though nvidia-smi fails too."""
 
 
 def find_device(
     wanted: str = "auto", *, warn: Callable[[str], object] = log.warning, choose_cpu: str = HIDE_THE_GPU
 ) -> torch.device:
-    """`warn` hears of a card that has to be passed over. `choose_cpu` tells the user how to ask for the CPU."""
+    """`warn` hears of a GPU that has to be passed over. `choose_cpu` tells the user how to ask for the CPU."""
     if wanted == "cpu":
         return torch.device("cpu")
     available = torch.cuda.is_available()
@@ -62,11 +62,11 @@ def _why_unavailable() -> str:
 
 
 def _missing_kernels() -> str | None:
-    """A build calls a card available even if it has no code for it. Only running some tells."""
+    """A build calls a GPU available even if it has no code for it. Only running some tells."""
     try:
         torch.ones(1, device="cuda").item()
     except (RuntimeError, AssertionError) as error:
-        # Any other error, as of a busy or full card, may pass. It comes again where the work starts.
+        # Any other error, as of a busy or full GPU, may pass. It comes again where the work starts.
         if NO_KERNELS.search(str(error)):
             card, (major, minor) = torch.cuda.get_device_name(), torch.cuda.get_device_capability()
             return f"{_build()} has no kernels for the {card} (compute capability {major}.{minor})"

@@ -104,7 +104,7 @@ class Terms:
         self._counts: Counter[str] = Counter()
 
     def collect(self, method: Method) -> None:
-        """Due after every step, since a CUDA graph overwrites its outputs in the next."""
+        """Call it after every step, since a CUDA graph overwrites its outputs in the next."""
         for name, value in method._logged_terms:
             self._sums[name] = self._sums.get(name, 0.0) + value
             self._counts[name] += 1

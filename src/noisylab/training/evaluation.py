@@ -1,4 +1,4 @@
-"""Predictions of trained methods on a feed, and the figures made from them."""
+"""Predictions of trained methods on a feed, and the results made from them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -57,10 +57,10 @@ class Bundling:
         """The runs of each bundle, by its name."""
         self.bundles: dict[str, Bundle] = {}
         self.markers: dict[str, str] = {}
-        """By the path of each due run that a table needs, the file to wait for: its bundle's marker or its own."""
+        """For each unfinished run that a table needs, the file to wait for: its bundle's marker or its own."""
 
     def awaited_files(self, runs: list[Job]) -> list[str]:
-        """What a table with these due runs waits for. Those that no table has asked for yet are packed now."""
+        """What a table with these unfinished runs waits for. Those that no table has asked for yet are packed now."""
         new = [self._survey.due[run.path] for run in runs if run.path not in self.markers]
         self.markers |= {run.path: run.target for run in new}
         if new and self._may_bundle():

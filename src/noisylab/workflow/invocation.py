@@ -1,6 +1,8 @@
 """One `snakemake` command: what it asks of the plan, and what it may change."""
 
 import os
+import subprocess
+import sys
 from contextlib import suppress
 from functools import cached_property
 from itertools import product
@@ -12,8 +14,9 @@ from filelock import FileLock
 from noisylab.config.preset import REPORT
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import PROFILE, update_workspace
+from noisylab.pipeline.photos.prerequisites import require_prerequisites, stale_prerequisites
 from noisylab.pipeline.plan.due import WorkspaceState, render_job, say
-from noisylab.pipeline.plan.photo_targets import PhotoTarget, find_photo_target, folder_datasets
+from noisylab.pipeline.plan.photo_targets import PhotoTarget, find_photo_target, folder_datasets, photo_targets
 from noisylab.pipeline.plan.plan import SUFFIXES, Plan, input_paths
 from noisylab.pipeline.sharing.dvc_outputs import restore_locked
 from noisylab.pipeline.sharing.privacy import private_shards, protect_private_data
@@ -30,7 +33,9 @@ if TYPE_CHECKING:
     from noisylab.pipeline.photos.planner import PhotoPlanner
 
 MOST_EXPLAINED = 200
-"""With more due jobs than this, nobody reads each one's entry, and finding out why a run is due would take long."""
+"""With more jobs to run than this, nobody reads each one's entry, and finding each run's reason would take long."""
+FIRST_PASS = "NOISYLAB_FIRST_PASS"
+"""This variable tells a command to build only the prerequisites of its targets."""
 
 
 class Invocation:
@@ -81,11 +86,18 @@ class Invocation:
         return PhotoPlanner(self.survey)
 
     @cached_property
+    def _typed(self) -> set[str]:
+        return set(map(self._relative, self._workflow.dag_settings.targets))
+
+    @property
+    def _takes_default_targets(self) -> bool:
+        return not self._typed or bool({"all", "data", "runs"} & self._typed)
+
+    @cached_property
     def _requested(self) -> list[str]:
         """The tables and figures that this command names."""
-        typed = [self._relative(target) for target in self._workflow.dag_settings.targets]
-        names = [name for name in self.plan.target_names if set(typed) & set(self.plan.target_files(name))]
-        return names + (self.plan.targets if not typed or {"all", "data", "runs"} & set(typed) else [])
+        names = [name for name in self.plan.target_names if self._typed & set(self.plan.target_files(name))]
+        return names + self.plan.targets * self._takes_default_targets
 
     def job(self, path: str) -> Job:
         """A job that a command or a user's rule names may belong to a table that nothing has asked for."""
@@ -105,7 +117,7 @@ class Invocation:
         ):
             self.survey.forced.update(job.path for job in jobs if job.kind == "train")
         due = self.survey.schedule(jobs)
-        # A damaged run still has its marker, and no missing input makes an existing file due for Snakemake.
+        # A damaged run still has its marker, and no missing input makes Snakemake rebuild an existing file.
         self._workflow.dag.forcefiles.update(
             job.target for job in due if job.kind == "train" and artefacts.is_finished(self.plan.workspace, job)
         )
@@ -136,6 +148,7 @@ class Invocation:
     def result_inputs(self, name: str) -> list[str]:
         if name not in self.renders:
             self._refuse_shared_figure(name)
+            require_prerequisites(self.plan, [name])
             if not self.renders:  # A run that one table needs predictions of is replaced, so all must wait for it.
                 requested = self.plan.runs(self.plan.tables_of(self._requested))
                 self._schedule([run for run in requested if run.options.needs_predictions])
@@ -154,6 +167,7 @@ class Invocation:
 
     def photo_inputs(self, target: PhotoTarget) -> list[str]:
         """What the job that writes the target's files waits for."""
+        require_prerequisites(self.plan, [], [target])
         if not self.photos.schedule(target):
             self._finished_in_dag.append(self.photos.files_job(target))
         self._force_photo_jobs()
@@ -191,7 +205,28 @@ class Invocation:
         data = [job for job in jobs.values() if job.kind != "train" and not job.kind.startswith(PHOTO_KIND)]
         return self._every_marker([*data, *self._shared_photo_results()])
 
+    def _build_prerequisites(self) -> None:
+        """Run this same command for only the files that other datasets read, so that its profile and flags hold."""
+        photos = [target for target in photo_targets(self.plan.params) if self._typed & set(target.files)]
+        photos += self.plan.photo_targets * self._takes_default_targets
+        workflow, built = self._workflow, None
+        while (stale := stale_prerequisites(self.plan, self._requested, photos)) and stale != built:
+            files = [target.file for target in stale]
+            if not self.builds or FIRST_PASS in os.environ:
+                say(f"the other jobs can be planned only when {' and '.join(files)} is up to date.")
+                workflow.dag.targetfiles, workflow.dag.targetrules, workflow.dag.forcefiles = set(files), set(), set()
+                self._requested = []
+                return
+            if "snakemake" not in Path(sys.argv[0]).parts[-2:]:  # Snakemake's Python API has no command to repeat.
+                return
+            place = ["--directory", self._root, "--snakefile", workflow.main_snakefile]
+            command = [sys.executable, "-m", "snakemake", *sys.argv[1:], *place * bool(workflow.overwrite_workdir)]
+            if subprocess.run(command, env=os.environ | {FIRST_PASS: "1"}).returncode:
+                raise NoisylabError(f"{' and '.join(files)} could not be built, so no other job has run.")
+            built = stale
+
     def before_dag(self) -> None:
+        self._build_prerequisites()
         if self.builds:
             self._wait_for_turn()
             self._make_safe()

@@ -196,8 +196,8 @@ def test_a_broken_export_names_the_cause(form, message, tmp_path):
 def test_a_plain_list_can_be_written_back_row_by_row(tmp_path):
     root = photos(tmp_path / "photos", *LABELS)
     rows = listed_rows(root, write(tmp_path / "a", "n;file;class\n7;/x/2.jpg;dog\n8;/x/9.jpg;cat\n"), Reading())
-    assert (rows.paths, rows.label_at, rows.table.grid.delimiter, rows.is_plain) == (["2.jpg", ""], 2, ";", True)
-    assert not listed_rows(root, write(tmp_path / "a", text_of(FORMS["COCO"])), Reading()).is_plain
+    assert (rows.paths, rows.label_at, rows.table.grid.delimiter, rows.has_votes) == (["2.jpg", ""], 2, ";", False)
+    assert not listed_rows(root, write(tmp_path / "a", text_of(FORMS["COCO"])), Reading()).has_votes
 
 
 @pytest.mark.parametrize("held", ["test", "holdout"])

@@ -16,6 +16,7 @@ from noisylab.pipeline.commands.photo_status import describe_photos
 from noisylab.pipeline.commands.unused import delete, find_unused
 from noisylab.pipeline.jobs.runner import run_job
 from noisylab.pipeline.photos.planner import PhotoPlanner
+from noisylab.pipeline.photos.prerequisites import stale_prerequisites
 from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.store.workspace import Workspace
 
@@ -191,3 +192,28 @@ def test_packed_photos_are_a_dataset_too_and_stay_out_of_git(lab):
     assert build_photos_here(lab, CLEAN) == ["audit", "files", "clean", "files"]
     assert (lab.root / CLEAN).read_bytes() == before and embedded(lab) == 41
     assert ".tar" not in lab.run("git", "status", "--short")
+
+
+def test_a_dataset_that_reads_a_cleaned_list_waits_for_it(lab):
+    cleaned = {"kind": "folder", "path": "photos", "labels": CLEAN, "backbone": "./backbone"}
+    lab.edit({"datasets": {"cleaned": cleaned}, "tables": {"t": {"datasets": ["cleaned"]}}})
+    assert stale_prerequisites(lab.plan(), ["t"]) == []
+    (lab.root / "decisions.csv").write_text(RELABEL)
+    assert [target.file for target in stale_prerequisites(lab.plan(), ["t"])] == [CLEAN]
+    with pytest.raises(NoisylabError, match=f"First run: snakemake --cores all {CLEAN}"):
+        status(lab, "audits/cleaned/issues.csv")
+    lab.edit({"datasets": {"cleaned": cleaned, "mine": {"labels": "audits/cleaned/clean.csv"}}})
+    with pytest.raises(NoisylabError, match="the datasets mine and cleaned read each other's results"):
+        status(lab, ISSUES)
+
+
+@pytest.mark.slow
+def test_snakemake_builds_the_cleaned_list_before_it_plans_what_reads_it(lab):
+    lab.edit({"datasets": {"cleaned": {"base": "mine", "labels": CLEAN}}, "targets": ["audits/cleaned/issues.csv"]})
+    (lab.root / "decisions.csv").write_text(f"path,decision\n{WRONG},keep\nsecret-red/00.png,drop\n")
+    (lab.root / CLEAN).unlink()
+    assert "clean mine (the decisions changed)" in lab.snakemake("-n")
+    lab.snakemake("all")
+    paths = {row["path"] for row in read_csv(lab.root / "audits/cleaned/issues.csv")}
+    assert paths == {row["path"] for row in read_csv(lab.root / CLEAN)} and WRONG in paths
+    assert "Nothing to be done" in lab.snakemake("all")

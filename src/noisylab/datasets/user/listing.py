@@ -236,7 +236,10 @@ def _by_folders(root: Path, reading: Reading, leave_out: set[str], scope: split_
         return listed
     found.rejected += rejected + [(path, _NO_LABEL) for path in apart]
     has_classes = len(set(found.labels.values())) > 1
-    found.warnings += sidecars.unread(lists if has_classes else sidecars.likely(root, others))
+    if has_classes and not lists:
+        found.warnings += sidecars.passed_over(root, others, found.labels, reading)
+    else:
+        found.warnings += sidecars.unread(sidecars.likely(root, others))
     if reading.splits and not leave_out and not found.splits:
         for file in lists:
             split_column.require_none(file, reading.encoding)

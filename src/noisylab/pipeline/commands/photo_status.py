@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.photos.planner import PhotoPlanner
+from noisylab.pipeline.photos.prerequisites import require_prerequisites
 from noisylab.pipeline.photos.target_files import differing_files
 from noisylab.pipeline.plan.photo_targets import PhotoTarget
 from noisylab.pipeline.store import artefacts
@@ -37,6 +38,7 @@ def _line(workspace: Workspace, job: Job, reason: str) -> str:
 
 def describe_photos(planner: PhotoPlanner, target: PhotoTarget) -> Iterator[str]:
     workspace, due = planner.survey.workspace, planner.survey.due
+    require_prerequisites(planner.survey.plan, [], [target])
     if not planner.schedule(target):
         yield f"{target.file} (up to date)"
         return

@@ -9,6 +9,7 @@ from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import update_workspace
 from noisylab.pipeline.commands.select_run import Choice, pick
 from noisylab.pipeline.jobs.process import foreground_command
+from noisylab.pipeline.photos.prerequisites import require_prerequisites
 from noisylab.pipeline.plan.due import WorkspaceState, say
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.sharing.privacy import protect_private_data
@@ -19,6 +20,7 @@ from noisylab.pipeline.store.workspace import Workspace
 def train_in_foreground(workspace: Workspace, table: str, choice: Choice) -> NoReturn:
     """Each job gets a fresh process, as under Snakemake: planning may have loaded torch before any GPU was claimed."""
     plan = Plan(workspace)
+    require_prerequisites(plan, [plan.target_name(table)])
     run = pick(plan, table, choice)
     update_workspace(workspace)
     protect_private_data(plan)

@@ -1,9 +1,9 @@
-"""What is done, running, failed and to do; why a run is due; and the time left."""
+"""What is done, running, failed and to do; why a run must be trained; and the time left."""
 
 import json
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.hardware import job_slots
 from noisylab.pipeline.keys.corrections import CORRECTIONS, PREFIX
 from noisylab.pipeline.keys.units import short_id
+from noisylab.pipeline.photos.prerequisites import require_prerequisites
 from noisylab.pipeline.plan.due import WorkspaceState, render_job
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, photo_targets
 from noisylab.pipeline.store import artefacts
@@ -34,12 +35,16 @@ class RunStatus:
     progress: dict[str, Any] | None = None
 
 
-def earlier_identities(workspace: Workspace, job: TrainJob) -> Iterator[dict[str, Any]]:
-    """Of the finished runs of the same dataset, noise, method and seed."""
+def earlier_identities(workspace: Workspace, job: TrainJob, planned: Container[str] = ()) -> Iterator[dict[str, Any]]:
+    """Of the finished runs of the same dataset, noise, method and seed.
+
+    The `planned` runs, such as the others of a sweep, stand beside this one, so they are not earlier versions of it.
+    """
     folder = workspace.root / job.path
     for other in sorted(folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*")):
-        with suppress(NoisylabError):
-            yield Run(other).spec["identity"]
+        if other.relative_to(workspace.root).as_posix() not in planned:
+            with suppress(NoisylabError):
+                yield Run(other).spec["identity"]
 
 
 def _change(name: str, before: Any, after: Any) -> str:
@@ -86,7 +91,8 @@ def why_due(survey: WorkspaceState, job: TrainJob) -> str:
         return "corrupted test sets are asked for" + ", and it kept no weights to evaluate" * (not has_weights)
     if (workspace.root / job.path / DONE).exists():
         return "its weights are asked for"
-    nearest = min((changes(old, job) for old in earlier_identities(workspace, job)), key=len, default=None)
+    earlier = earlier_identities(workspace, job, survey.plan.graph.jobs)
+    nearest = min((changes(old, job) for old in earlier), key=len, default=None)
     if nearest is None:
         return "never run"
     return "; ".join(nearest[:3]) + (f"; and {len(nearest) - 3} more" if nearest[3:] else "") or "its inputs changed"
@@ -141,6 +147,7 @@ def seconds_left(workspace: Workspace, runs: list[RunStatus]) -> list[float] | N
 
 def describe(survey: WorkspaceState, name: str, *, every_run: bool) -> Iterator[str]:
     """The lines about one target."""
+    require_prerequisites(survey.plan, [name])
     plan, workspace, render = survey.plan, survey.workspace, render_job(survey.plan, name)
     runs = [run_status(survey, job) for job in plan.runs(plan.tables_of([name]))]
     counts, file = Counter(run.state for run in runs), plan.target_file(name)

@@ -183,7 +183,7 @@ class PhotoPlanner:
 
 
 def due_photo_specs(survey: WorkspaceState, targets: list[PhotoTarget]) -> list[str]:
-    """For running by hand: the frozen specs of the photo jobs that are due, each after what it needs."""
+    """For running by hand: the frozen specs of the photo jobs that must run, each after what it needs."""
     planner = PhotoPlanner(survey)
     for target in targets:
         planner.schedule(target)

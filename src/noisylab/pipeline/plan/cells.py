@@ -167,7 +167,7 @@ class Expander:
             raise NoisylabError(f"{str(error).rstrip('.')}. {hint}") from None
 
     def _as_published(self, which: tuple[str, str, str, str], preset: PresetValues) -> bool:
-        """Whether the preset gives a cell the recipe under which the papers' figure for it was made."""
+        """Whether the preset gives a cell the recipe under which the papers' result for it was made."""
         authors = self.resolver.preset_values(*which, authors=True)
         published = authors if authors.quoted else self.resolver.preset_values(*which)
         return (published.recipe, published.settings) == (preset.recipe, preset.settings)

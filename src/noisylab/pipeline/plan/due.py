@@ -1,4 +1,4 @@
-"""Which jobs are due for a target. Only these are shown to Snakemake, so a finished artefact has no inputs."""
+"""Which jobs must run for a target. Only these are shown to Snakemake, so a finished artefact has no inputs."""
 
 import os
 import sys
@@ -22,7 +22,7 @@ class WorkspaceState:
     def __init__(self, plan: Plan, *, restore: bool = False) -> None:
         self.plan, self.workspace, self._restore = plan, plan.workspace, restore
         self.forced: set[str] = set()
-        """The runs that count as due though they are finished."""
+        """The runs that must be trained again though they are finished."""
         self.due: dict[str, Job] = {}
         """What has been scheduled, each job after its inputs."""
         self._runs = Runs(plan.workspace)
@@ -68,7 +68,7 @@ class WorkspaceState:
         return stamps.is_fresh(self.workspace, render, {path: one.digest for path, one in found.items() if one.folder})
 
     def freeze(self, others: Iterable[Job]) -> None:
-        """Store the specs of what is due, and of all that it rests on, since a job rebuilds a damaged input."""
+        """Store the specs of the jobs to run, and of all that they rest on, since a job rebuilds a damaged input."""
         jobs, frozen = [*self.due.values(), *others], set()
         while jobs:
             if (job := jobs.pop()).path not in frozen:
@@ -110,7 +110,7 @@ def render_job(plan: Plan, name: str, alongside: Iterable[str] = ()) -> RenderJo
 
 
 def due_specs(survey: WorkspaceState, targets: list[str]) -> list[str]:
-    """For running by hand: the frozen specs of all that is due, each after what it needs."""
+    """For running by hand: the frozen specs of all jobs that must run, each after what it needs."""
     plan = survey.plan
     survey.schedule(plan.runs(plan.tables_of(targets)))
     renders = [render_job(plan, name, targets) for name in targets]

@@ -149,7 +149,7 @@ class Plan:
         )
 
     def runs(self, tables: Iterable[str]) -> list[TrainJob]:
-        """Only a table that shows a column of the test predictions makes a run due for the lack of them."""
+        """Only a table that shows a column of the test predictions needs a run that has stored them."""
         runs: dict[str, TrainJob] = {}
         for table in map(self.table, tables):
             for job in (self.graph.jobs[run.path] for cell in table.cells for run in cell.runs):

@@ -21,7 +21,7 @@ SELECTED_WEIGHTS = f"selected-{WEIGHTS}"
 FAILURE = "failure.txt"
 PROGRESS = "progress.json"
 RETRAIN = "retrain"
-"""While this file is in a run's work folder, the run is due, though its earlier result can still be read."""
+"""While this file is in a run's work folder, the run must train again, though its old result can still be read."""
 
 
 def lock(workspace: Workspace, path: str) -> FileLock:

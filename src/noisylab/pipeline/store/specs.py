@@ -159,7 +159,7 @@ class RunOptions(Options):
     compile: bool | Literal["auto"]
     keep_weights: bool
     needs_predictions: bool = field(default=False, kw_only=True)
-    """Whether a finished run is due all the same if it has not stored its test predictions."""
+    """Whether a finished run is out of date all the same if it has not stored its test predictions."""
     max_minutes: int
     corrected: list[CorrectedValue] = field(default_factory=list)
     corrupted_tests: dict[str, str] = field(default_factory=dict)
@@ -230,7 +230,7 @@ class Job(Generic[SettingsOfKind, OptionsOfKind]):
     """The path of each input, by role."""
     options: OptionsOfKind
     identity: dict[str, Any]
-    """Everything that the key stands for, the inputs' part included, flattened. It tells why a run is due."""
+    """Everything that the key stands for, the inputs' part included, flattened. It tells why a run must be trained."""
 
     @property
     def keeps_weights(self) -> bool:

@@ -1,4 +1,4 @@
-"""What the report says of one cell: each seed's figures, the settings, the provenance and the cost."""
+"""What the report says of one cell: each seed's results, the settings, the provenance and the cost."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

@@ -32,20 +32,20 @@ class ListedRows(NamedTuple):
     """For each of the table's rows, the path that the listing has for it, or "" if it leads to no file."""
     path_at: int
     label_at: int | None
+    """None if no column holds the image's one label, as where the label column holds votes."""
     true_label_at: int | None
     one_hot: dict[str, int]
     """The place of each class's column, if the labels are one-hot."""
-    is_plain: bool
-    """Whether the file is a table with one label for each image, and so neither votes nor a tool's annotations."""
+    has_votes: bool
 
 
 def listed_rows(root: Path, file: Path, reading: Reading) -> ListedRows:
     entries, files, _ = _read(root, Finder(root), file, reading, "test", local=False)
     _add_entries(file, entries, files, found := FoundLabels())
     paths = ["" if files[row.path][1] else files[row.path][0] for row in entries.rows]
-    is_plain = not (found.votes or entries.table.grid.converted_from)
-    places = entries.path_at, entries.label_at, entries.true_label_at
-    return ListedRows(entries.table, entries.columns, paths, *places, entries.one_hot, is_plain)
+    has_labels = not found.votes or any(row.label and row.votes for row in entries.rows)
+    places = entries.path_at, entries.label_at if has_labels else None, entries.true_label_at
+    return ListedRows(entries.table, entries.columns, paths, *places, entries.one_hot, bool(found.votes))
 
 
 def _read(

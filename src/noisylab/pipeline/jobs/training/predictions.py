@@ -39,7 +39,7 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
 
 def earlier_with_weights(context: Context[TrainJob]) -> Path | None:
-    """The finished run, if it is due only for its predictions and has kept its weights."""
+    """The finished run, if it lacks only its predictions and has kept its weights."""
     if not context.job.options.needs_predictions or context.scratch or (context.work / RETRAIN).exists():
         return None
     folder = Runs(context.workspace).find(context.job.path, weights=True).folder
