@@ -148,7 +148,7 @@ REFUSED = {
     "auditing over a model": ([], "audit model", f"rejected.csv .*{FOREIGN}"),
     "a list beside a cleaned folder": ([OWN_LIST], "clean data.csv", FOREIGN),
     "an edited cleaned list": ([change("list.csv", b",red", b",blue")], "clean list.csv", EDITED),
-    "edited reasons": ([change("list.left_out.csv", b"copy of", b"twin of")], "clean list.csv", EDITED),
+    "edited reasons": ([change("list.left_out.csv", b"duplicate of", b"twin of")], "clean list.csv", EDITED),
     "foreign reasons": ([put("new.left_out.csv")], "clean new", FOREIGN),
     "cleaning over its decisions": ([], "clean list.csv decisions=list.csv", INPUT),
     "cleaning over its audit": ([], "clean audit/rejected.csv", INPUT),

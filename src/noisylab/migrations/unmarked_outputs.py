@@ -32,7 +32,9 @@ _ISSUES = (
 _PREDICTIONS = r"path,label,confidence(,unknown(,p_[^,]*)*)?"
 _CLEANED = r"path(,label)?(,split)?(,group)?(,true_label)?"
 _REASONS = "path,reason"
-_REASONS_OF_CLEAN = re.compile(r"you decided to drop it|it is a copy of .*|it .*, and is undecided")
+_REASONS_OF_CLEAN = re.compile(
+    "you decided to drop it|it is a (copy|duplicate) of .*|it .*, and (is undecided|you have not decided on it)"
+)
 _LISTS = {
     "rejected.csv": _REASONS,
     "across_splits.csv": "path,split,copy,copy_split",

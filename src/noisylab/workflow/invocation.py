@@ -219,7 +219,7 @@ class Invocation:
                 return
             if "snakemake" not in Path(sys.argv[0]).parts[-2:]:  # Snakemake's Python API has no command to repeat.
                 return
-            place = ["--directory", self._root, "--snakefile", workflow.main_snakefile]
+            place = ["--directory", str(self._root), "--snakefile", str(workflow.main_snakefile)]
             command = [sys.executable, "-m", "snakemake", *sys.argv[1:], *place * bool(workflow.overwrite_workdir)]
             if subprocess.run(command, env=os.environ | {FIRST_PASS: "1"}).returncode:
                 raise NoisylabError(f"{' and '.join(files)} could not be built, so no other job has run.")
