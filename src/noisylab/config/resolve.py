@@ -58,7 +58,7 @@ class PresetValues(NamedTuple):
     by_authors: bool = False
     """Whether this is the recipe that the method's authors published."""
     quoted: bool = False
-    """Whether the papers' tables give a figure that was made under that recipe."""
+    """Whether the papers' tables give a result that was made under that recipe."""
 
 
 class Resolver:

@@ -1,7 +1,7 @@
 """How much an image belongs among a folder's photos: its similarity to a far neighbour among a sample of them.
 
 Off-topic photos come in groups that vouch for each other, so the nearest neighbours say little. The features are not
-centred on the folder, which would make all strangers alike. A stored model holds only the means of small
+centred on the folder, which would make all off-topic photos alike. A stored model holds only the means of small
 groups of the sample, since a photo's own vector would give the photo away.
 """
 
@@ -37,7 +37,7 @@ def sample_rows(labels: np.ndarray) -> np.ndarray:
 
 
 def ranks_for(labels: np.ndarray, classes: int) -> np.ndarray:
-    """(classes,) from a sample's labels. The rank stays within a class, or all of a rare one would be strangers."""
+    """(classes,) from a sample's labels. The rank stays within a class, or a rare one would seem off topic."""
     return np.minimum(0.7 * np.bincount(labels, minlength=classes), len(labels) / 3).clip(1, FARTHEST).astype(np.int64)
 
 
