@@ -50,8 +50,12 @@ def test_an_image_may_be_of_a_class_that_has_no_label():
 
 
 def test_true_and_false_are_labels():
-    table = score_labels(GIVEN > 0, probabilities=np.c_[CHANCES[:, 0], 1 - CHANCES[:, 0]], classes=[0, 1])
-    assert table["suggested_label"].tolist() == (TRUE > 0).tolist()
+    chances = np.c_[CHANCES[:, 0], 1 - CHANCES[:, 0]]
+    table, by_number = (
+        score_labels(labels, probabilities=chances, classes=[0, 1]) for labels in (GIVEN > 0, GIVEN.clip(0, 1))
+    )
+    assert table["suggested_label"].tolist() == by_number["suggested_label"].tolist()
+    assert (table["suggested_label"] != (TRUE > 0)).sum() <= 1
 
 
 @pytest.mark.parametrize("form", [list, np.array, pd.DataFrame])

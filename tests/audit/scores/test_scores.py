@@ -1,15 +1,15 @@
 import re
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import timm
 import torch
 from scipy import sparse
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
 
 from noisylab.audit.scores.label_noise import ensemble, stacking
+from noisylab.audit.scores.label_noise.clusters import fit_clusters
 from noisylab.audit.scores.labels import SUSPECT_BELOW, score_labels
 from noisylab.errors import NoisylabError
 from noisylab.features import neighbours
@@ -108,9 +108,8 @@ def test_self_training_is_dropped_where_it_learns_nothing():
     rows, given = np.arange(400), np.random.default_rng(0).integers(0, 3, 400)
     members, labels = ensemble.Ensemble(vectors), sparse.csr_array(np.eye(3, dtype=np.float32)[given])
     teacher = stacking.stacked(members.fit(rows, labels), given)
-    scale = 3 / teacher.stack.likeness(teacher.members(rows)).std()
-    bold = replace(teacher, stack=teacher.stack._replace(weights=scale * teacher.stack.weights, rate=0.3))
-    assert stacking.self_trained(bold, members, rows, given, labels) is bold
+    bold = teacher._replace(weights=3 / teacher.sampled.std() * teacher.weights, rate=0.3)
+    assert stacking.self_trained(bold, members, rows, given, labels, 1) is bold
 
 
 def test_self_training_is_kept_where_it_helps():
@@ -118,8 +117,8 @@ def test_self_training_is_kept_where_it_helps():
     rows, given = np.arange(500), flipped(true, 0.3)
     members, labels = ensemble.Ensemble(vectors), sparse.csr_array(np.eye(20, dtype=np.float32)[given])
     teacher = stacking.stacked(members.fit(rows, labels), given)
-    student = stacking.self_trained(teacher, members, rows, given, labels)
-    assert student.stack.log_likelihood > teacher.stack.log_likelihood + 10
+    student = stacking.self_trained(teacher, members, rows, given, labels, 1)
+    assert student.log_likelihood > teacher.log_likelihood + 10
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -177,6 +176,42 @@ def test_the_annotators_favourite_classes_are_not_learnt(seed):
     vectors, true = clusters([150] * 6, spread=0.2, seed=seed)
     given = annotated(4 * likeness(vectors, true) + [0.7, -0.7, 0, 0, 0.7, -0.7], seed)
     assert average_precision_score(given != true, -score(vectors, given).score) > 0.975
+
+
+def look_alikes(classes, each, seed):
+    """Classes in pairs that look alike, with an annotator who gets about a quarter of the labels wrong."""
+    rng, true = np.random.default_rng(seed), np.repeat(np.arange(classes), each)
+    centres = unit(rng.normal(size=(classes, 64)) + np.repeat(rng.normal(size=(classes // 2, 64)), 2, 0))
+    vectors = unit(centres[true] + 0.25 * rng.normal(size=(len(true), 64))).astype(np.float32)
+    return vectors, true, annotated(np.log(2 * classes) * (centres[true] @ centres.T + likeness(vectors, true)), seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("classes", "each"), [(4, 75), (10, 30)])
+def test_mistakes_between_look_alikes_are_found_in_a_small_folder(classes, each, seed):
+    vectors, true, given = look_alikes(classes, each, seed)
+    result, wrong = score(vectors, given), given != true
+    assert f1_score(wrong, result.score < SUSPECT_BELOW) > 0.8 and result.certain[~wrong].mean() < 0.03
+    assert result.noise_rate(result.judged).estimate == pytest.approx(wrong.mean(), abs=0.06)
+
+
+def test_luck_does_not_make_a_weak_classifier_certain():
+    """Half of the defects do not show, and the images vary far more in other ways than by their class."""
+    lost = []
+    for seed in range(8):
+        rng, true = np.random.default_rng(seed), np.repeat([0, 1], [140, 60])
+        vectors = rng.normal(size=(200, 32)) * np.r_[1, [2.5] * 4, [0.7] * 27]
+        vectors[:, 0] += 5 * true * rng.random(200)
+        given = flipped(true, 0.15, seed=seed)
+        lost.append(score(unit(vectors).astype(np.float32), given).certain[given == true].mean())
+    assert max(lost) < 0.03
+
+
+def test_the_clusters_leave_out_every_row_of_an_image():
+    vectors, _ = clusters([60], spread=1)
+    images, given = np.tile(np.arange(60), 3), np.tile(np.arange(60) % 2, 3)
+    logits = fit_clusters(vectors, images, given, given, 2)(np.arange(60))
+    assert (logits.argmax(1) == given[:60]).mean() < 0.7
 
 
 def test_the_matrix_takes_its_plainest_form_where_some_images_pass_for_another_class():
@@ -299,6 +334,15 @@ def test_votes_count_as_evidence():
         wrong, -score(vectors, given).score
     )
     assert result.noise_rate(result.judged).estimate == pytest.approx(wrong.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize(("each", "spread"), [(20, 0.12), (100, 0.12), (100, 0.3)])
+def test_annotators_who_agree_outweigh_misleading_features(each, spread):
+    vectors, looks = clusters([each] * 3, spread)
+    true = flipped(looks, 0.3)
+    votes = np.stack([flipped(true, 0.05, seed=seed) for seed in range(1, 6)], 1)
+    result = score_labels(vectors, np.arange(len(true)), true, votes=votes.tolist())
+    assert (result.score < SUSPECT_BELOW).mean() < 0.02 and result.certain.mean() < 0.01
 
 
 def test_a_vote_for_the_label_alone_adds_nothing_and_hundreds_of_votes_do_not_overflow():

@@ -13,9 +13,8 @@ from scipy import sparse
 
 from noisylab.audit.scores.label_noise.candidates import find_candidates, tally_votes
 from noisylab.audit.scores.label_noise.certain import CERTAIN_BELOW, find_certain
-from noisylab.audit.scores.label_noise.ensemble import Ensemble
+from noisylab.audit.scores.label_noise.classifier import Classifier, from_features, from_probabilities
 from noisylab.audit.scores.label_noise.separation import describe, measure_separation, weak_classes
-from noisylab.audit.scores.label_noise.stacking import Classifier, self_trained, stacked
 from noisylab.audit.scores.label_noise.transition import LEAST_RATE, MOST_WRONG_IF_CONFUSED, fit_posteriors
 from noisylab.features.embedding import unit
 
@@ -29,8 +28,6 @@ _UNUSED_CLASS_ODDS = 0.03
 """The prior odds that an image of a class with too few labels has some other label."""
 _LEAST_SCENE_RATE = 0.001
 """The lowest share of scenes that are taken to have one wrong label on all their shots."""
-_SELF_TRAINING_WORK = 50_000_000
-"""Self-training takes about five times the work of one fit. It is tried up to this value of N × (C + 200)."""
 Learner = Callable[[np.ndarray, np.ndarray, np.ndarray, sparse.csr_array], Classifier]
 """From the judged rows' images, their labels, the original number of each class, and each row's share of votes."""
 
@@ -106,13 +103,7 @@ def score_predictions(
     """From the (N, C) probabilities of a classifier that has not seen these labels."""
 
     def learn(images: np.ndarray, given: np.ndarray, classes: np.ndarray, shares: sparse.csr_array) -> Classifier:
-        log_sizes = np.log(np.bincount(given), dtype=np.float32)
-
-        def members(rows: np.ndarray) -> np.ndarray:
-            logits = np.log(probabilities[np.ix_(images[rows], classes)] + 1e-3 / len(classes)) - log_sizes
-            return (logits - logits.mean(1, keepdims=True))[None]
-
-        return stacked(members, given, are_logits=True)
+        return from_probabilities(lambda rows: probabilities[np.ix_(images[rows], classes)], given)
 
     scores, rows = _score(np.arange(len(labels)), labels, votes, learn), np.arange(len(labels))
     # A class with too few labels is in no transition matrix, but an image may clearly be of it.
@@ -126,14 +117,7 @@ def score_predictions(
 
 
 def _learner(vectors: np.ndarray, self_training: bool) -> Learner:
-    def learn(images: np.ndarray, given: np.ndarray, classes: np.ndarray, shares: sparse.csr_array) -> Classifier:
-        ensemble = Ensemble(vectors)
-        teacher = stacked(ensemble.fit(images, shares), given)
-        if self_training and len(given) * (len(classes) + 200) <= _SELF_TRAINING_WORK:
-            return self_trained(teacher, ensemble, images, given, shares)
-        return teacher
-
-    return learn
+    return lambda images, given, _, shares: from_features(vectors, images, given, shares, self_training)
 
 
 def _score(
@@ -156,12 +140,12 @@ def _score(
         tally = tally[speaker[judged]][:, classes]
         shares = sparse.csr_array(tally / tally.sum(1)[:, None], dtype=np.float32)
         classifier = learn(images[first[judged]], given, classes, shares)
-        candidates = find_candidates(classifier, given, tally)
+        candidates = find_candidates(classifier.logits, given, tally)
         separation = measure_separation(candidates)
         skill = separation.skill
         judged &= separation.informative
     if judged.any():
-        posteriors = fit_posteriors(candidates, separation, classifier.stack.least_sharpness)
+        posteriors = fit_posteriors(candidates, separation, classifier.limits)
         best, doubting, cautious, bold, _ = posteriors
         doubting = doubting if doubt_surprises else best
         others = np.where(candidates.classes[1:] < len(classes), doubting[1:], -1)

@@ -1,6 +1,6 @@
 """Each row's likeliest classes and its votes. Only these are kept, so memory does not grow with rows × classes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
 
-from noisylab.audit.scores.label_noise.stacking import Classifier
+from noisylab.audit.scores.label_noise.stacking import in_parts
 
 CANDIDATES = 16
 SOFTEST = 0.7
@@ -68,13 +68,14 @@ def tally_votes(labels: np.ndarray, votes: Sequence[Sequence[int]] | None) -> sp
     return tally
 
 
-def find_candidates(classifier: Classifier, given: np.ndarray, tally: sparse.csr_array) -> Candidates:
+def find_candidates(rate: Callable[[np.ndarray], np.ndarray], given: np.ndarray, tally: sparse.csr_array) -> Candidates:
+    """`rate` takes row numbers, and gives their (rows, C) logits."""
     total, count = tally.shape
     named = min(CANDIDATES, count)
     classes = np.full((named + (count > named), total), count, np.int32)
     logits, log_others = np.empty(classes.shape, np.float32), np.zeros(total, np.float32)
-    for rows, likeness in classifier.likeness(total):
-        values = likeness + classifier.stack.offsets
+    for rows in in_parts(total, count):
+        values = rate(rows)
         rank = -values - 1e4 * tally[rows].toarray()  # A class with a vote is a candidate, whatever the image shows.
         rank[np.arange(len(rows)), given[rows]] = np.inf
         best = np.c_[given[rows], np.argpartition(rank, named - 2, axis=1)[:, : named - 1]]

@@ -13,7 +13,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import softmax
 
 from noisylab.audit.scores.label_noise.candidates import SOFTEST, Candidates
-from noisylab.audit.scores.label_noise.margins import HARDER
+from noisylab.audit.scores.label_noise.margins import HARDER, Limits
 from noisylab.audit.scores.label_noise.separation import LOW_SKILL, Separation
 from noisylab.utils.streams import Stream, generator
 
@@ -45,6 +45,8 @@ class Form(NamedTuple):
     """Each class has its own row of T, which is drawn towards random flips with the weight of this many rows."""
     independence: float = np.inf
     """The Dirichlet concentration of one image's votes. It is low where annotators repeat each other's mistakes."""
+    misleading: float = 0.0
+    """The share of images whose features say nothing about their class. Only votes can tell it from wrong labels."""
     swaps: bool = False
     """Where the features confuse two classes, the labels are blamed. The data can never show which is at fault."""
 
@@ -68,10 +70,9 @@ class Posteriors(NamedTuple):
     """Whether random flips explain the labels as well as a matrix with a row for each class."""
 
 
-def fit_posteriors(candidates: Candidates, separation: Separation, least: tuple[float, float]) -> Posteriors:
-    """`least` is the cautious and the usual lower limit on the sharpness."""
+def fit_posteriors(candidates: Candidates, separation: Separation, limits: Limits) -> Posteriors:
     confused = separation.confused
-    factors = np.geomspace(SOFTEST, max(SHARPEST, 2 * least[1]), 7)
+    factors = np.geomspace(SOFTEST, max(SHARPEST, 2 * limits.least), 7)
     total, sizes = len(candidates.given), np.bincount(candidates.given)
     whole = search = _Model(candidates, sizes, confused)
     if total > _SEARCHED_ROWS:
@@ -89,11 +90,13 @@ def fit_posteriors(candidates: Candidates, separation: Separation, least: tuple[
 
     @cache
     def posterior(form: Form, end: str) -> np.ndarray:
-        return whole.fit(form, _sharpnesses(factors, profile(form), min(total, _SEARCHED_ROWS), least)[end]).posterior
+        return whole.fit(form, _sharpnesses(factors, profile(form), min(total, _SEARCHED_ROWS), limits)[end]).posterior
 
     random = Form()
     if candidates.has_votes:
         random = better(random, PLAUSIBLE, *(Form(independence=value) for value in (30, 10, 3)))
+        misled = (one._replace(misleading=share) for share in (0.03, 0.15, 0.5) for one in (Form(), random))
+        random = better(random, PLAUSIBLE, *misled)
     if sizes.max() > 1.5 * sizes.min():
         random = better(random, PLAUSIBLE, random._replace(by_size=True))
     margin = PLAUSIBLE + min(len(sizes) - 1, 30)  # The rows of T gain about this much by luck.
@@ -122,19 +125,19 @@ def _spared(posterior: np.ndarray, given: np.ndarray, separation: Separation) ->
     return np.vstack([1 - kept * (1 - posterior[0]), kept * posterior[1:]])
 
 
-def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, least: tuple[float, float]) -> dict[str, float]:
+def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, limits: Limits) -> dict[str, float]:
     """The lowest plausible sharpness, the best estimate, and the highest plausible one."""
     logs = np.linspace(np.log(factors[0]), np.log(factors[-1]), 200)
     curve = CubicSpline(np.log(factors), profile)(logs)
     curve /= max(1, rows / 1000)  # No form is exactly true, so more rows do not narrow the choice without end.
     with_prior = curve + SHARP_PRIOR * logs
     middle = np.exp(softmax(with_prior) @ logs)
-    low = max(np.exp(logs[curve >= curve.max() - PLAUSIBLE][0]), least[0])
-    high = max(np.exp(logs[with_prior >= with_prior.max() - PLAUSIBLE][-1]), 2 * least[1])
-    if middle < least[1]:
+    low = np.clip(np.exp(logs[curve >= curve.max() - PLAUSIBLE][0]), *limits.cautious)
+    high = max(np.exp(logs[with_prior >= with_prior.max() - PLAUSIBLE][-1]), 2 * limits.least)
+    if middle < limits.least:
         # The labels are vaguer than the images, so the annotators err most on look-alikes. A label then says less
         # about an unclear image than T assumes, and the image gets more of the say, by the same factor.
-        middle = least[1] * min(least[1] / middle, HARDER)
+        middle = limits.least * min(limits.least / middle, HARDER)
     return {"low": min(low, middle), "middle": middle, "high": max(high, LOOK_ALIKE_SHARPNESS * middle)}
 
 
@@ -151,7 +154,7 @@ class _Model:
 
     def fit(self, form: Form, sharpness: float) -> Reading:
         candidates, votes, classes = self._candidates, self._candidates.votes, len(self._shares)
-        odds, offsets = self._odds(sharpness), np.zeros(classes + 1)
+        odds, offsets = self._odds(form, sharpness), np.zeros(classes + 1)
         rate, counted = 0.15, None
         for step in range(_STEPS + 1):
             prior = odds * np.exp(offsets).astype(np.float32)[candidates.classes]
@@ -183,13 +186,14 @@ class _Model:
         shares = np.r_[self._shares, self._shares.mean()]
         rarity = (shares[self._true] / shares[self._candidates.votes.label]).clip(1)  # Being rare is no surprise.
         matrix = np.where(self._agrees, 1, (SURPRISE * rarity) ** -LOOK_ALIKE_SHARPNESS)
-        joint = self._odds(LOOK_ALIKE_SHARPNESS) * self._evidence(form, matrix)
+        joint = self._odds(form, LOOK_ALIKE_SHARPNESS) * self._evidence(form, matrix)
         return joint / joint.sum(0)
 
-    def _odds(self, sharpness: float) -> np.ndarray:
+    def _odds(self, form: Form, sharpness: float) -> np.ndarray:
         logits = sharpness * self._candidates.logits
         logits[-1] += self._candidates.log_others
-        return softmax(logits, axis=0).astype(np.float32) + np.float32(1e-30)
+        odds = (1 - form.misleading) * softmax(logits, axis=0).astype(np.float32)
+        return odds + np.float32(form.misleading / len(odds) + 1e-30)
 
     def _by_class(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._candidates.classes.ravel(), values.ravel(), len(self._shares) + 1)
