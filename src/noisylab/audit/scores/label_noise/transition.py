@@ -71,9 +71,9 @@ class Posteriors(NamedTuple):
 
 
 def fit_posteriors(candidates: Candidates, separation: Separation, limits: Limits) -> Posteriors:
-    confused = separation.confused
+    confused, given = separation.confused, candidates.given
     factors = np.geomspace(SOFTEST, max(SHARPEST, 2 * limits.least), 7)
-    total, sizes = len(candidates.given), np.bincount(candidates.given)
+    total, sizes = len(given), np.bincount(given)
     whole = search = _Model(candidates, sizes, confused)
     if total > _SEARCHED_ROWS:
         rows = np.sort(generator(0, Stream.AUDIT).permutation(total)[:_SEARCHED_ROWS])
@@ -106,23 +106,22 @@ def fit_posteriors(candidates: Candidates, separation: Separation, limits: Limit
     best, surprised = posterior(chosen, "middle"), whole.surprised(random)
     # The surprising labels get a say as far as they outnumber the wrong labels that T has found.
     unexplained = max(0.0, 1 - (1 - best[0]).sum() / max((1 - surprised[0]).sum(), 1e-9))
-    return Posteriors(
-        _spared(best, candidates.given, separation),
-        _spared(best + unexplained * (surprised - best), candidates.given, separation),
-        _spared(posterior(chosen, "low"), candidates.given, separation)[0],
-        posterior(boldest, "high")[0],
-        chosen == random,
-    )
+    # A limit holds for the classes as a whole. It also sharpens the guesses between two classes that look the same.
+    guesses = (limits.least > 1) & confused[given] & (candidates.classes[1:] == separation.rival[given])
+    readings = best, best + unexplained * (surprised - best), posterior(chosen, "low")
+    best, doubting, cautious = (_spared(one, given, separation, guesses) for one in readings)
+    return Posteriors(best, doubting, cautious[0], posterior(boldest, "high")[0], chosen == random)
 
 
-def _spared(posterior: np.ndarray, given: np.ndarray, separation: Separation) -> np.ndarray:
+def _spared(posterior: np.ndarray, given: np.ndarray, separation: Separation, guesses: np.ndarray) -> np.ndarray:
     """Shrinks the doubts where the features have probably missed a class, so that it is ranked but not flagged.
 
-    That is a confused class of which most is doubted, or every class if the skill is low.
+    That is a confused class of which most is doubted, every class if the skill is low, and the (K - 1, N) `guesses`.
     """
     wholesale = separation.confused & (np.bincount(given, posterior[0]) < np.bincount(given) / 2)
-    kept = np.where(wholesale | (separation.skill < LOW_SKILL), MOST_WRONG_IF_CONFUSED, 1)[given]
-    return np.vstack([1 - kept * (1 - posterior[0]), kept * posterior[1:]])
+    spared = (wholesale | (separation.skill < LOW_SKILL))[given] | guesses
+    excused = (1 - MOST_WRONG_IF_CONFUSED) * spared * posterior[1:]
+    return np.vstack([posterior[0] + excused.sum(0), posterior[1:] - excused])
 
 
 def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, limits: Limits) -> dict[str, float]:
