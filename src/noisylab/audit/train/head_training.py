@@ -70,8 +70,8 @@ class HeadTraining:
         if (estimate := head.choice.balanced_accuracy) is not None and estimate < WEAK_BELOW:
             scanner.reporter.warn(
                 f"The frozen features separate these classes poorly: the balanced accuracy is about {estimate:.0%}, "
-                "allowing for wrong labels. Try --fine-tune, which looks at small details. It keeps this head if it "
-                "does worse on held-out images."
+                "allowing for wrong labels. Try --fine-tune, which looks at small details. If that does worse on "
+                "held-out images, this head is kept."
             )
         return self.alone(head)
 
