@@ -32,7 +32,7 @@ class Limits(NamedTuple):
     least: float
     """For the best reading. At this factor, the logits admit as many errors as the images allow."""
     cautious: tuple[float, float]
-    """The range for the most cautious reading. At its lower end, the logits admit twice as many errors."""
+    """The range for the most cautious reading. At its lower end, it admits twice what the margins allow."""
 
 
 def sharpness_limits(logits: np.ndarray, given: np.ndarray, cluster_errors: float | None = None) -> Limits:
@@ -47,8 +47,8 @@ def sharpness_limits(logits: np.ndarray, given: np.ndarray, cluster_errors: floa
     # Disagreement that the wrong labels of clear images cannot account for is the classifier's own.
     differs = logits.argmax(1) != given
     unexplained = differs.mean() - HARDER * differs[margins >= np.median(margins)].mean()
-    by_clusters = 1 if cluster_errors is None else cluster_errors + 1 / total
-    errors = max(min(overlap if overlap < MOST_OVERLAP else 1, by_clusters), unexplained)
+    by_margins = max(overlap if overlap < MOST_OVERLAP else 1, unexplained)
+    errors = min(by_margins, 1 if cluster_errors is None else max(cluster_errors + 1 / total, unexplained))
     below_best = logits - logits.max(1, keepdims=True)
 
     def factor(allowed: float) -> float:
@@ -58,6 +58,7 @@ def sharpness_limits(logits: np.ndarray, given: np.ndarray, cluster_errors: floa
         low, high = _FACTORS
         return low if excess(low) <= 0 else high if excess(high) >= 0 else brentq(excess, low, high, rtol=0.01)
 
-    # By luck, a few labels can make a weak classifier look sure. The cautious reading does not count on that.
+    # Clusters may share the classifier's errors, and a few lucky labels can make a weak classifier look sure. The
+    # cautious reading counts on neither.
     least = factor(errors)
-    return Limits(least, (factor(2 * errors), np.inf if cluster_errors is None else least))
+    return Limits(least, (factor(2 * by_margins), np.inf if cluster_errors is None else least))
