@@ -107,6 +107,7 @@ class ClusterLab(Lab):
     def running(self, *command, stalls=()):
         for epoch in stalls:
             (self.root / f"stall-{epoch}").touch()
+        self.forks = False  # A fork would not keep to the cores of a login node.
         self.process = self.start(*command)
         try:
             yield self.process

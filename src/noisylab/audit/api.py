@@ -119,7 +119,8 @@ def train(
         out: The folder for the model.
         method: A method from `noisylab methods`, which then trains in place of the logistic regression.
         plugins: One or more Python files that define your own method.
-        head_only: By default only a head is trained, on frozen features. False fine-tunes the backbone.
+        head_only: By default only a head is trained, on frozen features. False also fine-tunes the backbone,
+            and keeps the result unless held-out images show that it harms the head.
         use_suspects: Whether to train on the images that an audit would leave out. By default they are used only
             if `method` is given.
         compare: Whether to train a plain baseline too, and report both.
@@ -226,6 +227,7 @@ def evaluate(
         >>> result.accuracy, result.accuracy_interval, result.recall["cat"]
     """
     from noisylab.audit.output_folder import keep_out_of_git
+    from noisylab.audit.scan.model_features import find_scan
     from noisylab.classifier.evaluating import PRIVATE, run_evaluation
     from noisylab.plugins.by_name import network_here
     from noisylab.utils.files import default_cache
@@ -236,7 +238,7 @@ def evaluate(
     )
     folder, reporter = _path(cache) or default_cache(), Reporter(quiet)
     found = run_evaluation(
-        Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here
+        Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here, find_scan
     )
     if out is not None:
         keep_out_of_git(Path(out), PRIVATE, reporter)
