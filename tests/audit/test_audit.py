@@ -316,6 +316,7 @@ def test_a_class_that_shows_only_at_the_ends_of_a_wide_picture_is_seen(tiny, kit
     assert [row.path for row in result.issues if row.label_score < 0.9] == ["blue/red0.png"]
 
 
+@pytest.mark.slow
 def test_turned_copies_do_not_vouch_for_a_wrong_label(photos, easy, tiny, tmp_path):
     for path in sorted(photos.glob("*/*.png")):
         with Image.open(path) as image:

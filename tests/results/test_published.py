@@ -84,7 +84,7 @@ def test_the_best_epoch_is_marked_where_it_is_assumed(tmp_path, name, dataset, n
     layout = paper_table([cell(tmp_path, method, [50], noise, dataset)], name, show=["best"])
     assert markdown_rows(tmp_path, layout)[2] == ["*published*", shown]
     assert records(tmp_path, layout)[0]["published_best_assumed"] == ("true" if "§" in shown else "false")
-    assert (r"\S{} That this figure" in render_table(layout, tmp_path).files[f"{name}.tex"]) == ("cycle" in name)
+    assert (r"\S{} That this result" in render_table(layout, tmp_path).files[f"{name}.tex"]) == ("cycle" in name)
 
 
 @pytest.mark.parametrize("preset", ["paper", "small"])

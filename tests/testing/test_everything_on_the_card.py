@@ -15,6 +15,7 @@ from toy import CPU, METHODS, SIDE, images_of, toy_data, trainer_for
 from workspaces import Lab
 
 import noisylab
+from noisylab.audit.train.patch_learners import StoredFeed
 from noisylab.models.build import build_network
 from noisylab.pipeline.jobs.context import Paused
 from noisylab.pipeline.jobs.runner import run_job
@@ -36,6 +37,7 @@ FEEDS = {
     ResidentFeed: lambda transform, device: ResidentFeed(IMAGES, LABELS, transform, device),
     StreamingFeed: lambda transform, device: StreamingFeed(IMAGES.__getitem__, LABELS, transform, device),
     FeatureFeed: lambda transform, device: FeatureFeed(np.float16(IMAGES[:, 0, 0] / 255), LABELS, device, noise=0.1),
+    StoredFeed: lambda transform, device: StoredFeed(np.float16(IMAGES[:, 0] / 255), np.arange(40), LABELS, device),
 }
 
 

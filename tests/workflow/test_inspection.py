@@ -18,6 +18,8 @@ from noisylab.pipeline.commands.init import SOURCE
 from noisylab.workflow.invocation import MOST_EXPLAINED
 from noisylab.workflow.pipeline import NODE_RULES
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_dry_run_names_each_jobs_method_and_reason(lab):
     lab.edit({"methods": {"gce": {"q": 0.3}}, "tables": {"t": {"methods": ["ce", "gce", "elr"]}}})

@@ -8,6 +8,8 @@ import pytest
 from miniatures import write_miniature
 from workspaces import Lab, rewrite
 
+pytestmark = pytest.mark.slow
+
 LOOKS = [
     "snakemake -n",
     "snakemake -n data runs",
@@ -56,7 +58,6 @@ def test_the_lock_stands_in_only_for_a_dataset_that_is_wholly_absent(photos):
         assert "up to date" in output and "mine: its files are absent, so data.lock says what they hold" in output
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("count", [30, 300])
 def test_rows_with_wrong_paths_are_reported_with_their_lines_though_nothing_is_due(photos, count):
     first = len(photos.files["labels"].read_text().splitlines()) + 1
@@ -70,7 +71,6 @@ def test_rows_with_wrong_paths_are_reported_with_their_lines_though_nothing_is_d
             assert f"'gone/{row}.jpg' is left out: the file does not exist (train.csv, line {first + row})" in output
 
 
-@pytest.mark.slow
 def test_looking_changes_nothing(photos):
     photos.edit({"datasets": {"mine": {"share": False}}, "tables": {"t": {"seeds": [0, 1]}}})
     shutil.rmtree(photos.root / "runs")
@@ -125,7 +125,6 @@ def swap(run):
     shutil.copytree(other, run, dirs_exist_ok=True)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("damage", [falsify, truncate, lose_history, swap])
 def test_a_damaged_run_is_read_from_its_second_copy_until_a_build_mends_it(lab, built, damage):
     assert "(up to date)" in lab.run("noisylab", "status")  # which remembers what it has verified
@@ -137,7 +136,6 @@ def test_a_damaged_run_is_read_from_its_second_copy_until_a_build_mends_it(lab, 
     assert "damaged" not in lab.run("noisylab", "status")
 
 
-@pytest.mark.slow
 def test_one_command_retrains_a_run_whose_copies_are_both_damaged(lab, built):
     falsify(lab.one("runs/*/*/gce/*"))
     truncate(lab.one("state/work/runs/*/*/gce/*/result"))

@@ -11,6 +11,8 @@ from noisylab.audit.review.feature_map import lay_out, stress_classes
 from noisylab.audit.review.placing import typicality
 from noisylab.features.embedding import unit
 
+pytestmark = pytest.mark.slow
+
 PLACE = """path => {
   const { left, top } = document.getElementById("points").getBoundingClientRect();
   const [x, y] = mapScale().placeOf(photos.find((photo) => photo.path === path));

@@ -16,6 +16,8 @@ from noisylab.audit.review.page_data import photo_columns
 from noisylab.audit.review.pictures import Pictures
 from noisylab.datasets.user.decisions import Decision
 
+pytestmark = pytest.mark.slow
+
 OUTCOMES = """cases => cases.map(([columns, decisions, renames]) => {
   const list = photosFrom(columns);
   for (const photo of list) photo.decision = decisions[photo.path] ?? null;

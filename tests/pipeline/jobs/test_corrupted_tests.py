@@ -22,7 +22,7 @@ from noisylab.results.report.page import render_report
 from noisylab.shards.read import ShardedSplit
 from noisylab.training.evaluation import accuracy
 
-pytestmark = pytest.mark.usefixtures("own_tables_only")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_tables_only")]
 TESTS = {"names": ["impulse_noise", "contrast"], "severities": [5, 3]}
 LEARNS = {
     "datasets": {"fashion_sample": {"train_size": 300}},
@@ -222,7 +222,6 @@ def test_mistakes_name_their_key(tmp_path, changes, message):
         Lab(tmp_path, changes).plan().table("t")
 
 
-@pytest.mark.slow
 def test_snakemake_adds_the_sets_to_finished_runs_in_bundles(tmp_path, backbone_folder):
     head = {"features": str(backbone_folder), "network": "linear"}
     lab = Lab(

@@ -80,6 +80,7 @@ def move(package, unit, target):
     table.write_text(json.dumps(rows))
 
 
+@pytest.mark.slow
 def test_moved_modules_keep_every_key_a_finished_run_and_a_checkpoint(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     lab = Lab(tmp_path / "lab", PARAMS)

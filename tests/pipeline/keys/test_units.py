@@ -91,6 +91,7 @@ RESTING_ON = {
 }
 
 
+@pytest.mark.slow
 def test_an_edit_changes_the_units_that_rest_on_it_until_it_is_shipped(tmp_path):
     lab = Lab(tmp_path / "lab")
     package = lab.use_own_copy_of_the_package()

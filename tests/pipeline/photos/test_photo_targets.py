@@ -20,6 +20,8 @@ from noisylab.pipeline.photos.prerequisites import stale_prerequisites
 from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.store.workspace import Workspace
 
+pytestmark = pytest.mark.slow
+
 RELABEL = f"path,decision,label\n{WRONG},relabel,secret-blue\n"
 
 
@@ -207,7 +209,6 @@ def test_a_dataset_that_reads_a_cleaned_list_waits_for_it(lab):
         status(lab, ISSUES)
 
 
-@pytest.mark.slow
 def test_snakemake_builds_the_cleaned_list_before_it_plans_what_reads_it(lab):
     lab.edit({"datasets": {"cleaned": {"base": "mine", "labels": CLEAN}}, "targets": ["audits/cleaned/issues.csv"]})
     (lab.root / "decisions.csv").write_text(f"path,decision\n{WRONG},keep\nsecret-red/00.png,drop\n")
