@@ -159,3 +159,14 @@ def test_a_folder_that_holds_no_usable_model_is_named(file, content, message, ba
 def test_a_size_that_the_patches_do_not_divide_is_refused(backbone_folder, tmp_path):
     with pytest.raises(NoisylabError, match=r"cannot take images of 50 pixels .*patch size \(16\)"):
         extractor_of(backbone_folder, tmp_path, size=50)
+
+
+@pytest.mark.skipif(not precision.has_onednn(), reason="needs oneDNN on x86")
+def test_int8_is_not_used_where_huge_values_would_ruin_the_features(backbone_folder, tmp_path):
+    assert extractor_of(backbone_folder, tmp_path, stages=False).speed_up("int8", CPU, 1).precision == "int8"
+    extractor = extractor_of(backbone_folder, tmp_path, stages=False)
+    for block in extractor.network.blocks:
+        block.mlp.fc1.bias.data[0], block.mlp.fc2.weight.data[:, 0] = 1e4, 0
+    expected = extractor(images(48))
+    assert extractor.speed_up("int8", CPU, 1).precision != "int8"
+    assert_near(extractor(images(48)), expected, extractor.precision)

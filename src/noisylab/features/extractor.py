@@ -7,15 +7,18 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from noisylab.errors import NoisylabError
 from noisylab.features.apple_gpu import AppleGpu, has_apple_gpu
 from noisylab.features.precision import choose_precision, has_onednn
 from noisylab.features.transformer import can_rewrite, fast_blocks
 from noisylab.models.sizes import at_own_size
+from noisylab.utils.streams import Fixed
 
 LARGEST_HALF = 6e4
 IMAGES_AT_ONCE = 8
+_LEAST_COSINE = 0.95
 
 
 class Extractor(nn.Module):
@@ -29,7 +32,7 @@ class Extractor(nn.Module):
         super().__init__()
         self.network: Any = network.eval().to(memory_format=torch.channels_last)
         self._rooted, self.precision, self._threads = stages, "float32", 0
-        self._name = name
+        self._name, self._size = name, size
         self._staged = stages and len(getattr(network, "feature_info", ())) >= 3
         self._patches = patches and getattr(network, "global_pool", None) == "token"
         self._staged &= hasattr(network, "forward_intermediates") and not self._patches
@@ -65,7 +68,22 @@ class Extractor(nn.Module):
             first_only = not (self._staged or self._patches) and network.global_pool == "token"
             blocks = fast_blocks(network, self.precision, first_only=first_only)
             self._rewritten = [copy.deepcopy(network, {id(network.blocks): blocks})]
+            if self.precision == "int8" and not self._is_faithful():
+                return self.speed_up("bfloat16", device, threads)
         return self.to(device)
+
+    @torch.no_grad()
+    def _is_faithful(self) -> bool:
+        """Whether the rewritten network gives nearly the features of the original, on two smooth drawn images.
+
+        In some transformers, such as DINOv2-B, a few tokens have huge values, and int8 rounds all the others away.
+        """
+        colours = torch.randn(2, 3, 4, 4, generator=torch.Generator().manual_seed(Fixed.TRIAL_INPUT))
+        images = functional.interpolate(colours, self._size, mode="bicubic").split(1)
+        exact, fast = (
+            torch.cat([self._run(one, image)[0] for image in images]) for one in (self.network, *self._rewritten)
+        )
+        return bool(functional.cosine_similarity(exact, fast).mean() >= _LEAST_COSINE)
 
     def use_apple_gpu(self, warn: Callable[[str], object]) -> None:
         """On a Mac, let `forward` work on its GPU, in float32. The extractor itself stays on the CPU."""

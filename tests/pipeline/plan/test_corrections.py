@@ -3,8 +3,10 @@
 import pytest
 
 from noisylab.pipeline.commands.status import changes
-from noisylab.pipeline.keys.corrections import PREFIX
+from noisylab.pipeline.keys.corrections import PREFIX, matching
+from noisylab.pipeline.store.specs import FeatureSettings, plain
 from noisylab.recipe import Recipe, scaled_epochs
+from noisylab.utils.mappings import flatten
 
 PLUGINS = """
 from noisylab.methods.ccr import Ccr
@@ -146,3 +148,17 @@ def test_entering_or_leaving_a_corrections_scope_is_not_called_a_correction(plan
     assert changes(released, pooled) == [
         "corrected: with epoch_samples, CORES² counted its prior over all labels, and not over the epoch's"
     ]
+
+
+@pytest.mark.parametrize(
+    ("backbone", "precision", "corrected"),
+    [
+        ("vit_base_patch14_dinov2.lvd142m", "auto", True),
+        ("facebook/dinov2-large", "int8", True),
+        ("facebook/dinov2-base", "float32", False),
+        ("facebook/dinov2-small", "auto", False),
+    ],
+)
+def test_only_a_large_dinov2_that_may_have_run_in_int8_is_embedded_again(backbone, precision, corrected):
+    identity = flatten(plain(FeatureSettings(backbone, None, None, precision)), "features.")
+    assert bool(matching(["large-dinov2-in-int8"], identity)) == corrected

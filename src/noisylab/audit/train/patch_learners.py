@@ -24,8 +24,8 @@ from noisylab.audit.train.learners import NetworkLearner
 from noisylab.audit.train.samples import Samples, Splits
 from noisylab.classifier.patch_network import PatchHead, PatchNetwork
 from noisylab.features.embedding import spread_sample
-from noisylab.features.extractor import LARGEST_HALF
-from noisylab.features.precision import choose_precision, has_onednn
+from noisylab.features.extractor import LARGEST_HALF, Extractor
+from noisylab.features.precision import has_onednn
 from noisylab.features.transformer import can_rewrite, fast_blocks
 from noisylab.methods.contract import Steps
 from noisylab.models.backbones import pretrained
@@ -155,7 +155,8 @@ class LastBlockLearner(PatchLearner):
             (asked := self.backbone.precision) and self.device.type == "cpu" and has_onednn() and can_rewrite(front)
         ):
             return lambda images: front.forward_features(at_own_size(front, images))
-        front.blocks = fast_blocks(front, choose_precision(asked, self.device, transformer=True), first_only=False)
+        trial = Extractor(copy.deepcopy(self.start.backbone), self.backbone.name, self.backbone.size, stages=False)
+        front.blocks = fast_blocks(front, trial.speed_up(asked, self.device, 1).precision, first_only=False)
         return lambda images: torch.cat([front.forward_features(one) for one in at_own_size(front, images).split(1)])
 
 

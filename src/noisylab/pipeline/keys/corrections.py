@@ -3,6 +3,7 @@
 A wrong value in a preset needs none, since the right one changes the key. The preset lists it under `corrected`.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -72,6 +73,14 @@ CORRECTIONS: dict[str, Correction] = {
             "code.noisylab.jobs.open_set" in identity
             and identity["train.recipe.validation"]
             and not identity.get("data.has_validation")
+        ),
+    ),
+    "large-dinov2-in-int8": Correction(
+        "on most CPUs the backbone ran in int8, which ruins the features of a DINOv2 that is larger than the small one",
+        "jobs.features",
+        lambda identity: (
+            identity.get("features.precision") in ("auto", "int8")
+            and re.search(r"(base|large|giant).*dinov2|dinov2.*(base|large|giant)", identity["features.backbone"])
         ),
     ),
     "photos-whole-and-calibrated": Correction(
