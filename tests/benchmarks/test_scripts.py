@@ -10,6 +10,7 @@ from noisylab.pipeline.commands.init import SOURCE
 
 PATTERNS = ("benchmarks/*.py", "benchmarks/*/__main__.py", "scripts/*.py")
 WITHOUT_HELP = {"cut_fashion_sample.py", "floor_variants.py", "manual_hooks.py", "planting.py", "rivals.py"}
+WITHOUT_HELP |= {"runtimes.py", "tensor_ledger.py"}
 EACH_IN_TURN = f"""
 import runpy, sys
 from contextlib import suppress

@@ -28,8 +28,14 @@ def find_leaks_in(photos: Sequence[Photo], outcomes: Sequence[Outcome]) -> list[
 
 
 def require_training_photos(photos: Sequence[Photo], outcomes: Sequence[Outcome]) -> None:
-    """Raise if keeping the user's splits apart leaves a class with nothing to train on."""
-    if leaks := find_leaks_in(photos, outcomes):
+    """Raise if keeping the user's splits apart leaves a class with nothing to train on.
+
+    A photo that was relabelled into an empty class is only left out, as the review page has said.
+    """
+    leaks = find_leaks_in(photos, outcomes)
+    leaked, given = {leak.path for leak in leaks}, {photo.path: photo.label for photo in photos}
+    left = {photo.label for photo in photos if photo.split in ("", "train") and photo.path not in leaked}
+    if any(leak.role == "train" and given[leak.path] not in left for leak in leaks):
         present = [(photo, one) for photo, one in zip(photos, outcomes, strict=True) if one.reason != "dropped"]
         find_leaks(
             roles={photo.path: photo.split or "train" for photo, _ in present},
