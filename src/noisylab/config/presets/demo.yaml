@@ -42,4 +42,4 @@ tables:
   table3: {vary: {label_threshold: [0.02, 0.1, 0.2], image_fraction: [0.02, 0.05, 0.1]}}
   ensemble_size: {vary: {members: [1, 2, 3, 5]}}
   # The sample has no human labels.
-  leaderboard: {noises: [clean, 0.4y, pair-0.45, instance-0.4, 0.4y+0.3x]}
+  leaderboard: {noises: [clean, 0.4y, pair-0.45, classmap-0.4, instance-0.4, 0.4y+0.3x]}

@@ -108,9 +108,9 @@ cycle_weights:
   show: [selected, matrix_error]
 
 leaderboard:
-  title: "Every method under six kinds of noise"
+  title: "Every method under each kind of noise"
   datasets: [cifar100]
-  noises: [clean, 0.4y, pair-0.45, instance-0.4, 0.4y+0.3x, human-fine]
+  noises: [clean, 0.4y, pair-0.45, classmap-0.4, instance-0.4, 0.4y+0.3x, human-fine]
   methods:
     [cal, ccr, ce, ce_ensemble, cleannet, co_teaching, co_teaching_plus, confidence_ccr, confidence_l, confidence_lm,
      confidence_m, cores2, deepself, disc, dividemix, dividemix_ccr, dividemix_t_back, dividemix_t_for,
