@@ -12,7 +12,7 @@ from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store.workspace import Workspace
 
 DOCS = Path(__file__).parents[2] / "docs"
-TABLES = sorted(str(path.relative_to(DOCS)) for path in DOCS.glob("*/*.csv") if path.stem not in ("tuning", "recipes"))
+TABLES = sorted(str(path.relative_to(DOCS)) for path in DOCS.glob("*/*.csv"))
 
 
 @pytest.fixture(scope="module")
