@@ -17,7 +17,7 @@ from pathlib import Path
 
 from noisylab.pipeline.commands.init import create_workspace
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.shards.manifest import write_manifest
@@ -44,7 +44,7 @@ def make(folder: Path, runs: int) -> None:
     workspace = Workspace(folder, folder)
     plan = Plan(workspace)
     first, *others = plan.runs(["grid"])
-    due_specs(WorkspaceState(plan), ["grid"])
+    pending_specs(WorkspaceState(plan), ["grid"])
     run_job(first, workspace)
     for job in others:
         shutil.copytree(folder / first.path, folder / job.path, ignore=shutil.ignore_patterns("done"))

@@ -14,7 +14,7 @@ import sys
 import time
 
 from noisylab.pipeline.jobs.hardware import usable_cores
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.results.run import Run
@@ -36,13 +36,13 @@ def main() -> None:
     options = "--cores", arguments.cores, "--config", f"targets={json.dumps(arguments.tables)}"
     cpu_seconds("data", *options)
     plan = Plan(Workspace.here())
-    survey = WorkspaceState(plan)
-    if not (due := {run.path for run in plan.runs(arguments.tables) if not survey.is_finished(run)}):
+    state = WorkspaceState(plan)
+    if not (pending := {run.path for run in plan.runs(arguments.tables) if not state.is_finished(run)}):
         sys.exit("These tables have no run left to train.")
     started = time.monotonic()
     total = cpu_seconds("all", *options)
-    inside = sum(Run(plan.workspace.root / path).provenance["cpu_seconds"] for path in due)
-    print(f"{len(due)} runs in {time.monotonic() - started:.0f} s: {total:.0f} CPU s,", end=" ")
+    inside = sum(Run(plan.workspace.root / path).provenance["cpu_seconds"] for path in pending)
+    print(f"{len(pending)} runs in {time.monotonic() - started:.0f} s: {total:.0f} CPU s,", end=" ")
     print(f"of which {1 - inside / total:.1%} outside epochs")
 
 

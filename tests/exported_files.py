@@ -11,7 +11,7 @@ from workspaces import Lab
 from noisylab.audit.api import predict
 from noisylab.pipeline.commands.init import SOURCE
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.store.specs import load_job
 
 
@@ -36,7 +36,7 @@ def finished_run(tmp_path, *overrides):
     table = {"t": {"noises": ["0.2y"], "methods": ["ce"]}}
     lab = Lab(tmp_path / "lab", {"keep_weights": True, "cores": 1, "tables": table}, *overrides)
     plan = lab.plan()
-    for spec in due_specs(WorkspaceState(plan), ["t"]):
+    for spec in pending_specs(WorkspaceState(plan), ["t"]):
         if (job := load_job(lab.root / spec)).kind != "render":
             run_job(job, plan.workspace)
     return lab, lab.one("runs/*/*/*/seed0-*")

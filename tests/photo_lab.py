@@ -6,8 +6,8 @@ import shutil
 from photo_fixtures import draw, fill
 from workspaces import Lab
 
-from noisylab.pipeline.photos.planner import PhotoPlanner, due_photo_specs
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.photos.planner import PhotoPlanner, pending_photo_specs
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.sharing.privacy import protect_private_data
 from noisylab.pipeline.store.specs import load_job
 
@@ -40,12 +40,12 @@ def embedded(lab):
     return sum(map(int, re.findall(r"computed the features of (\d+) photos", lab.logs())))
 
 
-def due(lab, *targets):
+def pending(lab, *targets):
     """The jobs that the targets need, in order. NOISYLAB_CACHE must be the lab's."""
     planner = PhotoPlanner(WorkspaceState(plan := lab.plan()))
     for target in plan.split_targets(targets or plan.params.targets)[1]:
         planner.schedule(target)
-    return list(planner.survey.due.values())
+    return list(planner.state.pending.values())
 
 
 def steps(jobs):
@@ -57,7 +57,9 @@ def build_photos_here(lab, *targets):
     from noisylab.pipeline.jobs.runner import run_job
 
     protect_private_data(plan := lab.plan())
-    jobs = [load_job(lab.root / spec) for spec in due_photo_specs(WorkspaceState(plan), plan.split_targets(targets)[1])]
+    jobs = [
+        load_job(lab.root / spec) for spec in pending_photo_specs(WorkspaceState(plan), plan.split_targets(targets)[1])
+    ]
     for job in jobs:
         run_job(job, plan.workspace)
     return steps(jobs)

@@ -18,7 +18,7 @@ from startup import forking
 
 from noisylab.config.reading import merge
 from noisylab.pipeline.commands.init import COPIED, SOURCE, update_workspace
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.sharing.privacy import protect_private_data
 from noisylab.pipeline.store.specs import load_job
@@ -163,14 +163,14 @@ def wait_for(condition, seconds=240):
 
 
 def train_here(lab, *tables):
-    """Train what is due in this process, which spares a start for each job. Gives the runs' folders."""
+    """Train what is pending in this process, which spares a start for each job. Gives the runs' folders."""
     from noisylab.pipeline.jobs.runner import run_job
 
     plan = lab.plan()
-    survey, runs = WorkspaceState(plan), plan.runs(tables or ["t"])
-    survey.schedule(runs)
-    survey.freeze([])
-    for job in survey.due.values():
+    state, runs = WorkspaceState(plan), plan.runs(tables or ["t"])
+    state.schedule(runs)
+    state.freeze([])
+    for job in state.pending.values():
         run_job(job, plan.workspace)
     return [lab.root / run.path for run in runs]
 
@@ -182,7 +182,7 @@ def build_here(lab, *targets):
     protect_private_data(plan := lab.plan())
     jobs = [
         load_job(lab.root / spec)
-        for spec in due_specs(WorkspaceState(plan, restore=True), list(targets or plan.targets))
+        for spec in pending_specs(WorkspaceState(plan, restore=True), list(targets or plan.targets))
     ]
     for job in jobs:
         run_job(job, plan.workspace)

@@ -10,7 +10,7 @@ from speed.ours import random_images
 
 from noisylab.pipeline.jobs.context import Paused
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store.artefacts import PROGRESS
 from noisylab.pipeline.store.specs import load_job

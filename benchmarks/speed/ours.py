@@ -15,7 +15,7 @@ from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.jobs.runner import run_job
 from noisylab.pipeline.jobs.training.train import prepare
 from noisylab.pipeline.jobs.training.train_data import RunData
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.recipe import Recipe
@@ -61,8 +61,8 @@ class RealJob:
         (folder / "params.yaml").write_text(json.dumps(params | execution))
         self.workload, self.workspace = workload, Workspace(folder, folder)
         plan = Plan(self.workspace)
-        due_specs(survey := WorkspaceState(plan), ["timed"])
-        *inputs, self.job = survey.due.values()
+        pending_specs(state := WorkspaceState(plan), ["timed"])
+        *inputs, self.job = state.pending.values()
         for job in inputs:
             run_job(job, self.workspace)
         self.members: int = self.job.settings.members

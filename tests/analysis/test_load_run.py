@@ -20,7 +20,7 @@ from noisylab.pipeline.commands.init import SOURCE
 from noisylab.pipeline.commands.neutral import declare_neutral
 from noisylab.pipeline.jobs.context import Paused
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.store.artefacts import SELECTED_WEIGHTS
 from noisylab.shards.manifest import write_manifest
 from noisylab.shards.read import ShardedSplit
@@ -218,7 +218,7 @@ def test_a_run_predicts_on_the_card(shared_lab):
 
 def test_a_plugins_selected_weights_outlive_pauses_and_loading_leaves_no_trace(tmp_path):
     lab = spoiling_lab(tmp_path)
-    due_specs(WorkspaceState(plan := lab.plan()), ["t"])
+    pending_specs(WorkspaceState(plan := lab.plan()), ["t"])
     (job,) = plan.runs(["t"])
     for _ in range(4):
         with suppress(Paused):

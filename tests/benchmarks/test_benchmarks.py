@@ -25,13 +25,13 @@ def test_the_speed_benchmark_writes_every_contenders_figure(tmp_path):
 
 
 def test_the_curves_benchmark(tmp_path):
-    output = Lab(tmp_path / "lab").run(sys.executable, SOURCE / "benchmarks" / "curves.py", "--epochs", 3)
+    output = Lab(tmp_path / "lab").run(sys.executable, SOURCE / "benchmarks" / "training" / "curves.py", "--epochs", 3)
     assert "a restart after 3 epochs" in output and "cannot write" not in output
 
 
 def test_the_streaming_benchmark_serves_every_image(tmp_path):
     output = Lab(tmp_path / "lab").run(
-        sys.executable, SOURCE / "benchmarks" / "streaming.py", "--images", 70, "--rounds", 1
+        sys.executable, SOURCE / "benchmarks" / "training" / "streaming.py", "--images", 70, "--rounds", 1
     )
     assert output.count("70 images") == 3
 

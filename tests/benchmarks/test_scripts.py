@@ -8,7 +8,8 @@ from check_floors import TESTS
 
 from noisylab.pipeline.commands.init import SOURCE
 
-PATTERNS = ("benchmarks/*.py", "benchmarks/*/__main__.py", "scripts/*.py")
+FOLDERS = "benchmarks", "benchmarks/photos", "benchmarks/training", "scripts"
+PATTERNS = "benchmarks/*/__main__.py", *(f"{folder}/*.py" for folder in FOLDERS)
 WITHOUT_HELP = {"cut_fashion_sample.py", "floor_variants.py", "manual_hooks.py", "planting.py", "rivals.py"}
 WITHOUT_HELP |= {"runtimes.py", "tensor_ledger.py"}
 EACH_IN_TURN = f"""

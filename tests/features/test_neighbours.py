@@ -7,7 +7,7 @@ import pytest
 from noisylab.features import neighbours
 from noisylab.features.embedding import unit
 from noisylab.features.neighbours import nearest
-from noisylab.features.ood_score import Reference, ranks_for, sample_rows, stranger_below
+from noisylab.features.ood_score import Reference, outlier_limit, ranks_for, sample_rows
 
 
 def scattered(count, width=16):
@@ -71,10 +71,10 @@ def test_a_group_of_strangers_does_not_vouch_for_itself_and_a_rare_class_is_no_s
     rows = sample_rows(labels)
     reference = Reference(vectors[rows], ranks_for(labels[rows], 3))
     familiarity = reference.familiarity(vectors, labels, np.isin(range(len(labels)), rows))
-    assert (familiarity < stranger_below(familiarity)).tolist() == (kinds == 3).tolist()
+    assert (familiarity < outlier_limit(familiarity)).tolist() == (kinds == 3).tolist()
 
 
 @pytest.mark.parametrize(("usual", "strangers"), [((0.19, 0.48), (0.09, 0.16)), ((0.5, 0.8), (0.1, 0.2))])
 def test_strangers_stand_out_among_varied_classes_as_among_like_ones(usual, strangers):
     familiarity = np.concatenate([np.linspace(*usual, 970), np.linspace(*strangers, 30)])
-    assert np.flatnonzero(familiarity < stranger_below(familiarity)).tolist() == list(range(970, 1000))
+    assert np.flatnonzero(familiarity < outlier_limit(familiarity)).tolist() == list(range(970, 1000))

@@ -19,7 +19,7 @@ from noisylab.features.journal import Journal
 from noisylab.pipeline.jobs.context import Paused
 from noisylab.pipeline.jobs.data import features
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.store import artefacts
 from noisylab.results.run import Run
 from noisylab.shards.manifest import Manifest, write_manifest
@@ -38,7 +38,7 @@ def lab(tmp_path, backbone_folder, own_tables_only):
 
 def planned(lab, kind):
     plan = lab.plan()
-    due_specs(WorkspaceState(plan), ["t"])
+    pending_specs(WorkspaceState(plan), ["t"])
     return plan.workspace, [job for job in plan.graph.jobs.values() if job.kind == kind]
 
 

@@ -7,7 +7,7 @@ import torch
 from workspaces import Lab
 
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.shards.read import ShardedSplit
 
 
@@ -19,7 +19,7 @@ class Bench(Lab):
 
     def train(self):
         plan = self.plan()
-        due_specs(WorkspaceState(plan), ["t"])
+        pending_specs(WorkspaceState(plan), ["t"])
         for job in plan.runs(["t"]):
             run_job(job, plan.workspace)
         return plan.runs(["t"])

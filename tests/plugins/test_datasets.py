@@ -47,7 +47,7 @@ def test_each_way_to_give_the_same_data_has_the_same_key(bench):
     assert len({bench(dataset(both(way)), table=OWN).keys()["ce"] for way in ways}) == 1
 
 
-def test_a_change_to_a_file_that_the_function_reads_makes_its_runs_due(bench):
+def test_a_change_to_a_file_that_the_function_reads_makes_its_runs_pending(bench):
     lab = bench(dataset(both("(images, np.load(path))"), "path"), table=OWN, datasets={"mine": {"path": "y.npy"}})
     np.save(lab.root / "y.npy", np.arange(60) % 3)
     before = lab.keys()

@@ -49,7 +49,7 @@ def keys(lab):
 
 
 @pytest.mark.parametrize(
-    ("extra", "old", "new", "due"),
+    ("extra", "old", "new", "pending"),
     [
         ("", "SMOOTHING = 0.1", "SMOOTHING = 0.2", {"mine"}),
         ("", r"1 \* value", "2 * value", {"mine"}),
@@ -67,12 +67,12 @@ def keys(lab):
         ("import own_helper\n", "WIDTH = 8", "WIDTH = 9", ALL),
     ],
 )
-def test_an_edit_reruns_what_it_may_reach(bench, extra, old, new, due):
+def test_an_edit_reruns_what_it_may_reach(bench, extra, old, new, pending):
     lab = bench(METHOD + OTHERS + extra, table=TABLE)
     lab.write("def width():\n    import own_lab\n    return own_lab.WIDTH\n", "own_helper.py")
     before = keys(lab)
     rewrite(lab.root / "own_lab.py", old, new)
-    assert {name for name, key in keys(lab).items() if key != before[name]} == due
+    assert {name for name, key in keys(lab).items() if key != before[name]} == pending
 
 
 def test_a_helper_of_two_is_in_the_keys_of_both(bench):

@@ -1,4 +1,4 @@
-"""A plug-in's metrics, and what a new column makes due."""
+"""A plug-in's metrics, and what a new column makes pending."""
 
 import json
 
@@ -11,7 +11,7 @@ from noisylab.api import load_run, load_runs
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.status import describe
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.specs import load_job
 from noisylab.results import PREDICTIONS, PROBABILITIES
@@ -39,9 +39,9 @@ def macro_f1(labels, predictions):
 
 
 def build(lab, name="t"):
-    """Through the frozen specs, as the workflow does. Gives the kinds of job that were due."""
+    """Through the frozen specs, as the workflow does. Gives the kinds of job that were pending."""
     plan = lab.plan()
-    jobs = [load_job(lab.root / spec) for spec in due_specs(WorkspaceState(plan), [name])]
+    jobs = [load_job(lab.root / spec) for spec in pending_specs(WorkspaceState(plan), [name])]
     for job in jobs:
         run_job(job, plan.workspace)
     return [job.kind for job in jobs]
@@ -88,7 +88,7 @@ def test_adding_or_editing_a_metric_rebuilds_the_table_and_trains_nothing(bench)
 
 
 @pytest.mark.parametrize("weights", ["none", "kept", "misleading"])
-def test_a_run_without_predictions_is_due_only_for_a_table_that_shows_them(weights, bench, monkeypatch):
+def test_a_run_without_predictions_is_pending_only_for_a_table_that_shows_them(weights, bench, monkeypatch):
     lab = bench(keep_weights=weights != "none")
     lab.edit({"tables": {"more": lab.params["tables"]["t"] | {"show": ["balanced", "ece"]}}})
     build(lab, "more")

@@ -19,7 +19,7 @@ from noisylab.audit.train.patch_learners import StoredFeed
 from noisylab.models.build import build_network
 from noisylab.pipeline.jobs.context import Paused
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.store.artefacts import WEIGHTS
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.plugins.definitions import Definition
@@ -111,7 +111,7 @@ def test_a_whole_job_pauses_resumes_and_publishes(tmp_path):
     table = {"methods": ["confidence_lm"], "recipe": "dual"}
     lab = Lab(tmp_path, {"tables": {"t": table}, "keep_weights": True, "workers": 0})
     workspace, plan = Workspace(lab.root, lab.root), lab.plan()
-    due_specs(WorkspaceState(plan), ["t"])
+    pending_specs(WorkspaceState(plan), ["t"])
     (job,) = plan.runs(["t"])
     with trainers_on_the_card() as trainers:
         with pytest.raises(Paused):

@@ -13,7 +13,7 @@ from noisylab.pipeline.jobs.context import Context
 from noisylab.pipeline.jobs.runner import run_job
 from noisylab.pipeline.jobs.training.train_data import RunData
 from noisylab.pipeline.keys.sources import PACKAGE
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.recipe import Recipe
 from noisylab.shards.read import ShardedSplit
 from noisylab.training.data.hold_out import hold_out
@@ -115,9 +115,9 @@ def noisy_plan(tmp_path_factory):
         "open": usual | {"datasets": ["part"], "noises": [noise for noise in RATES if "open" in noise]},
     }
     plan = Lab(tmp_path_factory.mktemp("lab"), {"datasets": datasets, "tables": tables}).plan()
-    (survey := WorkspaceState(plan)).schedule(plan.runs(tables))
-    survey.freeze([])
-    for job in survey.due.values():
+    (state := WorkspaceState(plan)).schedule(plan.runs(tables))
+    state.freeze([])
+    for job in state.pending.values():
         if job.kind != "train":
             run_job(job, plan.workspace)
     return plan

@@ -42,7 +42,7 @@ def test_a_large_dry_run_has_a_line_for_each_job(lab):
 @pytest.mark.parametrize(("flag", "runs"), [("--rulegraph", 1), ("--dag", 2)])
 def test_the_graph_of_a_finished_table_shows_what_made_it(lab, flag, runs):
     lab.plan()
-    os.utime(lab.one("data/shards/*/clean-*/done"))  # As after a checkout, which must not make anything look due.
+    os.utime(lab.one("data/shards/*/clean-*/done"))  # As after a checkout, which must not make anything look pending.
     before = lab.snapshot()
     nodes = re.findall(r'label = "(\w+).*style="(.*)"', lab.snakemake("results/t.csv", flag))
     assert sorted(rule for rule, _ in nodes) == ["corrupt", "labels", "shards", "table", *["train"] * runs]

@@ -59,7 +59,7 @@ def test_the_lock_stands_in_only_for_a_dataset_that_is_wholly_absent(photos):
 
 
 @pytest.mark.parametrize("count", [30, 300])
-def test_rows_with_wrong_paths_are_reported_with_their_lines_though_nothing_is_due(photos, count):
+def test_rows_with_wrong_paths_are_reported_with_their_lines_though_nothing_is_pending(photos, count):
     first = len(photos.files["labels"].read_text().splitlines()) + 1
     with photos.files["labels"].open("a") as labels:
         labels.writelines(f"gone/{row}.jpg,bag\n" for row in range(count))

@@ -72,7 +72,7 @@ def test_one_command_retrains_a_named_run_or_all(lab, built):
 
 
 @pytest.mark.slow
-def test_a_retraining_that_fails_keeps_the_run_and_stays_due(lab, built):
+def test_a_retraining_that_fails_keeps_the_run_and_stays_pending(lab, built):
     lab.edit({"device": "cuda"})
     lab.plan()
     lab.snakemake("--forcerun", lab.one("runs/*/*/ce/*"), ok=False)

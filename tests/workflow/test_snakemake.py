@@ -10,7 +10,7 @@ import webdataset
 from safetensors import safe_open
 from workspaces import train_here, wait_for
 
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.store import artefacts
 from noisylab.results.run import Run
 from noisylab.shards.read import ShardedSplit
@@ -128,7 +128,7 @@ def test_a_diverged_run_is_marked_and_spares_the_others(lab, built):
 def forget_run(lab, method="ce"):
     for pattern in (f"runs/*/*/{method}/*", f"state/work/runs/*/*/{method}/*"):
         shutil.rmtree(lab.one(pattern))
-    return next(spec for spec in due_specs(WorkspaceState(lab.plan()), ["t"]) if f"/{method}/" in spec)
+    return next(spec for spec in pending_specs(WorkspaceState(lab.plan()), ["t"]) if f"/{method}/" in spec)
 
 
 @pytest.mark.slow

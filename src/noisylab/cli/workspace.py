@@ -14,7 +14,7 @@ from noisylab.errors import NoisylabError
 from noisylab.pipeline.store.workspace import Workspace
 
 if TYPE_CHECKING:
-    from noisylab.pipeline.plan.due import WorkspaceState
+    from noisylab.pipeline.plan.pending import WorkspaceState
     from noisylab.pipeline.plan.photo_targets import PhotoTarget
 
 PAUSED = 75
@@ -32,13 +32,13 @@ NeedGpu = Annotated[bool, typer.Option("--need-gpu", help="With `device: auto`, 
 
 
 @contextmanager
-def _survey(targets: list[str] | None = None) -> Iterator[tuple["WorkspaceState", list[str], list["PhotoTarget"]]]:
-    from noisylab.pipeline.plan.due import WorkspaceState
+def _opened(targets: list[str] | None = None) -> Iterator[tuple["WorkspaceState", list[str], list["PhotoTarget"]]]:
+    from noisylab.pipeline.plan.pending import WorkspaceState
     from noisylab.pipeline.plan.plan import Plan
 
-    survey = WorkspaceState(plan := Plan(Workspace.open()))
-    yield survey, *plan.split_targets(targets or plan.params.targets)
-    survey.report()
+    state = WorkspaceState(plan := Plan(Workspace.open()))
+    yield state, *plan.split_targets(targets or plan.params.targets)
+    state.report()
 
 
 @app.command()
@@ -60,9 +60,9 @@ def status(targets: Targets = None) -> None:
     from noisylab.pipeline.commands.status import describe_targets
 
     unplanned = False
-    with _survey(targets) as (survey, names, photos):
-        print(f"Preset {survey.plan.params.preset}")
-        for file, lines in describe_targets(survey, names, photos, named=bool(targets)):
+    with _opened(targets) as (state, names, photos):
+        print(f"Preset {state.plan.params.preset}")
+        for file, lines in describe_targets(state, names, photos, named=bool(targets)):
             try:
                 print(*lines, sep="\n", flush=True)
             except NoisylabError as error:
@@ -88,13 +88,13 @@ def plan_specs(targets: Targets = None) -> None:
     Each job is described by a spec file. The command writes these files and prints their paths, in an order in which
     you can give them to `noisylab job`.
     """
-    from noisylab.pipeline.photos.planner import due_photo_specs
+    from noisylab.pipeline.photos.planner import pending_photo_specs
     from noisylab.pipeline.photos.prerequisites import require_prerequisites
-    from noisylab.pipeline.plan.due import due_specs
+    from noisylab.pipeline.plan.pending import pending_specs
 
-    with _survey(targets) as (survey, names, photos):
-        require_prerequisites(survey.plan, names, photos)
-        for spec in [*due_specs(survey, names), *due_photo_specs(survey, photos)]:
+    with _opened(targets) as (state, names, photos):
+        require_prerequisites(state.plan, names, photos)
+        for spec in [*pending_specs(state, names), *pending_photo_specs(state, photos)]:
             print(spec)
 
 
@@ -221,10 +221,10 @@ def table(
     from noisylab.pipeline.photos.prerequisites import require_prerequisites
     from noisylab.results.tables.table_files import render_table
 
-    with _survey([name]) as (survey, *_):
-        require_prerequisites(plan := survey.plan, [plan.target_name(name)])
+    with _opened([name]) as (state, *_):
+        require_prerequisites(plan := state.plan, [plan.target_name(name)])
         for one in plan.tables_of([plan.target_name(name)]):
-            copies = {run.path: survey.find(run, weights=False).folder for run in plan.runs([one])}
+            copies = {run.path: state.find(run, weights=False).folder for run in plan.runs([one])}
             rendered = render_table(with_metrics(plan.table(one), plan.workspace), plan.workspace.root, copies)
             print(rendered.text if form == "text" else rendered.files[f"{one}.{form}"], end="", flush=True)
 

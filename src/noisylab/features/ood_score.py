@@ -65,10 +65,10 @@ def pooled(reference: Reference) -> Reference | None:
     """
     vectors, means = reference.vectors.astype(np.float32), []
     left = np.ones(len(vectors), bool)
-    for due in range(len(vectors) // POOLED, 0, -1):
+    for groups_left in range(len(vectors) // POOLED, 0, -1):
         rows = np.flatnonzero(left)
         farthest = rows[(vectors @ (left.astype(np.float32) @ vectors))[rows].argmin()]
-        group = rows[np.argsort(-(vectors @ vectors[farthest])[rows], kind="stable")[: len(rows) // due]]
+        group = rows[np.argsort(-(vectors @ vectors[farthest])[rows], kind="stable")[: len(rows) // groups_left]]
         means.append(vectors[group].mean(0))
         left[group] = False
     if not means:
@@ -77,7 +77,7 @@ def pooled(reference: Reference) -> Reference | None:
     return Reference((np.array(means) / lengths**_RESTORED).astype(np.float16), -(-reference.ranks // POOLED))
 
 
-def stranger_below(familiarity: np.ndarray) -> float:
+def outlier_limit(familiarity: np.ndarray) -> float:
     """Far under what is usual in the folder, by its spread or by its level, and much farther away too.
 
     Varied classes leave no room for that, since what is usual is low already. Being unrelated is then enough.

@@ -22,11 +22,11 @@ def _frozen() -> dict[str, Any]:
 
 def library_part(imported: Collection[str], is_module: Callable[[str], bool]) -> dict[str, str]:
     """`imported` has the permanent ids that the plug-in imports. A module that is newer than 0.1.0 counts by its id."""
-    frozen, hashes, due = _frozen(), {}, list(imported)
-    while due:
-        if (name := due.pop()) in frozen["modules"] and name not in hashes:
+    frozen, hashes, pending = _frozen(), {}, list(imported)
+    while pending:
+        if (name := pending.pop()) in frozen["modules"] and name not in hashes:
             hashes[name], imports = frozen["modules"][name]
-            due += imports
+            pending += imports
     plumbing = tuple(f"{name}." for name in frozen["plumbing"])
     newer = (name for name in imported if name not in frozen["loop"] and not f"{name}.".startswith(plumbing))
     return dict.fromkeys(filter(is_module, newer), "") | hashes

@@ -43,18 +43,18 @@ def show_progress(
 
 def _lines(console: Console, title: str, total: int, unit: str) -> Callable[[int], None]:
     first: tuple[float, int] | None = None
-    due, last = time.monotonic() + LINE_SECONDS / 4, 0
+    next_line, last = time.monotonic() + LINE_SECONDS / 4, 0
 
     def update(done: int) -> None:
-        nonlocal first, due, last
+        nonlocal first, next_line, last
         now = time.monotonic()
         if first is None or done < last:  # A download may start over.
             first = now, done
         last = done
-        if now >= due and first[1] < done < total:
+        if now >= next_line and first[1] < done < total:
             left = (now - first[0]) / (done - first[1]) * (total - done)
             console.print(f"{title}: {done:,} of {total:,}{unit}, {duration(left)} left")
-            due = now + LINE_SECONDS
+            next_line = now + LINE_SECONDS
 
     return update
 

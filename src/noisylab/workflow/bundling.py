@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from noisylab.pipeline.jobs.hardware import job_slots
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.plan.resources import START_MINUTES
 from noisylab.pipeline.store.specs import Bundle, Job
 from noisylab.workflow.hooks import BUNDLE_RULE
@@ -50,9 +50,9 @@ def deal(runs: list[Job], size: int, slots: int) -> list[list[Job]]:
 
 
 class Bundling:
-    def __init__(self, workflow: Any, survey: WorkspaceState, tables: list[str]) -> None:
+    def __init__(self, workflow: Any, state: WorkspaceState, tables: list[str]) -> None:
         """`tables` are those that the command asks for."""
-        self._workflow, self._survey, self._tables = workflow, survey, tables
+        self._workflow, self._state, self._tables = workflow, state, tables
         self.members: dict[str, list[Job]] = {}
         """The runs of each bundle, by its name."""
         self.bundles: dict[str, Bundle] = {}
@@ -61,7 +61,7 @@ class Bundling:
 
     def awaited_files(self, runs: list[Job]) -> list[str]:
         """What a table with these unfinished runs waits for. Those that no table has asked for yet are packed now."""
-        new = [self._survey.due[run.path] for run in runs if run.path not in self.markers]
+        new = [self._state.pending[run.path] for run in runs if run.path not in self.markers]
         self.markers |= {run.path: run.target for run in new}
         if new and self._may_bundle():
             for packed in self._local(new) if self._workflow.local_exec else self._on_cluster(new):
@@ -73,31 +73,31 @@ class Bundling:
         train, dag = self._workflow.get_rule("train"), self._workflow.dag_settings
         partial = dag.omit_from or dag.until or dag.batch or dag.allowed_rules
         kept_local = self._workflow.is_local(train) and not self._workflow.local_exec
-        return self._survey.plan.params.bundle_minutes > 0 and not (kept_local or train.group is not None or partial)
+        return self._state.plan.params.bundle_minutes > 0 and not (kept_local or train.group is not None or partial)
 
     @cached_property
     def _runs_of_tables(self) -> dict[str, set[str]]:
-        return {table: {run.path for run in self._survey.plan.runs([table])} for table in self._tables}
+        return {table: {run.path for run in self._state.plan.runs([table])} for table in self._tables}
 
     def _neighbours(self, run: Job) -> frozenset[str]:
         """The data that a run waits for, and the tables that wait for it. The runs of a bundle agree in both.
 
         So a noise that fails holds up no other noise, and a run that fails holds up only the tables that show it.
         """
-        data = (path.rpartition("/")[0] for path in run.inputs.values() if path in self._survey.due)
+        data = (path.rpartition("/")[0] for path in run.inputs.values() if path in self._state.pending)
         return frozenset([*data, *(table for table, paths in self._runs_of_tables.items() if run.path in paths)])
 
     def _local(self, runs: list[Job]) -> list[list[Job]]:
         heads, alike = [run for run in runs if "features" in run.inputs], defaultdict(list)
         for run in heads:
             alike[self._neighbours(run)].append(run)
-        params = self._survey.plan.params
+        params = self._state.plan.params
         slots = job_slots(params.device, params.threads, params.jobs_per_gpu, params.cores) if heads else 1
         size = max(1, min(MOST_LOCAL_RUNS, len(heads) // (2 * slots)))  # so that no slot is long idle at the end
         return [dealt for group in alike.values() for dealt in deal(group, size, slots)]
 
     def _on_cluster(self, runs: list[Job]) -> list[list[Job]]:
-        params = self._survey.plan.params
+        params = self._state.plan.params
         limit, alike = min(params.bundle_minutes, params.max_minutes), defaultdict(list)
         for run in runs:
             resources = run_resources(self._workflow, run.target)
@@ -116,8 +116,8 @@ class Bundling:
 
     def inputs(self, name: str) -> list[str]:
         needed = dict.fromkeys(path for run in self.members[name] for path in run.inputs.values())
-        return [self._survey.due[path].target for path in needed if path in self._survey.due]
+        return [self._state.pending[path].target for path in needed if path in self._state.pending]
 
     def freeze(self) -> None:
         for name, bundle in self.bundles.items():
-            bundle.freeze(self._survey.workspace.root / Bundle.spec_name(name))
+            bundle.freeze(self._state.workspace.root / Bundle.spec_name(name))

@@ -15,7 +15,7 @@ from noisylab.config.preset import REPORT
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import PROFILE, update_workspace
 from noisylab.pipeline.photos.prerequisites import require_prerequisites, stale_prerequisites
-from noisylab.pipeline.plan.due import WorkspaceState, render_job, say
+from noisylab.pipeline.plan.pending import WorkspaceState, render_job, say
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, find_photo_target, folder_datasets, photo_targets
 from noisylab.pipeline.plan.plan import SUFFIXES, Plan, input_paths
 from noisylab.pipeline.sharing.dvc_outputs import restore_locked
@@ -68,22 +68,22 @@ class Invocation:
         return self._workflow.executor_plugin is None
 
     @cached_property
-    def survey(self) -> WorkspaceState:
+    def state(self) -> WorkspaceState:
         return WorkspaceState(self.plan, restore=self.builds)
 
     @property
     def is_large(self) -> bool:
-        return len(self.survey.due) > MOST_EXPLAINED
+        return len(self.state.pending) > MOST_EXPLAINED
 
     @cached_property
     def bundling(self) -> Bundling:
-        return Bundling(self._workflow, self.survey, self.plan.tables_of(self._requested))
+        return Bundling(self._workflow, self.state, self.plan.tables_of(self._requested))
 
     @cached_property
     def photos(self) -> "PhotoPlanner":
         from noisylab.pipeline.photos.planner import PhotoPlanner  # Most commands have no photo target.
 
-        return PhotoPlanner(self.survey)
+        return PhotoPlanner(self.state)
 
     @cached_property
     def _typed(self) -> set[str]:
@@ -115,13 +115,13 @@ class Invocation:
             self._workflow.get_rule("train") in self._workflow.dag.forcerules
             and not self._workflow.dag_settings.forceall
         ):
-            self.survey.forced.update(job.path for job in jobs if job.kind == "train")
-        due = self.survey.schedule(jobs)
+            self.state.forced.update(job.path for job in jobs if job.kind == "train")
+        pending = self.state.schedule(jobs)
         # A damaged run still has its marker, and no missing input makes Snakemake rebuild an existing file.
         self._workflow.dag.forcefiles.update(
-            job.target for job in due if job.kind == "train" and artefacts.is_finished(self.plan.workspace, job)
+            job.target for job in pending if job.kind == "train" and artefacts.is_finished(self.plan.workspace, job)
         )
-        return due
+        return pending
 
     def inputs(self, job: Job, marker: str) -> list[str]:
         if marker not in (DONE, job.target.rpartition("/")[2]):
@@ -130,17 +130,17 @@ class Invocation:
             return [audit.file]
         if self._shows_all:
             return self._every_marker(self.plan.inputs(job))
-        if job.path not in self.survey.due and not self._schedule([job]):
+        if job.path not in self.state.pending and not self._schedule([job]):
             self._finished_in_dag.append(job)
             return []
         if self.builds and (bundle := self.bundling.markers.setdefault(job.path, job.target)) != job.target:
             return [bundle]  # The command or a user's rule names this run. Its own job will find it finished.
-        return [needed.target for needed in self.plan.inputs(job) if needed.path in self.survey.due]
+        return [needed.target for needed in self.plan.inputs(job) if needed.path in self.state.pending]
 
     def _every_marker(self, jobs: list[Job]) -> list[str]:
         """The age of a finished job's marker must not make what follows it look out of date."""
         ancient = self._workflow.globals["ancient"]
-        return [job.target if job.path in self.survey.due else ancient(job.target) for job in jobs]
+        return [job.target if job.path in self.state.pending else ancient(job.target) for job in jobs]
 
     def _runs_of(self, name: str) -> list[Job]:
         return self.plan.runs(self.plan.tables_of(self._requested if name == REPORT else [name]))
@@ -154,7 +154,7 @@ class Invocation:
                 self._schedule([run for run in requested if run.options.needs_predictions])
             runs = self._schedule(self._runs_of(name))
             job = self.renders[name] = render_job(self.plan, name, self._requested)
-            if runs or not self.survey.is_fresh(job):
+            if runs or not self.state.is_fresh(job):
                 self.stale[name] = self.bundling.awaited_files(runs) if self.builds else [run.target for run in runs]
                 self._workflow.dag.forcefiles.update(self.plan.target_files(name))
         return self._every_marker(self._runs_of(name)) if self._shows_all else self.stale.get(name, [])
@@ -162,7 +162,7 @@ class Invocation:
     def _force_photo_jobs(self) -> None:
         """The keys and the cache decide what must run, and not whether a file exists."""
         self.stale_photos.update(self.photos.stale)
-        scanning = (job.target for job in self.survey.due.values() if job.kind in ("photo_setup", "photo_chunk"))
+        scanning = (job.target for job in self.state.pending.values() if job.kind in ("photo_setup", "photo_chunk"))
         self._workflow.dag.forcefiles.update(scanning, *(target.files for target in self.stale_photos))
 
     def photo_inputs(self, target: PhotoTarget) -> list[str]:
@@ -172,7 +172,7 @@ class Invocation:
             self._finished_in_dag.append(self.photos.files_job(target))
         self._force_photo_jobs()
         result, audit = self.photos.result(target), PhotoTarget("audit", target.dataset)
-        shown = self._every_marker([result]) if self._shows_all or result.path in self.survey.due else []
+        shown = self._every_marker([result]) if self._shows_all or result.path in self.state.pending else []
         return shown + [audit.file] * (target.step == "clean" and audit in self.stale_photos)
 
     def _shared_photo_results(self) -> list[Job]:
@@ -182,7 +182,7 @@ class Invocation:
         results = [self.photos.schedule_result(target) for target in shared]
         if results:
             self._force_photo_jobs()
-        return [job for job in results if self._shows_all or job.path in self.survey.due]
+        return [job for job in results if self._shows_all or job.path in self.state.pending]
 
     def _refuse_shared_figure(self, name: str) -> None:
         """A user's own plot of a table would be overwritten each time that the table is made."""
@@ -201,7 +201,7 @@ class Invocation:
         awaited = [file for target in self.plan.targets for file in self.result_inputs(target)]
         if name == "runs":
             return list(dict.fromkeys(awaited))
-        jobs = self.plan.graph.jobs if self._shows_all else self.survey.due
+        jobs = self.plan.graph.jobs if self._shows_all else self.state.pending
         data = [job for job in jobs.values() if job.kind != "train" and not job.kind.startswith(PHOTO_KIND)]
         return self._every_marker([*data, *self._shared_photo_results()])
 
@@ -238,7 +238,7 @@ class Invocation:
             self._refuse_unplanned(file, typed=True)
         for file in map(self._relative, dag.forcefiles):
             if file.startswith(f"{RUNS}/") and self._workflow.get_rule("train").is_producer(file):
-                self.survey.forced.add(self.job(file.rpartition("/")[0]).path)
+                self.state.forced.add(self.job(file.rpartition("/")[0]).path)
         if self._workflow.dag_settings.forceall or {rule.name for rule in dag.forcerules} & set(DATA_RULES):
             say(
                 "finished runs and shards are kept, since they are up to date. To train again, use"
@@ -272,11 +272,11 @@ class Invocation:
                 "an edit to a rule of your own reruns nothing while profiles/default/config.yaml sets `drop-metadata`"
                 " and `rerun-triggers`. Delete those two lines."
             )
-        self.survey.report()
+        self.state.report()
         if self.builds:
             self._prepare_to_build()
         elif self._workflow.output_settings.printshellcmds:  # The printed commands name these specs.
-            self.survey.freeze([*self.renders.values(), *self._finished_in_dag])
+            self.state.freeze([*self.renders.values(), *self._finished_in_dag])
 
     def _refuse_unplanned(self, file: str, *, typed: bool) -> None:
         """Snakemake would take the file of a table that params.yaml no longer has for a finished source."""
@@ -302,11 +302,11 @@ class Invocation:
         self._spare_users_files()
         for name, entries in self.plan.pending_locks().items():
             Lock(self._root / name).update(entries)
-        self.survey.freeze([*self.renders.values(), *self._finished_in_dag])
+        self.state.freeze([*self.renders.values(), *self._finished_in_dag])
         self.bundling.freeze()
-        for path in self.survey.forced:
+        for path in self.state.forced:
             write_file(self.plan.workspace.work(path) / artefacts.RETRAIN, "")
-        runs = [job for job in self.survey.due.values() if job.kind == "train"]
+        runs = [job for job in self.state.pending.values() if job.kind == "train"]
         on_cluster = runs and not self._workflow.local_exec
         if (
             on_cluster

@@ -9,7 +9,7 @@ from typing import Any
 
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.init import RULES
-from noisylab.pipeline.commands.status import why_due
+from noisylab.pipeline.commands.status import why_pending
 from noisylab.pipeline.jobs.hardware import job_slots, usable_cores
 from noisylab.pipeline.jobs.process import NOISYLAB
 from noisylab.pipeline.keys.units import KEY_LENGTH
@@ -144,12 +144,12 @@ class Pipeline:
         if self._main is not None and job.kind.startswith(PHOTO_KIND) and job.kind not in UNSTORED_KINDS:
             from noisylab.pipeline.commands import photo_status
 
-            due = job.path in self._main.survey.due
-            return f"{job.title} ({photo_status.why_due(self.workspace, job) if due else 'finished, and kept'})"
+            pending = job.path in self._main.state.pending
+            return f"{job.title} ({photo_status.why_pending(self.workspace, job) if pending else 'finished, and kept'})"
         if job.kind != "train" or self._main is None or self._main.is_large:
             return job.title
-        due = job.path in self._main.survey.due
-        return f"{job.title} ({why_due(self._main.survey, job) if due else 'finished, and kept'})"
+        pending = job.path in self._main.state.pending
+        return f"{job.title} ({why_pending(self._main.state, job) if pending else 'finished, and kept'})"
 
     @property
     def arguments(self) -> Callable[..., list[str]]:
@@ -262,7 +262,7 @@ class Pipeline:
                 file.unlink(missing_ok=True)
         for target in self._main.stale_photos:  # Their other files stay, since the next audit compares with them.
             (self.workspace.root / target.metrics).unlink(missing_ok=True)
-        if runs := sum(job.kind == "train" for job in self._main.survey.due.values()):
+        if runs := sum(job.kind == "train" for job in self._main.state.pending.values()):
             sizes = [len(members) for members in self._main.bundling.members.values()]
             shared = f", {sum(sizes)} of them in {len(sizes)} shared jobs" if sizes else ""
             print(
@@ -270,6 +270,6 @@ class Pipeline:
             )
 
     def report_failures(self) -> None:
-        for job in [] if self._main is None else [*self._main.survey.due.values(), *self._main.renders.values()]:
+        for job in [] if self._main is None else [*self._main.state.pending.values(), *self._main.renders.values()]:
             if (reason := artefacts.failure(self.workspace, job.path)) is not None:
                 print(f"Failed: {job.title}: {reason}\n  log: {self.workspace.log(job.path)}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Small lists that unpack to something large. `benchmarks/costly_lists.py` measures their time."""
+"""Small lists that unpack to something large. `benchmarks/photos/costly_lists.py` measures their time."""
 
 import tracemalloc
 

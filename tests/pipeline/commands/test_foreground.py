@@ -132,7 +132,7 @@ def test_a_finished_run_trains_again_apart_and_to_the_same_end(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_breakpoint_stops_a_run_that_is_due_and_one_that_is_finished(tmp_path):
+def test_a_breakpoint_stops_a_run_that_is_pending_and_one_that_is_finished(tmp_path):
     table = {"methods": ["ce", "stops"], "grid": {"lr": [0.01, 0.1]}}
     lab = Lab(tmp_path / "lab", {"plugins": ["stops.py"], "tables": {"t": table}})
     (lab.root / "stops.py").write_text(PLUGIN)

@@ -8,7 +8,7 @@ from workspaces import Lab
 
 from noisylab.pipeline.jobs.context import Paused
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 
 
 class OneRun:
@@ -18,7 +18,7 @@ class OneRun:
         table = {"noises": ["clean"], "methods": ["ce"]}
         self.lab = Lab(root, {"recipes": {"cycle": {"epochs": 3}}, "tables": {"t": table}})
         self.plan = self.lab.plan()
-        due_specs(WorkspaceState(self.plan), ["t"])
+        pending_specs(WorkspaceState(self.plan), ["t"])
         (self.job,) = self.plan.runs(["t"])
 
     def train(self, *, one_epoch=False, **options):

@@ -15,9 +15,9 @@ from noisylab.errors import NoisylabError
 from noisylab.features import extractor
 from noisylab.noise.corruptions import corrupt_test_images
 from noisylab.noise.names import BENCHMARK
-from noisylab.pipeline.commands.status import why_due
+from noisylab.pipeline.commands.status import why_pending
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.results.report.page import render_report
 from noisylab.shards.read import ShardedSplit
 from noisylab.training.evaluation import accuracy
@@ -53,13 +53,13 @@ def build(lab):
     folder, *_ = train_here(lab)
     plan = lab.plan()
     run_job(plan.render("t", ["t"]), plan.workspace)
-    assert due_specs(WorkspaceState(lab.plan()), ["t"]) == []
+    assert pending_specs(WorkspaceState(lab.plan()), ["t"]) == []
     return folder
 
 
 def reason(lab):
     plan = lab.plan()
-    return why_due(WorkspaceState(plan), plan.runs(["t"])[0])
+    return why_pending(WorkspaceState(plan), plan.runs(["t"])[0])
 
 
 def by_hand(folder, clean, name, severity, weights="last", constants=32):

@@ -15,7 +15,7 @@ from workspaces import Lab, train_here
 from noisylab.pipeline.commands import unused
 from noisylab.pipeline.commands.status import run_status
 from noisylab.pipeline.jobs.training import reporting
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.curves import LIBRARY, Curves
 from noisylab.results.run import Run

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from hypothesis import given
 from hypothesis import strategies as st
 from photo_fixtures import draw
-from photo_lab import ISSUES, MODEL, build_photos_here, due, embedded, steps
+from photo_lab import ISSUES, MODEL, build_photos_here, embedded, pending, steps
 from PIL import Image
 
 from noisylab.audit.scan.cache import open_cache
@@ -17,8 +17,8 @@ from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.photos import shared_cache
 from noisylab.pipeline.jobs.runner import run_job
 from noisylab.pipeline.photos.chunks import split_into_chunks
-from noisylab.pipeline.photos.planner import due_photo_specs
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.photos.planner import pending_photo_specs
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.store.locks import Lock
 from noisylab.pipeline.store.workspace import Workspace
 
@@ -38,21 +38,21 @@ def test_each_image_is_in_one_chunk_and_finishing_some_leaves_the_others_as_they
 def test_a_finished_chunk_is_never_done_again_even_if_a_photo_is_added_before_it(unbuilt):
     lab = unbuilt
     lab.edit({"chunk_size": 15})
-    jobs = due(lab, ISSUES, MODEL)
+    jobs = pending(lab, ISSUES, MODEL)
     assert steps(jobs) == ["setup", "chunk", "chunk", "chunk", "audit", "files", "classifier", "files"]
     assert {job.path for job in jobs[1:4]} <= {*jobs[6].inputs.values()}
-    due_photo_specs(WorkspaceState(plan := lab.plan()), plan.photo_targets)
+    pending_photo_specs(WorkspaceState(plan := lab.plan()), plan.photo_targets)
     for job in jobs[:2]:
         run_job(job, plan.workspace)
     draw("blue", 300).save(lab.root / "photos/secret-blue/0.png")
-    left = [path for job in due(lab, ISSUES) for path in job.options.files]
+    left = [path for job in pending(lab, ISSUES) for path in job.options.files]
     assert len(left) == 27 and set(left).isdisjoint(jobs[1].options.files)
     assert build_photos_here(lab, ISSUES) == ["setup", "chunk", "chunk", "audit", "files"]
     assert embedded(lab) == 42
 
     (lab.root.parent / "cache/photos.sqlite").unlink()
     draw("blue", 301).save(lab.root / "photos/secret-blue/1.png")
-    assert sum(len(job.options.files) for job in due(lab, ISSUES)) == 43
+    assert sum(len(job.options.files) for job in pending(lab, ISSUES)) == 43
 
 
 def test_chunks_of_16_bit_images_use_the_range_of_the_whole_dataset(unbuilt):
@@ -65,7 +65,7 @@ def test_chunks_of_16_bit_images_use_the_range_of_the_whole_dataset(unbuilt):
             Image.fromarray(values).save(lab.root / "photos" / name / f"{number}.png")
     (lab.root / "photos/dark/broken.png").write_bytes(b"not an image")
     lab.edit({"chunk_size": 9})
-    assert steps(due(lab, ISSUES)).count("chunk") == 2
+    assert steps(pending(lab, ISSUES)).count("chunk") == 2
     build_photos_here(lab, ISSUES)
     assert embedded(lab) == 16 and "computed the features of 0 photos" in lab.logs()
     assert "dark/broken.png" in (lab.root / "audits/mine/rejected.csv").read_text()
@@ -100,6 +100,6 @@ def test_a_backbone_given_by_name_is_fetched_before_the_audit_and_held_to_the_lo
     assert "weights of owner/tiny" in lock.entries()
     lock.update({"weights of owner/tiny": {"digest": "that of another machine"}})
     draw("blue", 300).save(lab.root / "photos/secret-blue/0.png")
-    assert steps(due(lab, ISSUES)) == ["audit", "files"]
+    assert steps(pending(lab, ISSUES)) == ["audit", "files"]
     with pytest.raises(NoisylabError, match="fetched weights of owner/tiny are not the ones in"):
         build_photos_here(lab, ISSUES)

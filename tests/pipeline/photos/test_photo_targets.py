@@ -8,7 +8,7 @@ import stat
 
 import pytest
 from photo_fixtures import draw, read_csv
-from photo_lab import CLEAN, ISSUES, MODEL, WRONG, build_photos_here, due, embedded, steps
+from photo_lab import CLEAN, ISSUES, MODEL, WRONG, build_photos_here, embedded, pending, steps
 
 from noisylab.audit.api import audit, predict
 from noisylab.errors import NoisylabError
@@ -17,7 +17,7 @@ from noisylab.pipeline.commands.unused import delete, find_unused
 from noisylab.pipeline.jobs.runner import run_job
 from noisylab.pipeline.photos.planner import PhotoPlanner
 from noisylab.pipeline.photos.prerequisites import stale_prerequisites
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.store.workspace import Workspace
 
 pytestmark = pytest.mark.slow
@@ -85,7 +85,7 @@ def test_other_users_cannot_read_the_names_of_photos_and_classes(lab):
 def test_decisions_embed_nothing_and_a_new_photo_costs_its_own_features(lab):
     first = (lab.root / ISSUES).read_bytes()
     (lab.root / "decisions.csv").write_text(RELABEL)
-    assert steps(due(lab)) == ["audit", "files", "clean", "files", "classifier", "files"]
+    assert steps(pending(lab)) == ["audit", "files", "clean", "files", "classifier", "files"]
     assert "train a classifier on mine: the decisions changed" in status(lab, MODEL)
     build_photos_here(lab, CLEAN)
     assert {"path": WRONG, "label": "secret-blue"} in read_csv(lab.root / CLEAN)
@@ -113,16 +113,16 @@ def test_snakemake_restores_a_deleted_file_and_sets_an_edited_one_aside(lab):
     assert (lab.root / "audits/mine/edited/issues.csv").read_bytes() == edit and "was moved to" in output
     assert not (lab.root / "audits/mine/report.html").stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
     assert "Auditing" not in output and "Training" not in output
-    assert due(lab) == []
+    assert pending(lab) == []
 
 
 @pytest.mark.parametrize(
     "name", ["audits/mine/audit.json", "classifiers/mine/split.csv", "results/metrics/mine/clean.json"]
 )
 def test_no_file_of_a_target_is_taken_for_fresh_once_it_differs(lab, name):
-    assert due(lab) == []
+    assert pending(lab) == []
     (lab.root / name).write_text("{}")
-    assert set(steps(due(lab))) == {"files"}
+    assert set(steps(pending(lab))) == {"files"}
 
 
 def test_an_edit_made_while_the_job_waits_is_kept_and_a_damaged_result_is_made_again(lab):
@@ -137,7 +137,7 @@ def test_an_edit_made_while_the_job_waits_is_kept_and_a_damaged_result_is_made_a
 
 def test_a_job_refuses_decisions_that_changed_after_it_was_planned(lab):
     (lab.root / "decisions.csv").write_text(RELABEL)
-    job = due(lab, ISSUES)[0]
+    job = pending(lab, ISSUES)[0]
     (lab.root / "decisions.csv").write_text(f"path,decision\n{WRONG},drop\n")
     with pytest.raises(NoisylabError, match="the decisions changed after this job was planned"):
         run_job(job, Workspace(lab.root, lab.root))
@@ -156,15 +156,15 @@ def test_unused_lists_only_the_results_that_are_superseded(lab):
         "audit", "chunk", "chunk", "classifier", "clean", "files", "files", "files", "setup",
     ]  # fmt: skip
     assert all(delete(workspace, path) for path in unused)
-    assert due(lab, ISSUES, CLEAN) == [] and (lab.root / MODEL).exists()
+    assert pending(lab, ISSUES, CLEAN) == [] and (lab.root / MODEL).exists()
 
 
 def test_without_the_photos_the_lock_gives_the_same_keys(lab):
     shutil.rmtree(lab.root / "photos")
-    assert due(lab) == []
+    assert pending(lab) == []
     shutil.rmtree(lab.root / "private")
     with pytest.raises(NoisylabError, match=r"audit mine cannot be made here: datasets\.mine\.path"):
-        due(lab)
+        pending(lab)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_a_mistake_is_named_before_any_job(unbuilt, change, message):
     (unbuilt.root / "bad.csv").write_text(f"path,decision\n{WRONG},kep\n")
     unbuilt.edit(change)
     with pytest.raises(NoisylabError, match=message):
-        due(unbuilt)
+        pending(unbuilt)
 
 
 def test_packed_photos_are_a_dataset_too_and_stay_out_of_git(lab):

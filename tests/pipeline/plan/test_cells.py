@@ -4,7 +4,7 @@ import pytest
 from toy import METHODS
 
 from noisylab.errors import NoisylabError
-from noisylab.pipeline.plan.due import render_job
+from noisylab.pipeline.plan.pending import render_job
 from noisylab.results.measures.catalogue import MEASURES
 from noisylab.results.report.page import render_report
 

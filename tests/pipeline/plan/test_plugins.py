@@ -8,7 +8,7 @@ import pytest
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.commands.list_methods import describe_methods
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState, due_specs
+from noisylab.pipeline.plan.pending import WorkspaceState, pending_specs
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.plugins.loaded_modules import LoadedModules
 from noisylab.plugins.loading import import_plugins
@@ -155,7 +155,7 @@ LATE = """
 def test_training_refuses_a_helper_that_is_not_in_the_key(plan_of, write, tmp_path, text):
     def train():
         plan = plan_of(f"plugins: [own_method.py]\n{TABLE}")
-        due_specs(WorkspaceState(plan), ["t"])
+        pending_specs(WorkspaceState(plan), ["t"])
         job = plan.runs(["t"])[1]
         forget_modules()
         run_job(job, plan.workspace)

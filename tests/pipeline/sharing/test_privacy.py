@@ -17,7 +17,7 @@ from noisylab.api import load_run
 from noisylab.datasets.source import AbsentError, Content
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.runner import run_job
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.sharing import git_ignore
 from noisylab.pipeline.sharing.privacy import protect_private_data
 from noisylab.pipeline.store import artefacts
@@ -160,10 +160,10 @@ def test_outliers_from_a_dataset_that_is_private_again_are_withdrawn_too(tmp_pat
     table = {"datasets": ["fashion_sample"], "noises": ["open-0.1", "0.3x"]}
     lab.edit({"datasets": {"fashion_sample": {"outliers": "mine"}}, "tables": {"t": table}})
     plan = lab.plan()
-    survey = WorkspaceState(plan)
-    survey.schedule(plan.runs(["t"]))
-    survey.freeze([])
-    for job in (job for job in survey.due.values() if job.kind == "corrupt"):
+    state = WorkspaceState(plan)
+    state.schedule(plan.runs(["t"]))
+    state.freeze([])
+    for job in (job for job in state.pending.values() if job.kind == "corrupt"):
         run_job(job, plan.workspace)
     lab.edit({"datasets": {"mine": {"share": False}}, "tables": {"t": {"noises": ["0.3x"]}}})
     protect_private_data(lab.plan())

@@ -86,7 +86,7 @@ class _Files:
     def verdicts(self, pairs: np.ndarray) -> np.ndarray:
         """A `Verdict` for each of (P, 2) pairs. A file that has changed or gone is no duplicate this time."""
         verdicts, pairs, scanner = np.zeros(len(pairs), np.uint8), np.sort(pairs), self.scanner
-        due: dict[int, tuple[str, np.void]] = {}
+        pending: dict[int, tuple[str, np.void]] = {}
         for some in parts(self._in_reading_order(pairs)) if len(pairs) else ():
             fits, placements = place(self.miniatures(pairs[some, 0]), self.miniatures(pairs[some, 1]), self.mirror)
             close = may_match(fits)
@@ -97,14 +97,14 @@ class _Files:
                 if stored := scanner.cache.get(self._kind, name):
                     verdicts[at] = stored[0]
                 else:
-                    due[at] = name, placement
+                    pending[at] = name, placement
         picture = lru_cache(_DECODED)(self._picture)
 
         def check(at: int) -> Verdict:
-            return compare(picture(pairs[at, 0]), picture(pairs[at, 1]), due[at][1])
+            return compare(picture(pairs[at, 0]), picture(pairs[at, 1]), pending[at][1])
 
-        for batch in in_batches(check, list(due), 256, {}, Reporter(quiet=True), ""):
-            scanner.cache.put((self._kind, due[at][0], bytes([verdict])) for at, verdict in batch.items())
+        for batch in in_batches(check, list(pending), 256, {}, Reporter(quiet=True), ""):
+            scanner.cache.put((self._kind, pending[at][0], bytes([verdict])) for at, verdict in batch.items())
             verdicts[list(batch)] = list(batch.values())
         return verdicts
 

@@ -117,7 +117,7 @@ class PhotoReader:
 
         stored = {digest: self.cache.get(kind, digest) for digest in sorted(places)}
         yield from ((digest, json.loads(value)) for digest, value in stored.items() if value is not None)
-        due = [digest for digest, value in stored.items() if value is None]
-        for batch in in_batches(encoded, due, 16, {}, self.reporter, title):
+        pending = [digest for digest, value in stored.items() if value is None]
+        for batch in in_batches(encoded, pending, 16, {}, self.reporter, title):
             self.cache.put((kind, digest, value) for digest, value in batch.items())
             yield from ((digest, json.loads(value)) for digest, value in batch.items())

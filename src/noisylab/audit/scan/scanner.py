@@ -117,9 +117,9 @@ class Scanner:
         module = getattr(compute, "func", compute).__module__  # It may be a `partial`.
         kind, reader = versioned(f"{kind}/{self.side}", module), self.reader
         reader.read_headers(places)
-        due = sorted(self._missing(kind, places))
+        pending = sorted(self._missing(kind, places))
         for batch in in_batches(
-            lambda one: compute(reader.pixels(places[one], one), one), due, 32, {}, self.reporter, title
+            lambda one: compute(reader.pixels(places[one], one), one), pending, 32, {}, self.reporter, title
         ):
             self._put((kind, digest, value) for digest, value in batch.items())
         return {digest: value for digest in places if (value := self.cache.get(kind, reader.entry(digest))) is not None}
@@ -172,9 +172,9 @@ class Scanner:
         records: list[tuple[str, str, bytes]] = []
         try:
             for batch in in_batches(look, list(places), size, failed, self.reporter, "Computing features"):
-                if due := [digest for digest in batch if digest in new]:
+                if pending := [digest for digest in batch if digest in new]:
                     network = network or self._network(device)
-                    features = zip(due, network([batch[digest][0] for digest in due]), strict=True)
+                    features = zip(pending, network([batch[digest][0] for digest in pending]), strict=True)
                     records += [(self._features, digest, row.tobytes()) for digest, row in features]
                 for digest, (_, measures, small) in batch.items():
                     records += [

@@ -16,7 +16,7 @@ from scipy.stats import binom
 from noisylab.audit.scores.prevalence import FEWEST_SHARING, class_medians
 from noisylab.features.embedding import spread_sample
 from noisylab.features.neighbours import chunks
-from noisylab.features.ood_score import FARTHEST, sample_rows, stranger_below
+from noisylab.features.ood_score import FARTHEST, outlier_limit, sample_rows
 
 SUSPECT, FAR = 0.65, 0.45
 """Shares of the class's usual familiarity. An image below the first is flagged, unless its nearest neighbours share
@@ -56,7 +56,7 @@ def score_off_topic(directions: Directions, given: np.ndarray, alternative: np.n
     sample = directions(sampled)
     # Features that come from a ReLU, as a ResNet's do, make even unrelated images similar, so only the spread counts.
     has_zero = np.square(sample.sum(1)).mean() / sample.shape[1] < _RECTIFIED
-    outlying = stranger_below(usual * share[judged]) / usual
+    outlying = outlier_limit(usual * share[judged]) / usual
     limit = np.full(len(given), min(outlying, SUSPECT if has_zero else 0.99))
     supported = np.zeros(len(given), bool)
     for rows in filter(len, chunks(np.flatnonzero(share < limit), len(sample) + sample.shape[1])):

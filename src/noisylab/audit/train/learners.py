@@ -28,7 +28,7 @@ from noisylab.errors import NoisylabError
 from noisylab.features.embedding import Embedding, spread_sample
 from noisylab.features.exposure import blend_exposed_axes
 from noisylab.features.file_batches import threads
-from noisylab.features.ood_score import pooled, stranger_below
+from noisylab.features.ood_score import outlier_limit, pooled
 from noisylab.features.pixels import resized, working_image
 from noisylab.models.backbones import pretrained
 from noisylab.models.depths import depths
@@ -68,7 +68,7 @@ def build_classifier(
     backbone, originals = scanner.backbone, _originals(learnt, scanner)
     sample, familiarity = scanner.familiarity(originals.digests, originals.labels, len(classes))
     reference = pooled(sample)
-    limit = max(stranger_below(familiarity), float(np.quantile(familiarity, UNKNOWN_SHARE)))
+    limit = max(outlier_limit(familiarity), float(np.quantile(familiarity, UNKNOWN_SHARE)))
     _, mean, std, _ = pretrained.describe(backbone.name, backbone.weights)
     steps = {"shrink_to": scanner.side, "size": backbone.size, "mean": mean, "std": std}
     steps["value_range"] = scanner.reader.value_range

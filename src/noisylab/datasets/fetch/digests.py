@@ -46,14 +46,14 @@ def file_digests(root: Path, names: Sequence[str], cache: Path, algorithm: Algor
     store = cache / "digests" / f"{_tag(os.fsencode(prefix)).hex()}.{algorithm}"
     known = _load(store, 2 * _TAG + _hasher(algorithm).digest_size)
     digests: list[str | None] = [None] * len(names)
-    due = []
+    pending = []
     for number, name in enumerate(names):
         if status := _status(prefix + name):
             record = known.get(_tag(os.fsencode(name)))
             if record and record.startswith(_signature(status)):
                 digests[number] = record[_TAG:].hex()
             else:
-                due.append(number)
+                pending.append(number)
 
     def measure(numbers: list[int]) -> dict[bytes, bytes]:
         records = {}
@@ -67,7 +67,7 @@ def file_digests(root: Path, names: Sequence[str], cache: Path, algorithm: Algor
     unsaved, saved_at = False, time.monotonic()
     pool = ThreadPoolExecutor(min(8, 2 * (os.cpu_count() or 1)))
     try:
-        for records in pool.map(measure, [due[start : start + _CHUNK] for start in range(0, len(due), _CHUNK)]):
+        for records in pool.map(measure, [pending[start : start + _CHUNK] for start in range(0, len(pending), _CHUNK)]):
             known.update(records)
             unsaved = unsaved or bool(records)
             if unsaved and time.monotonic() - saved_at > _SAVE_SECONDS:

@@ -212,10 +212,10 @@ def saving(data: bytes) -> tuple[object, int | None]:
 def _cached(store: sqlite3.Connection, work: Mapping[str, Callable[[], bytes]]) -> dict[str, bytes]:
     """The result of each piece of work. What is new is stored in parts, so an interrupted search keeps most of it."""
     found = {key: value for key in work if (value := _get(store, key)) is not None}
-    due = [key for key in work if key not in found]
+    pending = [key for key in work if key not in found]
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        for start in range(0, len(due), _CHUNK):
-            keys = due[start : start + _CHUNK]
+        for start in range(0, len(pending), _CHUNK):
+            keys = pending[start : start + _CHUNK]
             _put(store, new := dict(zip(keys, pool.map(lambda key: work[key](), keys), strict=True)))
             found |= new
     return found

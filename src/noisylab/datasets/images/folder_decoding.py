@@ -49,7 +49,7 @@ def find_decoding(splits: Mapping[str, ImageFiles], digest: str, location: Locat
     with suppress(NoisylabError, KeyError, TypeError):
         stored = read_json(memory)
         return Decoding(**stored | {"value_range": stored["value_range"] and ValueRange(**stored["value_range"])})
-    decoding = _survey(splits, digest, given, location.cache)
+    decoding = _opened(splits, digest, given, location.cache)
     with suppress(NoisylabError):  # A cache that cannot be written only costs time.
         private_folder(memory.parent)  # The warnings name files.
         write_json(memory, asdict(decoding))
@@ -63,7 +63,7 @@ def _header(file: Path) -> Header:
         return Header()
 
 
-def _survey(splits: Mapping[str, ImageFiles], digest: str, given: ValueRange | None, cache: Path) -> Decoding:
+def _opened(splits: Mapping[str, ImageFiles], digest: str, given: ValueRange | None, cache: Path) -> Decoding:
     root = splits["train"].root
     roles = {name: files.role for files in splits.values() for name in files.names}
     special = {name: header for name in roles if any(header := _header(root / name))}

@@ -16,7 +16,7 @@ from noisylab.shards.manifest import Manifest
 MOST_LINES = 12
 
 
-def why_due(workspace: Workspace, job: PhotoJob) -> str:
+def why_pending(workspace: Workspace, job: PhotoJob) -> str:
     """What sets the job apart from the most similar stored result of the same step."""
     folder, differences = workspace.root / job.path, []
     for other in sorted(folder.parent.glob(f"{folder.name.rpartition('-')[0]}-*")):
@@ -37,19 +37,19 @@ def _line(workspace: Workspace, job: Job, reason: str) -> str:
 
 
 def describe_photos(planner: PhotoPlanner, target: PhotoTarget) -> Iterator[str]:
-    workspace, due = planner.survey.workspace, planner.survey.due
-    require_prerequisites(planner.survey.plan, [], [target])
+    workspace, pending = planner.state.workspace, planner.state.pending
+    require_prerequisites(planner.state.plan, [], [target])
     if not planner.schedule(target):
         yield f"{target.file} (up to date)"
         return
     yield f"{target.file} ({'stale' if (workspace.root / target.file).exists() else 'not built'})"
     result = planner.result(target)
-    if result.path in due:
-        before = [due[path] for path in result.inputs.values() if path in due]
+    if result.path in pending:
+        before = [pending[path] for path in result.inputs.values() if path in pending]
         yield from (_line(workspace, job, "") for job in before[:MOST_LINES])
         if before[MOST_LINES:]:
             yield f"  and {len(before) - MOST_LINES} more chunks"
-        yield _line(workspace, result, why_due(workspace, result))
+        yield _line(workspace, result, why_pending(workspace, result))
     else:
         files = differing_files(workspace, target, result)
         reason = f"{files[0]} is missing or has changed" if files else "the audit's files are out of date"

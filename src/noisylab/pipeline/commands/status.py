@@ -13,7 +13,7 @@ from noisylab.pipeline.jobs.hardware import job_slots
 from noisylab.pipeline.keys.corrections import CORRECTIONS, PREFIX
 from noisylab.pipeline.keys.units import short_id
 from noisylab.pipeline.photos.prerequisites import require_prerequisites
-from noisylab.pipeline.plan.due import WorkspaceState, render_job
+from noisylab.pipeline.plan.pending import WorkspaceState, render_job
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, photo_targets
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.specs import DONE, TrainJob
@@ -73,34 +73,34 @@ def changes(old: dict[str, Any], job: TrainJob) -> list[str]:
     return [f"corrected: {reason}" for reason in dict.fromkeys(reasons)] + others
 
 
-def why_due(survey: WorkspaceState, job: TrainJob) -> str:
-    workspace = survey.workspace
-    if survey.is_retrained(job):
+def why_pending(state: WorkspaceState, job: TrainJob) -> str:
+    workspace = state.workspace
+    if state.is_retrained(job):
         return "--forcerun asked for it"
-    if survey.find(job).damage:
+    if state.find(job).damage:
         return "it is damaged"
-    if (folder := survey.find(job).folder) and job.lacks_predictions(folder):
+    if (folder := state.find(job).folder) and job.lacks_predictions(folder):
         how = (
             "they are computed from its weights"
             if (workspace.root / job.path / artefacts.WEIGHTS).exists()
             else "it trains again"
         )
         return f"a column needs test predictions that this run did not store, so {how}"
-    if (folder := survey.find(job).folder) and job.lacks_tests(folder):
+    if (folder := state.find(job).folder) and job.lacks_tests(folder):
         has_weights = (folder / artefacts.WEIGHTS).exists()
         return "corrupted test sets are asked for" + ", and it kept no weights to evaluate" * (not has_weights)
     if (workspace.root / job.path / DONE).exists():
         return "its weights are asked for"
-    earlier = earlier_identities(workspace, job, survey.plan.graph.jobs)
+    earlier = earlier_identities(workspace, job, state.plan.graph.jobs)
     nearest = min((changes(old, job) for old in earlier), key=len, default=None)
     if nearest is None:
         return "never run"
     return "; ".join(nearest[:3]) + (f"; and {len(nearest) - 3} more" if nearest[3:] else "") or "its inputs changed"
 
 
-def run_status(survey: WorkspaceState, job: TrainJob) -> RunStatus:
-    workspace = survey.workspace
-    if survey.is_finished(job):
+def run_status(state: WorkspaceState, job: TrainJob) -> RunStatus:
+    workspace = state.workspace
+    if state.is_finished(job):
         return RunStatus(job, "done")
     work, progress, reached = workspace.work(job.path), None, ""
     with suppress(NoisylabError):
@@ -112,7 +112,7 @@ def run_status(survey: WorkspaceState, job: TrainJob) -> RunStatus:
     for path in (job.path, *job.inputs.values()):
         if (reason := artefacts.failure(workspace, path)) is not None:
             return RunStatus(job, "failed", f"{reason} (see logs/{path}.log)", progress)
-    return RunStatus(job, "to do", f"stopped after {reached}" if reached else why_due(survey, job), progress)
+    return RunStatus(job, "to do", f"stopped after {reached}" if reached else why_pending(state, job), progress)
 
 
 def _size(job: TrainJob) -> int:
@@ -145,19 +145,15 @@ def seconds_left(workspace: Workspace, runs: list[RunStatus]) -> list[float] | N
     return left
 
 
-def describe(survey: WorkspaceState, name: str, *, every_run: bool) -> Iterator[str]:
+def describe(state: WorkspaceState, name: str, *, every_run: bool) -> Iterator[str]:
     """The lines about one target."""
-    require_prerequisites(survey.plan, [name])
-    plan, workspace, render = survey.plan, survey.workspace, render_job(survey.plan, name)
-    runs = [run_status(survey, job) for job in plan.runs(plan.tables_of([name]))]
+    require_prerequisites(state.plan, [name])
+    plan, workspace, render = state.plan, state.workspace, render_job(state.plan, name)
+    runs = [run_status(state, job) for job in plan.runs(plan.tables_of([name]))]
     counts, file = Counter(run.state for run in runs), plan.target_file(name)
-    fresh = counts["done"] == len(runs) and survey.is_fresh(render)
+    fresh = counts["done"] == len(runs) and state.is_fresh(render)
     verdict = "up to date" if fresh else "stale" if (workspace.root / file).exists() else "not built"
-    yield (
-        f"{file} ({verdict})"
-        + (": " if runs else "")
-        + ", ".join(f"{counts[state]} {state}" for state in STATES if runs)
-    )
+    yield (f"{file} ({verdict})" + (": " if runs else "") + ", ".join(f"{counts[one]} {one}" for one in STATES if runs))
     pending = sorted((run for run in runs if run.state != "done"), key=lambda run: STATES.index(run.state))
     shown = pending if every_run else pending[:LINES_PER_TABLE]
     yield from (f"  {run.state:<7}  {run.job.title}: {run.detail}" for run in shown)
@@ -174,16 +170,16 @@ def describe(survey: WorkspaceState, name: str, *, every_run: bool) -> Iterator[
 
 
 def describe_targets(
-    survey: WorkspaceState, names: list[str], photos: list[PhotoTarget], *, named: bool
+    state: WorkspaceState, names: list[str], photos: list[PhotoTarget], *, named: bool
 ) -> Iterator[tuple[str, Iterator[str]]]:
     """Each target's file, and the lines about it. Unless the user has `named` some, all that are built are added."""
-    plan = survey.plan
+    plan = state.plan
     for name in names if named else dict.fromkeys([*names, *plan.built()]):
-        yield plan.target_file(name), describe(survey, name, every_run=named)
-    built = [one for one in photo_targets(plan.params) if (survey.workspace.root / one.file).exists()]
+        yield plan.target_file(name), describe(state, name, every_run=named)
+    built = [one for one in photo_targets(plan.params) if (state.workspace.root / one.file).exists()]
     if photos := photos if named else list(dict.fromkeys([*photos, *built])):
         from noisylab.pipeline.commands.photo_status import describe_photos  # Most workspaces have no photo target.
         from noisylab.pipeline.photos.planner import PhotoPlanner
 
-        planner = PhotoPlanner(survey)
+        planner = PhotoPlanner(state)
         yield from ((target.file, describe_photos(planner, target)) for target in photos)

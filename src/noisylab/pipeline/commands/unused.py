@@ -10,8 +10,8 @@ from noisylab.config.params import PRESETS
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.keys.units import KEY_LENGTH
 from noisylab.pipeline.photos.planner import PhotoPlanner
-from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.plan.graph import seeds_of
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.plan.photo_targets import photo_targets
 from noisylab.pipeline.plan.plan import Plan, input_paths
 from noisylab.pipeline.store import artefacts

@@ -65,11 +65,11 @@ def _reached(start: Iterable[ast.stmt], statements: list[ast.stmt], harmless: se
     setters: dict[str | None, list[ast.stmt]] = {}
     for node in statements:
         setters.setdefault(_bound_name(node, harmless), []).append(node)
-    found, due = set(), list(start)
-    while due:
-        if (node := due.pop()) not in found:
+    found, pending = set(), list(start)
+    while pending:
+        if (node := pending.pop()) not in found:
             found.add(node)
-            due += [other for word in _mentions(node) for other in setters.get(word, ())]
+            pending += [other for word in _mentions(node) for other in setters.get(word, ())]
     return found
 
 

@@ -68,10 +68,10 @@ class Sources:
     def closure(self, start: str, part: str | None = None) -> dict[str, Module]:
         if (start, part) not in self._closures:
             modules: dict[str, Module] = {}
-            due: list[tuple[str, Root | None]] = [(start, None)]
-            seen = set(due)
-            while due:
-                module, importer = due.pop()
+            pending: list[tuple[str, Root | None]] = [(start, None)]
+            seen = set(pending)
+            while pending:
+                module, importer = pending.pop()
                 if (importer != _LIBRARY or is_followed(module, start)) and (found := self._find(module, importer)):
                     root, path = found
                     own = part if module == start else None
@@ -82,7 +82,7 @@ class Sources:
                     modules[module] = Module(path, syntax, own)
                     # Parents are looked at first, so that a hidden package is named rather than a module in it.
                     new = [(name, root) for name in reversed(syntax.imports) if (name, root) not in seen]
-                    due += new
+                    pending += new
                     seen.update(new)
             if start not in modules:
                 raise NoisylabError(f"cannot find the source of the module {start}")

@@ -19,8 +19,8 @@ from noisylab.pipeline.photos.chunks import ScanRecord, split_into_chunks
 from noisylab.pipeline.photos.code import code_digests
 from noisylab.pipeline.photos.content import PARTS, PhotoFolder, is_local_backbone
 from noisylab.pipeline.photos.target_files import differing_files
-from noisylab.pipeline.plan.due import WorkspaceState
 from noisylab.pipeline.plan.graph import MAX_CORES
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, folder_datasets
 from noisylab.pipeline.plan.resources import photo_resources
 from noisylab.pipeline.store.specs import PHOTO_KIND, Job, PhotoJob, PhotoJobOptions
@@ -31,11 +31,11 @@ _TITLES = {"audit": "audit {}", "clean": "clean {}", "classifier": "train a clas
 
 
 class PhotoPlanner:
-    """Adds the jobs that must run to `survey.due`, each after its inputs."""
+    """Adds the jobs that must run to `state.pending`, each after its inputs."""
 
-    def __init__(self, survey: WorkspaceState) -> None:
-        self.survey, self._plan, self._workspace = survey, survey.plan, survey.workspace
-        self._datasets, self._cache = folder_datasets(survey.plan.params), default_cache().absolute()
+    def __init__(self, state: WorkspaceState) -> None:
+        self.state, self._plan, self._workspace = state, state.plan, state.workspace
+        self._datasets, self._cache = folder_datasets(state.plan.params), default_cache().absolute()
         self._folders: dict[str, PhotoFolder] = {}
         self._results: dict[PhotoTarget, PhotoJob] = {}
         self._chunk_of: dict[str, dict[str, Job]] = defaultdict(dict)
@@ -123,12 +123,12 @@ class PhotoPlanner:
 
     def schedule_result(self, target: PhotoTarget) -> PhotoJob:
         job = self.result(target)
-        if job.path not in self.survey.due and not self.survey.is_finished(job):
+        if job.path not in self.state.pending and not self.state.is_finished(job):
             if target.step == "clean":
                 self.schedule(PhotoTarget("audit", target.dataset))
             elif not job.options.absent:
                 job = self._results[target] = self._add(job, self._schedule_scanning(target, job))
-            self.survey.schedule([job])
+            self.state.schedule([job])
         return job
 
     def schedule(self, target: PhotoTarget) -> bool:
@@ -137,9 +137,9 @@ class PhotoPlanner:
             self._refuse_input_among_outputs(target)
             audit_is_stale = target.step == "clean" and self.schedule(PhotoTarget("audit", target.dataset))
             result = self.schedule_result(target)
-            if audit_is_stale or result.path in self.survey.due or differing_files(self._workspace, target, result):
+            if audit_is_stale or result.path in self.state.pending or differing_files(self._workspace, target, result):
                 job = self.stale[target] = self.files_job(target)
-                self.survey.due[job.path] = job
+                self.state.pending[job.path] = job
         return target in self.stale
 
     def files_job(self, target: PhotoTarget) -> PhotoJob:
@@ -179,13 +179,13 @@ class PhotoPlanner:
 
     def _always(self, job: PhotoJob, inputs: list[Job]) -> Job:
         """These jobs leave their work in the cache, which may have been deleted since they left their marker."""
-        return self.survey.due.setdefault(job.path, self._add(job, inputs))
+        return self.state.pending.setdefault(job.path, self._add(job, inputs))
 
 
-def due_photo_specs(survey: WorkspaceState, targets: list[PhotoTarget]) -> list[str]:
+def pending_photo_specs(state: WorkspaceState, targets: list[PhotoTarget]) -> list[str]:
     """For running by hand: the frozen specs of the photo jobs that must run, each after what it needs."""
-    planner = PhotoPlanner(survey)
+    planner = PhotoPlanner(state)
     for target in targets:
         planner.schedule(target)
-    survey.freeze([])
-    return [survey.workspace.spec_name(path) for path, job in survey.due.items() if job.kind.startswith(PHOTO_KIND)]
+    state.freeze([])
+    return [state.workspace.spec_name(path) for path, job in state.pending.items() if job.kind.startswith(PHOTO_KIND)]

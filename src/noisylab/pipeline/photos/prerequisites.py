@@ -6,7 +6,7 @@ Keys cover the content of such a file, so it must be up to date before the jobs 
 from collections.abc import Iterable
 
 from noisylab.errors import NoisylabError
-from noisylab.pipeline.plan.due import WorkspaceState
+from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, folder_datasets, photo_targets
 from noisylab.pipeline.plan.plan import Plan
 

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.jobs.process import NOISYLAB
-from noisylab.pipeline.plan.due import say
+from noisylab.pipeline.plan.pending import say
 from noisylab.pipeline.store import artefacts, dvc_lock
 from noisylab.pipeline.store.specs import DONE, DONE_WITH_WEIGHTS
 from noisylab.pipeline.store.workspace import Workspace

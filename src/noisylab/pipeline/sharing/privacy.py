@@ -13,7 +13,7 @@ from noisylab.config.preset import REPORT
 from noisylab.datasets.registry import FOLDER, SOURCES
 from noisylab.datasets.user.packed import packed_files
 from noisylab.errors import NoisylabError
-from noisylab.pipeline.plan.due import say
+from noisylab.pipeline.plan.pending import say
 from noisylab.pipeline.plan.photo_targets import PhotoTarget, photo_targets
 from noisylab.pipeline.plan.plan import Plan
 from noisylab.pipeline.sharing import git_ignore

@@ -29,8 +29,8 @@ def run(context: Context[CorruptJob]) -> dict[str, Any]:
             f" Lower the rate to {100 * len(outliers) // len(clean) / 100:g} or less, or give more `outliers`."
         )
     rng = generator(settings.seed, Stream.OUTLIERS_OR_HOLD_OUT)
-    rows, strangers = (rng.permutation(len(split))[:count].tolist() for split in (clean, outliers))
-    replacements = dict(zip(rows, strangers, strict=True))
+    rows, chosen = (rng.permutation(len(split))[:count].tolist() for split in (clean, outliers))
+    replacements = dict(zip(rows, chosen, strict=True))
 
     write_versions(
         context.out,

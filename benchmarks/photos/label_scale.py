@@ -1,6 +1,6 @@
 """Time the audit's three steps on drawn vectors: label scores, the search for duplicates, and off-topic scores.
 
-    python benchmarks/label_scale.py 1000000 --classes 10
+    python benchmarks/photos/label_scale.py 1000000 --classes 10
 
 Each class is a mixture of 20 clusters in 384 dimensions, and 15 % of the labels are flipped at random. 1 % of the
 vectors are near duplicates of others, and 1 % belong to no class. Vectors have no pixels, so the search for duplicates

@@ -1,6 +1,6 @@
 """Audit, clean and train on several sets of images with default settings, and name the worst set for each result.
 
-    python benchmarks/audit_photos.py flowers trashnet solar-cells --drawn --cleanlab --models --sheets sheets
+    python benchmarks/photos/audit_photos.py flowers trashnet solar-cells --drawn --cleanlab --models --sheets sheets
 
 A SET with a folder for each class is run twice: as it is, and with the faults of planting.py, whose off-topic images
 come from the next SET. A SET that holds `photos` and `truth.csv`, as planting.py writes them, is run once. Such a list

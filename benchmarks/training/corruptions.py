@@ -2,7 +2,7 @@
 
     pip install --no-deps --target /tmp/rival imagecorruptions-imaug scikit-image opencv-python-headless \
         numba llvmlite lazy_loader imageio tifffile
-    PYTHONPATH=/tmp/rival python benchmarks/corruptions.py
+    PYTHONPATH=/tmp/rival python benchmarks/training/corruptions.py
 
 Both sides use the 224 px constants, the only ones that the package has. Times are this process's CPU time, so other
 work on the machine counts for little and extra threads gain nothing. The contenders take turns; medians are shown.

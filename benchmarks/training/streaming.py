@@ -1,6 +1,6 @@
 """The streaming feed against torchvision's ImageFolder with a DataLoader, on JPEG files of 256 px.
 
-    python benchmarks/streaming.py [--photos DIR]
+    python benchmarks/training/streaming.py [--photos DIR]
 
 All give normalised batches of 64 random resized crops of 224 px, flipped at random, for one shuffled pass, the workers'
 start included. They take turns, each in a process of its own, and the results are medians. Memory is the peak of the

@@ -1,7 +1,7 @@
 """Write CIFAR with its human labels as a user would hold it: PNG files and `path,label` lists.
 
-    python benchmarks/audit_data.py cifar10 data/cifar10n      # the first 5,000 training and 2,000 test images
-    python benchmarks/audit_data.py cifar100 data/cifar100n    # all 60,000 images
+    python benchmarks/photos/audit_data.py cifar10 data/cifar10n      # the first 5,000 training and 2,000 test images
+    python benchmarks/photos/audit_data.py cifar100 data/cifar100n    # all 60,000 images
 
 The labels are CIFAR-N (Wei, Zhu, Cheng, Liu, Niu and Liu, ICLR 2022, and their crowd workers), CC BY-NC 4.0.
 """

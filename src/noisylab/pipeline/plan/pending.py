@@ -23,7 +23,7 @@ class WorkspaceState:
         self.plan, self.workspace, self._restore = plan, plan.workspace, restore
         self.forced: set[str] = set()
         """The runs that must be trained again though they are finished."""
-        self.due: dict[str, Job] = {}
+        self.pending: dict[str, Job] = {}
         """What has been scheduled, each job after its inputs."""
         self._runs = Runs(plan.workspace)
         self._found: dict[tuple[str, bool], Found] = {}
@@ -52,12 +52,12 @@ class WorkspaceState:
 
     def schedule(self, jobs: Iterable[Job]) -> list[Job]:
         """Note all that must run to finish `jobs`, and give those of `jobs` that must."""
-        unfinished = [job for job in jobs if job.path in self.due or not self.is_finished(job)]
-        for job in (job for job in unfinished if job.path not in self.due):
+        unfinished = [job for job in jobs if job.path in self.pending or not self.is_finished(job)]
+        for job in (job for job in unfinished if job.path not in self.pending):
             if job.options.absent:
                 raise NoisylabError(f"{job.title} cannot be made here: {job.options.absent}")
             self.schedule(self.plan.inputs(job))
-            self.due[job.path] = job
+            self.pending[job.path] = job
         return unfinished
 
     def is_fresh(self, render: RenderJob) -> bool:
@@ -69,7 +69,7 @@ class WorkspaceState:
 
     def freeze(self, others: Iterable[Job]) -> None:
         """Store the specs of the jobs to run, and of all that they rest on, since a job rebuilds a damaged input."""
-        jobs, frozen = [*self.due.values(), *others], set()
+        jobs, frozen = [*self.pending.values(), *others], set()
         while jobs:
             if (job := jobs.pop()).path not in frozen:
                 frozen.add(job.path)
@@ -77,7 +77,7 @@ class WorkspaceState:
                 jobs += self.plan.inputs(job)
 
     def report(self) -> None:
-        """End the survey, and tell the user what it has met."""
+        """Save what was checked, and tell the user of damage and of notices."""
         self._runs.save()
         for name, notices in self.plan.graph.notices.items():
             lines = notices[:NOTICES_SHOWN]
@@ -109,11 +109,11 @@ def render_job(plan: Plan, name: str, alongside: Iterable[str] = ()) -> RenderJo
     return plan.render(name, tables, unplanned)
 
 
-def due_specs(survey: WorkspaceState, targets: list[str]) -> list[str]:
+def pending_specs(state: WorkspaceState, targets: list[str]) -> list[str]:
     """For running by hand: the frozen specs of all jobs that must run, each after what it needs."""
-    plan = survey.plan
-    survey.schedule(plan.runs(plan.tables_of(targets)))
+    plan = state.plan
+    state.schedule(plan.runs(plan.tables_of(targets)))
     renders = [render_job(plan, name, targets) for name in targets]
-    renders = [job for job in renders if survey.due or not survey.is_fresh(job)]
-    survey.freeze(renders)
-    return [plan.workspace.spec_name(job.path) for job in (*survey.due.values(), *renders)]
+    renders = [job for job in renders if state.pending or not state.is_fresh(job)]
+    state.freeze(renders)
+    return [plan.workspace.spec_name(job.path) for job in (*state.pending.values(), *renders)]

@@ -1,6 +1,6 @@
 """Draw three labelled sets that are unlike everyday photos. They have no wrong label, no damage and no duplicate.
 
-    python benchmarks/drawn_sets.py data/drawn
+    python benchmarks/photos/drawn_sets.py data/drawn
 
 - `conveyor`: a fixed camera looks at one belt. The classes differ only in a small part that lies on it.
 - `tickets`: printed tickets of three layouts. Within a class, only the text differs.

@@ -1,6 +1,6 @@
 """Ways of lowering the floor on one CPU core, each against what noisylab does: above 1 is faster.
 
-    python benchmarks/floor_variants.py
+    python benchmarks/training/floor_variants.py
 
 Compilation is measured over whole jobs, by `python benchmarks/speed --compile`.
 """

@@ -1,7 +1,7 @@
 """Plant bad images among CIFAR-10's, and find them with noisylab and with CleanVision.
 
     pip install --no-deps --target /tmp/rival cleanvision imagehash PyWavelets
-    PYTHONPATH=/tmp/rival python benchmarks/audit_images.py data/cifar10n data/cifar100n
+    PYTHONPATH=/tmp/rival python benchmarks/photos/audit_images.py data/cifar10n data/cifar100n
 
 audit_data.py writes the folders. Each row is a folder of its own. The off-topic images are CIFAR-100's furniture,
 containers, devices and fruit, under the label of the image that they replace. CleanVision's score is the lowest of its

@@ -1,7 +1,8 @@
-"""Flip the labels of real photos in several ways, and compare the label scores with the truth.
+r"""Flip the labels of real photos in several ways, and compare the label scores with the truth.
 
-    python benchmarks/label_flips.py data/flowers data/trashnet
-    python benchmarks/label_flips.py data/cifar10n --truth train-clean_label.csv --votes train-random_label{1,2,3}.csv
+    python benchmarks/photos/label_flips.py data/flowers data/trashnet
+    python benchmarks/photos/label_flips.py data/cifar10n --truth train-clean_label.csv \
+        --votes train-random_label{1,2,3}.csv
 
 Each folder has a subfolder for each class. With --votes, nothing is flipped: each `path,label` list is one annotator,
 and the majority's labels are scored with and without the votes. Duplicates and scenes are not looked for.

@@ -1,6 +1,6 @@
 """The size of the review page, and how long it takes to open and to answer, with up to 50,000 photos.
 
-    python benchmarks/review_page.py PHOTOS [--beside REPORT ...]
+    python benchmarks/photos/review_page.py PHOTOS [--beside REPORT ...]
 
 The pictures are random crops of the JPEG files under PHOTOS, and the findings are made up. Beyond 3,500 different
 pictures, the files are links to those. Times are the CPU milliseconds of the page's thread in `chromium`, which must

@@ -1,6 +1,6 @@
 """Time and memory of `noisylab audit` on 20,000 images and on ten times as many, and what a second audit reads.
 
-    python benchmarks/audit_scale.py data/cifar100n/train-noisy_label.csv
+    python benchmarks/photos/audit_scale.py data/cifar100n/train-noisy_label.csv
 
 audit_data.py writes such a list of 32-pixel images. Each image here joins the halves of two from it, so that there are
 enough. A small backbone at 32 px keeps the features, whose cost is the same for each image, from hiding the rest.

@@ -1,6 +1,6 @@
 """What writing TensorBoard's curves costs a job, in CPU time, and what a restart does that writes them all again.
 
-python benchmarks/curves.py [--epochs N]
+python benchmarks/training/curves.py [--epochs N]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Where the CPU time of one planned run goes, by operator.
 
-    python benchmarks/profile_run.py state/specs/runs/fashion_sample/0.4y+0.3x/confidence_lm/seed0-*.json
+    python benchmarks/training/profile_run.py state/specs/runs/fashion_sample/0.4y+0.3x/confidence_lm/seed0-*.json
 
 Run it in the workspace, once the run's table is built. It trains the first epochs again, and stores nothing.
 """

@@ -1,7 +1,7 @@
 """The model of `noisylab train` beside a plain logistic regression on the same frozen features.
 
-    python benchmarks/photo_models.py SET [SET ...]
-    python benchmarks/photo_models.py SET --fine-tune [--backbone mobilenetv3_small_100.lamb_in1k]
+    python benchmarks/photos/photo_models.py SET [SET ...]
+    python benchmarks/photos/photo_models.py SET --fine-tune [--backbone mobilenetv3_small_100.lamb_in1k]
 
 Each SET is a folder with `test/CLASS/`, and with `photos/CLASS/` or `train/CLASS/` to learn from, as planting.py writes
 it. The baseline is scikit-learn's, with its default penalty, on all the training images.

@@ -1,6 +1,6 @@
 """Compare `unknown` from the means that a model stores with `unknown` from every training photo's own features.
 
-    python benchmarks/unknown_photos.py flowers trashnet
+    python benchmarks/photos/unknown_photos.py flowers trashnet
 
 The first folder has a folder for each class, and the second holds photos of something else. A quarter of the first is
 the test set. A logistic regression stands in for the model's head, which only picks the rank of the neighbour.
@@ -19,7 +19,7 @@ from noisylab.audit.train.learners import UNKNOWN_SHARE
 from noisylab.classifier.model import HEAD_SCALE
 from noisylab.datasets.user.listing import list_images
 from noisylab.features.embedding import Embedding, unit
-from noisylab.features.ood_score import Reference, directions, pooled, ranks_for, stranger_below
+from noisylab.features.ood_score import Reference, directions, outlier_limit, pooled, ranks_for
 from noisylab.utils.progress import Reporter
 
 
@@ -40,7 +40,7 @@ def compare(
     head = LogisticRegression(class_weight="balanced").fit(HEAD_SCALE * embedding(features[train]), labels[train])
     photos = Reference(own.astype(np.float16), ranks_for(labels[train], labels.max() + 1))
     usual = photos.familiarity(own, labels[train], np.ones(len(own), bool))
-    limit, figures = max(stranger_below(usual), float(np.quantile(usual, UNKNOWN_SHARE))), {}
+    limit, figures = max(outlier_limit(usual), float(np.quantile(usual, UNKNOWN_SHARE))), {}
     for name, reference in (("photos", photos), ("means", pooled(photos))):
         assert reference is not None
         known, strange = (

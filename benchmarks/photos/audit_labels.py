@@ -1,7 +1,7 @@
 """Find people's wrong labels in CIFAR-N, and train on them, with default settings.
 
-    python benchmarks/audit_labels.py data/cifar10n random_label1 worse_label --cleanlab --train worse_label
-    python benchmarks/audit_labels.py data/cifar100n noisy_label
+    python benchmarks/photos/audit_labels.py data/cifar10n random_label1 worse_label --cleanlab --train worse_label
+    python benchmarks/photos/audit_labels.py data/cifar100n noisy_label
 
 audit_data.py writes the folders, and rivals.py says how to install cleanlab.
 """

@@ -1,6 +1,6 @@
 """Plant copies of test images among the training images, and count what the check between splits finds.
 
-    python benchmarks/split_copies.py flowers trashnet
+    python benchmarks/photos/split_copies.py flowers trashnet
 
 A quarter of each folder's images is the test set. The pairs among the folder's own files are printed, so that you can
 look at them: each is a false pair, or a copy that the folder had already.

@@ -1,7 +1,7 @@
 """Which duplicates and scenes the audit finds in folders of photos, and what the search costs.
 
-    python benchmarks/audit_duplicates.py flowers trashnet --plant 10 --sheets sheets
-    python benchmarks/audit_duplicates.py ultrasound --known ultrasound.csv
+    python benchmarks/photos/audit_duplicates.py flowers trashnet --plant 10 --sheets sheets
+    python benchmarks/photos/audit_duplicates.py ultrasound --known ultrasound.csv
 
 Recall is measured on planted duplicates, or on a list with the columns `path` and `group`. Every other duplicate is
 drawn beside its original on a contact sheet, since only a look can tell whether it is false.

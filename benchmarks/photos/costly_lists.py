@@ -1,6 +1,6 @@
 """Time and memory for small label lists that unpack to something large, as ratios to a plain CSV list.
 
-    python benchmarks/costly_lists.py [--source OTHER_CHECKOUT/src]
+    python benchmarks/photos/costly_lists.py [--source OTHER_CHECKOUT/src]
 
 Each list is read in a process of its own, under caps on CPU time and memory.
 """
