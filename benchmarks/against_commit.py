@@ -1,10 +1,11 @@
 """Time what users wait for, with this checkout and with an earlier commit.
 
-    python benchmarks/against_commit.py COMMIT [--runs 20000] [--demo] [--audit FOLDER ...]
+    python benchmarks/against_commit.py COMMIT [--runs 20000] [--demo] [--no-op] [--audit FOLDER ...]
 
---runs times the first `snakemake -n` of a table with so many runs. --demo builds the demo's table1 on one core, and
-then times the call that has nothing left to do. --audit times the first audit of a folder, from an empty cache. The two
-versions always run at the same time on one thread each, so that other work on the machine slows both alike.
+--runs times the first `snakemake -n` of a table with so many runs. --demo builds the demo's table1 on one core.
+--no-op builds it with one epoch, and times the call that has nothing left to do. --audit times the first audit of a
+folder, from an empty cache. The two versions always run at the same time on one thread each, so that other work on the
+machine slows both alike.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from typing import NamedTuple
 from noop import METHODS, NOISES
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-NO_OPS = 5
+NO_OPS = 15
 
 
 class Cost(NamedTuple):
@@ -52,8 +53,16 @@ def together(versions: list[Version], command: list[object], expected: str = "")
         return list(pool.map(lambda version: version.run(command, expected), versions))
 
 
+def workspaces(versions: list[Version], name: str, params: dict[str, object] | None = None) -> list[Version]:
+    together(versions, ["noisylab", "init", name])
+    labs = [version._replace(folder=version.folder / name) for version in versions]
+    for lab in labs if params else ():
+        (lab.folder / "params.yaml").write_text(json.dumps(params))
+    return labs
+
+
 def report(title: str, before: Cost, after: Cost) -> None:
-    times = f"{before.seconds:.1f} s before and {after.seconds:.1f} s now ({after.seconds / before.seconds:.2f}x)"
+    times = f"{before.seconds:.2f} s before and {after.seconds:.2f} s now ({after.seconds / before.seconds:.2f}x)"
     print(f"{title}: {times}; {before.megabytes:.0f} and {after.megabytes:.0f} MB", flush=True)
 
 
@@ -62,6 +71,7 @@ def main() -> None:
     parser.add_argument("commit")
     parser.add_argument("--runs", type=int, default=0)
     parser.add_argument("--demo", action="store_true")
+    parser.add_argument("--no-op", action="store_true")
     parser.add_argument("--audit", type=Path, nargs="+", default=[], metavar="FOLDER")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -75,20 +85,17 @@ def main() -> None:
         for number, photos in enumerate(args.audit):
             command = ["noisylab", "audit", photos.resolve(), "--out", f"out{number}", "--cache", f"cache{number}"]
             report(f"An audit of {photos}", *together(versions, command))
-        together(versions, ["noisylab", "init", "lab"])
-        versions = [version._replace(folder=version.folder / "lab") for version in versions]
+        table1 = ["snakemake", "--cores", 1, "results/table1.csv"]
         if args.demo:
-            command = ["snakemake", "--cores", 1, "results/table1.csv"]
-            report("The demo", *together(versions, command))
-            rounds = [together(versions, command, "Nothing to be done") for _ in range(NO_OPS)]
+            report("The demo", *together(workspaces(versions, "demo"), table1))
+        if args.no_op:
+            together(labs := workspaces(versions, "brief", {"epoch_scale": 0.01}), table1)
+            rounds = [together(labs, table1, "Nothing to be done") for _ in range(NO_OPS)]
             report("Nothing to do", *(sorted(costs)[NO_OPS // 2] for costs in zip(*rounds, strict=True)))
         if seeds := list(range(args.runs // (cells := len(NOISES) * len(METHODS)))):
             table = {"datasets": ["fashion_sample"], "noises": NOISES, "methods": METHODS, "seeds": seeds}
-            together(versions, ["noisylab", "init", "../large"])
-            versions = [version._replace(folder=version.folder.with_name("large")) for version in versions]
-            for version in versions:
-                (version.folder / "params.yaml").write_text(json.dumps({"targets": ["t"], "tables": {"t": table}}))
-            costs = together(versions, ["snakemake", "--dry-run"], f"train {len(seeds) * cells}")
+            labs = workspaces(versions, "large", {"targets": ["t"], "tables": {"t": table}})
+            costs = together(labs, ["snakemake", "--dry-run"], f"train {len(seeds) * cells}")
             report(f"The dry run of {args.runs:,} runs", *costs)
 
 

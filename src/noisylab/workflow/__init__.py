@@ -1,1 +1,6 @@
-"""A workspace as a whole: what Snakemake asks of the plan, and the commands that report on it and keep it."""
+"""What Snakemake needs beyond the rules."""
+
+import gc
+
+# All that Snakemake has imported lives on. Searching it for garbage would add a twentieth to a call with nothing to do.
+gc.freeze()

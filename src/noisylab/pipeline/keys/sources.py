@@ -1,6 +1,7 @@
 """The source files behind a module: itself, and all that it imports from this package or from a plug-in's folder."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -101,8 +102,11 @@ class Sources:
 
 
 def package_files(folder: str = "") -> list[Path]:
-    files = (path for path in (PACKAGE / folder).rglob("*") if "__pycache__" not in path.parts and path.is_file())
-    return sorted(path for path in files if not path.name.startswith("."))
+    files: list[Path] = []
+    for parent, folders, names in os.walk(PACKAGE / folder):
+        folders[:] = set(folders) - {"__pycache__"}
+        files += (Path(parent, name) for name in names if not name.startswith("."))
+    return sorted(files, key=lambda path: path.parts)
 
 
 def package_digest() -> str:
