@@ -34,6 +34,6 @@ def test_every_planned_run_is_in_the_table(name, plan_of):
     rows = list(csv.DictReader(file.read_text().splitlines()))
     assert {(row["status"], row["partial_data"]) for row in rows} == {("done", "false")}
     if file.parent.name == "cifar100":
-        assert {row["seeds"] for row in rows} == ({"1", "3"} if file.stem == "leaderboard" else {"3"})
+        assert {row["seeds"] for row in rows} == {"1" if file.stem == "leaderboard" else "3"}
     planned = [Path(run.path).parts[1:3] for run in plan_of(file.parent).runs([file.stem])]
     assert sorted(planned) == sorted((row["dataset"], row["noise"]) for row in rows for _ in range(int(row["seeds"])))
