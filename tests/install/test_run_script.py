@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import zipfile
+from functools import partial
 
 import pytest
 from workspaces import Lab
@@ -19,6 +20,12 @@ def build_editable(wheel_directory, config_settings=None, metadata_directory=Non
 
 build_wheel = build_editable
 """
+BASIC_TOOLS = "cat", "cksum", "dirname", "ls", "printenv", "rm", "sed", "sort", "tr", "true", "uname"
+"""All that ./run may need. A PATH of only these hides nvidia-smi and sbatch."""
+UV_WITH_A_LOCAL_CPU_INDEX = """#!/bin/sh
+case "$*" in *"--torch-backend cpu"*) export UV_FIND_LINKS="$CPU_INDEX" ;; esac
+exec "$REAL_UV" "$@" --no-index --offline
+"""
 
 
 def write_wheel(folder, name, version, *needs):
@@ -30,7 +37,9 @@ def write_wheel(folder, name, version, *needs):
             wheel.writestr(f"{name}-{version}.dist-info/{file}", text)
 
 
-def test_a_chosen_torch_outlasts_new_pins_and_the_pinned_one_follows_them(tmp_path):
+@pytest.fixture
+def lab(tmp_path):
+    """A checkout beside `wheels`, which stands in for PyPI, and the empty folder `others`."""
     lab, wheels, others = Lab(tmp_path / "a checkout", fresh=False), tmp_path / "wheels", tmp_path / "others"
     for folder in (lab.root, wheels, others):
         folder.mkdir()
@@ -38,7 +47,6 @@ def test_a_chosen_torch_outlasts_new_pins_and_the_pinned_one_follows_them(tmp_pa
         write_wheel(wheels, "torch", version)
         write_wheel(wheels, "torchvision", version, f"torch=={version}")
         write_wheel(wheels, "numpy", version)
-    write_wheel(others, "torch", "2+cu126")
     write_wheel(wheels, "ruff", "1")
     write_wheel(lab.root, "toy", "1", "torch", "torchvision", "numpy", 'ruff; extra == "dev"')
     (lab.root / "backend.py").write_text(BACKEND)
@@ -47,14 +55,42 @@ def test_a_chosen_torch_outlasts_new_pins_and_the_pinned_one_follows_them(tmp_pa
     lab.env = {name: value for name, value in lab.env.items() if not name.startswith(("PIP_", "PYTHON", "UV_"))}
     lab.env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels)}
     lab.env |= {"PYTHON": sys.executable}
+    return lab
 
-    def pin(version):
-        """The versions of numpy, torch and torchvision once all are pinned to `version`."""
-        pins = "".join(f'{name}=={version}; os_name != "none"\n' for name in ("torch", "torchvision", "numpy"))
-        (lab.root / "constraints.txt").write_text(pins)
-        lab.output = lab.run("./run", "true")
-        found = sorted(path.stem.split("-") for path in lab.root.glob(".venv/lib/*/site-packages/*.dist-info"))
-        return [version for name, version in found if name in ("numpy", "torch", "torchvision")]
+
+def pin_all(lab, version):
+    """The versions of numpy, torch and torchvision once all are pinned to `version`."""
+    pins = "".join(f'{name}=={version}; os_name != "none"\n' for name in ("torch", "torchvision", "numpy"))
+    (lab.root / "constraints.txt").write_text(pins)
+    lab.output = lab.run("./run", "true")
+    found = sorted(path.stem.split("-") for path in lab.root.glob(".venv/lib/*/site-packages/*.dist-info"))
+    return [version for name, version in found if name in ("numpy", "torch", "torchvision")]
+
+
+def test_without_a_gpu_the_cpu_build_is_taken_where_there_is_one(lab, tmp_path):
+    (tools := tmp_path / "tools").mkdir()
+    for name in BASIC_TOOLS:
+        (tools / name).symlink_to(shutil.which(name))
+    (tools / "uv").write_text(UV_WITH_A_LOCAL_CPU_INDEX)
+    (tools / "uv").chmod(0o755)
+    del lab.env["PIP_NO_INDEX"]
+    lab.env |= {"PATH": str(tools), "REAL_UV": shutil.which("uv"), "CPU_INDEX": str(tmp_path / "others")}
+    for version in "12":
+        write_wheel(tmp_path / "others", "torch", f"{version}+cpu")
+        write_wheel(tmp_path / "others", "torchvision", f"{version}+cpu", f"torch=={version}")
+
+    assert pin_all(lab, "1") == ["1", "1+cpu", "1+cpu"]
+    assert pin_all(lab, "2") == ["2", "2+cpu", "2+cpu"] and "keeping" not in lab.output
+    assert pin_all(lab, "3") == ["3", "3", "3"] and "CPU build cannot be reached" in lab.output
+
+    shutil.rmtree(lab.root / ".venv")
+    (tools / "nvidia-smi").symlink_to(shutil.which("true"))
+    assert pin_all(lab, "2") == ["2", "2", "2"] and "CPU build" not in lab.output
+
+
+def test_a_chosen_torch_outlasts_new_pins_and_the_pinned_one_follows_them(lab, tmp_path):
+    pin, others = partial(pin_all, lab), tmp_path / "others"
+    write_wheel(others, "torch", "2+cu126")
 
     assert pin("1") == ["1", "1", "1"] and not list(lab.root.glob(".venv/lib/*/site-packages/ruff-*"))
     lab.run("./run", "ruff", "--version")

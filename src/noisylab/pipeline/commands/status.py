@@ -153,7 +153,7 @@ def describe(state: WorkspaceState, name: str, *, every_run: bool) -> Iterator[s
     counts, file = Counter(run.state for run in runs), plan.target_file(name)
     fresh = counts["done"] == len(runs) and state.is_fresh(render)
     verdict = "up to date" if fresh else "stale" if (workspace.root / file).exists() else "not built"
-    yield (f"{file} ({verdict})" + (": " if runs else "") + ", ".join(f"{counts[one]} {one}" for one in STATES if runs))
+    yield f"{file} ({verdict})" + (": " if runs else "") + ", ".join(f"{counts[one]} {one}" for one in STATES if runs)
     pending = sorted((run for run in runs if run.state != "done"), key=lambda run: STATES.index(run.state))
     shown = pending if every_run else pending[:LINES_PER_TABLE]
     yield from (f"  {run.state:<7}  {run.job.title}: {run.detail}" for run in shown)

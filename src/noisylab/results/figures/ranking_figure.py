@@ -14,7 +14,7 @@ from noisylab.results.recipe_differences import recipe_notes
 from noisylab.results.rows import Row, group, headline, telling_settings, variant_name
 
 _MAX_ROWS, _MAX_COLUMNS = 100, 16
-_LINE, _CELL = 0.165, 0.72
+_LINE, _CELL = 0.165, 0.8
 """Inches."""
 _NAME = 3.1
 """Cells."""
