@@ -55,8 +55,8 @@ METHODS = {
         "forward": each("anchor_quantile", 1, 0.999, 0.995),
         "dual_t": each("anchor_quantile", 1, 0.999, 0.995),
         "t_revision": each("anchor_quantile", 1, 0.999, 0.995, revision_stage=0.2),
-        "gce": each("q", 0.7, 0.5, 0.3),
-        "sl": [{"ce_weight": a, "reverse_weight": b} for a, b in [(6, 0.1), (1, 0.1), (0.3, 1)]],
+        "gce": each("q", 0.9, 0.7, 0.5),
+        "sl": [{"ce_weight": a, "reverse_weight": b} for a, b in [(1, 1), (0.3, 1), (0.1, 1)]],
         "peer_loss": each("peer_weight", 0.95, 0.5, 0.1),
         "co_teaching_plus": each("disagreement_after", 0.1, 0.4, 0.8),
         "jocor": each("agreement_weight", 0.1, 0.5, 0.85),
@@ -79,8 +79,8 @@ METHODS = {
         "swag": each("final_rate", 0.03, 0.1, 0.3, draws=5),
         "hyper_ensemble": each("candidates", 1, 2, 3),
         "elr_plus": each("target_weight", 7, 3, 1, target_momentum=0.7),
-        "sop": each("u_lr", 0.1, 1, 10),
-        "sop_plus": each("u_lr", 0.1, 1, 10),
+        "sop": each("u_lr", 1, 10, 100),
+        "sop_plus": each("u_lr", 1, 10, 100),
         "promix": each("threshold", 0.95, 0.7, 0.4, prior_momentum=0.99),
         "disc": each("threshold_momentum", 0.99, 0.997, 0.97),
         "robust": each("certainty", 0, 0.5, 0.8),
@@ -91,8 +91,6 @@ FOR_TEN_CLASSES = {
     "forward": each("anchor_quantile", 1, 0.995, 0.97),
     "dual_t": each("anchor_quantile", 1, 0.995, 0.97),
     "t_revision": each("anchor_quantile", 1, 0.995, 0.97, revision_stage=0.2),
-    "sl": [{"ce_weight": a, "reverse_weight": b} for a, b in [(1, 0.1), (0.3, 1), (0.1, 1)]],
-    "gce": each("q", 0.9, 0.7, 0.5),
 }
 """In place of the candidates above, on CIFAR-10."""
 
