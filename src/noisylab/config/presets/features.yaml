@@ -56,7 +56,20 @@ rules:
   - {when: {recipes: [cycle], methods: [dyr]}, settings: {warmup: 0.6}}
   - {when: {recipes: [cycle], methods: [m_dyr]}, settings: {alpha: 32}}
   - {when: {recipes: [cycle], datasets: *many, methods: [cores2]}, settings: {beta: 0.5}}
-  - {when: {recipes: [cycle], datasets: *many, methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.01}}
+  - {when: {recipes: [cycle], datasets: *many, methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.05}}
+  - {when: {recipes: [cycle], methods: [co_teaching_plus]}, settings: {disagreement_after: 0.1}}
+  - {when: {recipes: [cycle], datasets: *many, methods: [gce]}, settings: {q: 0.7}}
+  - {when: {recipes: [cycle], datasets: *many, methods: [jocor]}, settings: {agreement_weight: 0.5}}
+  - {when: {recipes: [cycle], datasets: *many, methods: [peer_loss]}, settings: {peer_weight: 0.95}}
+  - {when: {recipes: [cycle], datasets: *many, methods: [sl]}, settings: {ce_weight: 0.1}}
+  - {when: {recipes: [cycle], datasets: *many, methods: [sop]}, settings: {u_lr: 100}}
+  - {when: {recipes: [cycle], datasets: &ten [cifar10, fashion_mnist], methods: [cal]}, settings: {scale: 10}}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [cores2]}, settings: {beta: 10}}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [dmi]}, settings: {lr: 1.0e-4}}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [forward]}, settings: {anchor_quantile: 0.995}}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [gce]}, settings: {q: 0.9}}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [prism]}, settings: {metric_weight: 0.01}}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [sop_plus]}, settings: {u_lr: 100}}
   # The value of Cui et al. At 50 classes auto is 0.04, above every one that they tried.
   - {when: {datasets: [webvision50], methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.02}}
 # What 0.2.0 had in place of the values above, so that `noisylab status` can say why a run must be trained.

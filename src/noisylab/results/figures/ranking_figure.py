@@ -1,4 +1,4 @@
-"""The figure of a table that ranks: each method's figures, shaded by how far they are behind the best."""
+"""The figure of a table that ranks: each method's results, shaded by how far they are behind the best."""
 
 import textwrap
 
