@@ -56,7 +56,7 @@ rules:
   - {when: {recipes: [cycle], methods: [dyr]}, settings: {warmup: 0.6}}
   - {when: {recipes: [cycle], methods: [m_dyr]}, settings: {alpha: 32}}
   - {when: {recipes: [cycle], datasets: *many, methods: [cores2]}, settings: {beta: 0.5}}
-  - {when: {recipes: [cycle], datasets: *many, methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.05}}
+  - {when: {recipes: [cycle], datasets: *many, methods: [confidence_l, confidence_lm]}, settings: {label_threshold: 0.01}}
   - {when: {recipes: [cycle], methods: [co_teaching_plus]}, settings: {disagreement_after: 0.1}}
   - {when: {recipes: [cycle], datasets: *many, methods: [gce]}, settings: {q: 0.7}}
   - {when: {recipes: [cycle], datasets: *many, methods: [jocor]}, settings: {agreement_weight: 0.5}}
@@ -88,3 +88,18 @@ corrected:
   - when: {recipes: [cycle], methods: [dividemix, dividemix_ccr, dividemix_t_for, dividemix_volminnet, dividemix_t_back]}
     recipe: {lr: 0.1}
     reason: *own_recipe
+  - when: {recipes: [cycle], methods: [co_teaching_plus]}
+    settings: {disagreement_after: 0.8}
+    reason: &retuned "its settings were chosen for another recipe or dataset, and were {before}"
+  - {when: {recipes: [cycle], datasets: *many, methods: [gce]}, settings: {q: 0.5}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *many, methods: [jocor]}, settings: {agreement_weight: 0.1}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *many, methods: [peer_loss]}, settings: {peer_weight: 0.1}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *many, methods: [sl]}, settings: {ce_weight: 0.3}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *many, methods: [sop]}, settings: {u_lr: 10.0}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [cal]}, settings: {scale: 1.0}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [cores2]}, settings: {beta: 2.0}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [dmi]}, settings: {lr: 1.0e-6}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [forward]}, settings: {anchor_quantile: 0.97}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [gce]}, settings: {q: 0.7}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [prism]}, settings: {metric_weight: 0.001}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [sop_plus]}, settings: {u_lr: 10.0}, reason: *retuned}
