@@ -33,7 +33,7 @@ def test_every_planned_run_is_in_the_table(name, plan_of):
     file = DOCS / name
     rows = list(csv.DictReader(file.read_text().splitlines()))
     assert {(row["status"], row["partial_data"]) for row in rows} == {("done", "false")}
-    if file.parent.name == "cifar100":
+    if file.parent.name in ("cifar10", "cifar100"):
         assert {row["seeds"] for row in rows} == {"1" if file.stem == "leaderboard" else "3"}
     planned = [Path(run.path).parts[1:3] for run in plan_of(file.parent).runs([file.stem])]
     assert sorted(planned) == sorted((row["dataset"], row["noise"]) for row in rows for _ in range(int(row["seeds"])))
