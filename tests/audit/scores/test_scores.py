@@ -178,6 +178,13 @@ def test_the_annotators_favourite_classes_are_not_learnt(seed):
     assert average_precision_score(given != true, -score(vectors, given).score) > 0.975
 
 
+def test_many_labels_do_not_make_the_annotators_habits_pass_for_the_truth():
+    vectors, true = clusters([1000] * 6, spread=0.15)
+    habits = vectors @ np.random.default_rng(1).normal(0, 0.6, (32, 6))
+    given = annotated(3 * likeness(vectors, true) + habits, 0)
+    assert f1_score(given != true, score(vectors, given).score < SUSPECT_BELOW) > 0.985
+
+
 def look_alikes(classes, each, seed):
     """Classes in pairs that look alike, with an annotator who gets about a quarter of the labels wrong."""
     rng, true = np.random.default_rng(seed), np.repeat(np.arange(classes), each)

@@ -9,9 +9,10 @@ from scipy.special import softmax
 
 from noisylab.audit.scores.label_noise.clusters import fit_clusters
 from noisylab.audit.scores.label_noise.ensemble import Ensemble
-from noisylab.audit.scores.label_noise.margins import Limits, sharpness_limits
+from noisylab.audit.scores.label_noise.margins import MOST_OVERLAP, Limits, sharpness_limits
 from noisylab.audit.scores.label_noise.separation import LOW_SKILL
 from noisylab.audit.scores.label_noise.stacking import self_trained, stacked
+from noisylab.audit.scores.label_noise.transition import MOST_TELLING_ROWS
 
 _SELF_TRAINING_WORK = 50_000_000
 """Self-training takes about five times the work of one fit. It is tried up to this value of N × (C + 200)."""
@@ -60,7 +61,10 @@ def from_features(
     def joined(logits: np.ndarray, some: np.ndarray) -> np.ndarray:
         return (1 - share) * logits + share / limits.least * clusters(some)
 
-    if _agrees_less(joined(stack.sampled, shown), stack.sampled, labels):
+    # A classifier that copies the annotators' habits predicts a few more of their labels, and enough rows prove any
+    # such lead. It must not rule out clusters that fit the classes well.
+    most_rows = MOST_TELLING_ROWS if errors is not None and errors < MOST_OVERLAP else len(labels)
+    if _agrees_less(joined(stack.sampled, shown), stack.sampled, labels, most_rows):
         return Classifier(stack.logits, limits)
     return Classifier(lambda rows: joined(stack.logits(rows), images[rows]), limits)
 
@@ -75,7 +79,11 @@ def _beats_chance(guessed: np.ndarray, given: np.ndarray, classes: int) -> bool:
     return bool(np.mean(guessed == given) - chance > least * (1 - chance))
 
 
-def _agrees_less(logits: np.ndarray, rival: np.ndarray, given: np.ndarray) -> bool:
-    """Whether `logits` predict fewer of the held-out labels than the `rival`'s, by two deviations of a sign test."""
+def _agrees_less(logits: np.ndarray, rival: np.ndarray, given: np.ndarray, most_rows: int) -> bool:
+    """Whether `logits` predict fewer of the held-out labels than the `rival`'s, by two deviations of a sign test.
+
+    The test is only as keen as on `most_rows` rows.
+    """
     ours, theirs = logits.argmax(1) == given, rival.argmax(1) == given
-    return bool(theirs.sum() - ours.sum() > 2 * np.sqrt((ours != theirs).sum()))
+    variance = (ours != theirs).sum() * max(1, len(given) / most_rows)
+    return bool(theirs.sum() - ours.sum() > 2 * np.sqrt(variance))

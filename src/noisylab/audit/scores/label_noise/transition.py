@@ -33,6 +33,8 @@ LOOK_ALIKE_SHARPNESS = 2.0
 is. So it always remains plausible that the images are this many times as telling as the labels suggest."""
 SURPRISE = 20.0
 """A label is surprising if the classifier finds another class this many times as likely."""
+MOST_TELLING_ROWS = 1000
+"""No model of the labels is exactly true, so more rows than this do not narrow a choice between two any further."""
 _STEPS, _SEARCHED_ROWS = 20, 10_000
 
 
@@ -128,7 +130,7 @@ def _sharpnesses(factors: np.ndarray, profile: np.ndarray, rows: int, limits: Li
     """The lowest plausible sharpness, the best estimate, and the highest plausible one."""
     logs = np.linspace(np.log(factors[0]), np.log(factors[-1]), 200)
     curve = CubicSpline(np.log(factors), profile)(logs)
-    curve /= max(1, rows / 1000)  # No form is exactly true, so more rows do not narrow the choice without end.
+    curve /= max(1, rows / MOST_TELLING_ROWS)
     with_prior = curve + SHARP_PRIOR * logs
     middle = np.exp(softmax(with_prior) @ logs)
     low = np.clip(np.exp(logs[curve >= curve.max() - PLAUSIBLE][0]), *limits.cautious)
