@@ -65,7 +65,7 @@ rules:
   - {when: {recipes: [cycle], datasets: *many, methods: [sop]}, settings: {u_lr: 100}}
   - {when: {recipes: [cycle], datasets: &ten [cifar10, fashion_mnist], methods: [cal]}, settings: {scale: 10}}
   - {when: {recipes: [cycle], datasets: *ten, methods: [cores2]}, settings: {beta: 10}}
-  - {when: {recipes: [cycle], datasets: *ten, methods: [dmi]}, settings: {lr: 1.0e-4}}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [dividemix*]}, settings: {unlabelled_weight: 0}}
   - {when: {recipes: [cycle], datasets: *ten, methods: [forward]}, settings: {anchor_quantile: 0.995}}
   - {when: {recipes: [cycle], datasets: *ten, methods: [gce]}, settings: {q: 0.9}}
   - {when: {recipes: [cycle], datasets: *ten, methods: [prism]}, settings: {metric_weight: 0.01}}
@@ -98,7 +98,7 @@ corrected:
   - {when: {recipes: [cycle], datasets: *many, methods: [sop]}, settings: {u_lr: 10.0}, reason: *retuned}
   - {when: {recipes: [cycle], datasets: *ten, methods: [cal]}, settings: {scale: 1.0}, reason: *retuned}
   - {when: {recipes: [cycle], datasets: *ten, methods: [cores2]}, settings: {beta: 2.0}, reason: *retuned}
-  - {when: {recipes: [cycle], datasets: *ten, methods: [dmi]}, settings: {lr: 1.0e-6}, reason: *retuned}
+  - {when: {recipes: [cycle], datasets: *ten, methods: [dividemix*]}, settings: {unlabelled_weight: 25.0}, reason: *retuned}
   - {when: {recipes: [cycle], datasets: *ten, methods: [forward]}, settings: {anchor_quantile: 0.97}, reason: *retuned}
   - {when: {recipes: [cycle], datasets: *ten, methods: [gce]}, settings: {q: 0.7}, reason: *retuned}
   - {when: {recipes: [cycle], datasets: *ten, methods: [prism]}, settings: {metric_weight: 0.001}, reason: *retuned}
