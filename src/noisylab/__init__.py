@@ -2,6 +2,6 @@
 
 from noisylab.utils.telemetry import turn_off_telemetry
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 turn_off_telemetry()
