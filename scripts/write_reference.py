@@ -6,11 +6,14 @@ Run it after you change a flag, a setting or a public docstring. A test fails wh
 """
 
 import argparse
+import ast
 import dataclasses
 import inspect
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,6 +23,11 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from noisylab import api, extend, losses, testing
+from noisylab.audit.auditing import Audit
+from noisylab.audit.outcome.cleaning import Cleaned
+from noisylab.audit.train.training import Training
+from noisylab.classifier.evaluating import Evaluation
+from noisylab.classifier.predicting import PhotoPredictions
 from noisylab.cli import app
 from noisylab.config import params
 from noisylab.config.params import CorruptedTestParams
@@ -36,6 +44,8 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "Under `tables.NAME`": params.TableParams,
     "Under `tables.NAME.corrupted_tests`": CorruptedTestParams,
 }
+RESULTS = Audit, Cleaned, Training, Evaluation, PhotoPredictions, api.LoadedRun, api.Predictions
+"""The classes that the functions of `api` return."""
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -101,7 +111,7 @@ def methods_page() -> Iterator[str]:
 def call_form(name: str, function: Any) -> str:
     """The signature without types, which the docstring gives in words."""
     signature = inspect.signature(function)
-    bare = [one.replace(annotation=one.empty) for one in signature.parameters.values()]
+    bare = [one.replace(annotation=one.empty) for one in signature.parameters.values() if one.name != "self"]
     return f"{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}"
 
 
@@ -124,16 +134,49 @@ def module_section(module: ModuleType) -> Iterator[str]:
     yield f"## {module.__name__}"
     yield docstring(module)
     for name in module.__all__:
-        value = getattr(module, name)
+        if (value := getattr(module, name)) in RESULTS:
+            continue
         yield f"### {name}"
         if inspect.isfunction(value) or (module is losses and not dataclasses.is_dataclass(value)):
             yield f"```python\n{call_form(name, value)}\n```"
         yield docstring(value)
 
 
+def attributes(result: type) -> dict[str, str]:
+    """The docstring of each public attribute and property. Python drops those of attributes, so the source is read."""
+    found = dict.fromkeys(getattr(result, "__dataclass_fields__", ()), "")
+    for cls in reversed(result.__mro__[:-1]):
+        for block in ast.walk(ast.parse(inspect.getsource(cls))):
+            for pair in pairwise(block.body if isinstance(block, ast.ClassDef | ast.FunctionDef) else ()):
+                match pair:
+                    case ast.AnnAssign(target=target), ast.Expr(ast.Constant(str(text))):
+                        found[ast.unparse(target).removeprefix("self.")] = text
+    found |= {
+        name: member.__doc__ or ""
+        for name, member in vars(result).items()
+        if isinstance(member, property | cached_property)
+    }
+    return {name: text for name, text in found.items() if not name.startswith("_")}
+
+
+def results_section() -> Iterator[str]:
+    yield "## What the functions return"
+    for result in RESULTS:
+        yield f"### {result.__name__}"
+        yield docstring(result)
+        yield table(("Attribute", "Meaning"), ((f"`{name}`", text) for name, text in attributes(result).items()))
+        for name, method in inspect.getmembers(result, inspect.isfunction):
+            if not name.startswith("_"):
+                yield f"#### {result.__name__}.{name}"
+                yield f"```python\n{call_form(name, method)}\n```"
+                yield docstring(method)
+
+
 def python_page() -> Iterator[str]:
     yield "# Python API"
-    for module in (api, extend, losses, testing):
+    yield from module_section(api)
+    yield from results_section()
+    for module in (extend, losses, testing):
         yield from module_section(module)
 
 

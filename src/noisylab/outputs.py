@@ -138,7 +138,7 @@ class Output:
             if not os.path.lexists(copy):
                 write_file(copy, path.read_bytes())
             if copy.is_file() and not copy.is_symlink() and digest_file(copy) == digest:
-                self._reporter.say(f"Nothing shows whether you edited {path}, so its old content is kept in {copy}.")
+                self._reporter.say(f"You may have edited {path}, so its old content is kept in {copy}.")
                 return
 
 

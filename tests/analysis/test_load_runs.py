@@ -114,5 +114,5 @@ def test_each_test_set_has_a_row_and_data_that_cannot_be_read_leaves_current_ope
 def test_an_empty_workspace_and_a_folder_that_is_none(tmp_path):
     runs = load_runs(Lab(tmp_path / "lab").root)
     assert runs[runs["current"]][["method", "last", "path"]].empty
-    with pytest.raises(NoisylabError, match="no workspace"):
+    with pytest.raises(NoisylabError, match="is not a workspace"):
         load_runs(tmp_path)

@@ -91,7 +91,7 @@ def test_equal_embeddings_do_not_vouch_for_each_other():
         (np.eye(3)[GIVEN], {"probabilities": CHANCES}, "one label for each image"),
         ([None, *GIVEN[1:]], {"embeddings": EMBEDDINGS}, "row 0 is missing"),
         (NAMES[GIVEN], {"probabilities": CHANCES, "classes": ["cat", "NA", "7"]}, "no column for the labels '007'"),
-        (np.sort(GIVEN), {"embeddings": EMBEDDINGS}, "Are the rows in order"),
+        (np.sort(GIVEN), {"embeddings": EMBEDDINGS}, "rows are in the same order"),
         (GIVEN, {"embeddings": EMBEDDINGS, "votes": GIVEN}, "a list of labels, one from each annotator"),
         (GIVEN, {"embeddings": EMBEDDINGS, "votes": [["0", "1"]] * 300}, "no vote names a class.*'0'"),
         (GIVEN[:6], {"embeddings": EMBEDDINGS[:6]}, "at least 5 different images"),

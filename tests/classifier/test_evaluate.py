@@ -95,7 +95,7 @@ def test_a_shared_model_tells_nothing_of_its_images(score, model, easy, tmp_path
             assert digest[:16].encode() not in content and bytes.fromhex(digest[:16]) not in content
     assert "/trained_on.json" in (model / ".gitignore").read_text()
     result = score(easy.root, model=shared)
-    assert result.seen_in_training is None and "nothing shows whether" in result.warnings[0]
+    assert result.seen_in_training is None and "cannot check whether" in result.warnings[0]
     (shared / "trained_on.json").write_text(json.dumps(listed | {"model_sha256": "of another model"}))
     assert score(easy.root, model=shared).seen_in_training is None
 

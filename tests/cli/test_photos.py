@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from noisylab.audit import api
 from noisylab.audit.review.next_steps import next_commands
 from noisylab.cli import app
+from noisylab.errors import NoisylabError
 from noisylab.utils import progress
 from noisylab.utils.progress import Reporter
 
@@ -27,6 +28,20 @@ def test_from_photos_to_predictions(run, easy, tiny, kit, tmp_path):
     assert "% by plain cross-entropy" in trained.stdout and "no clear difference" in trained.stdout
     assert "labelled: 95" in run("predict", tmp_path / "m", easy.root, "--out", tmp_path / "p.csv").stdout
     assert len(kit.read_csv(tmp_path / "p.csv")) == 95
+
+
+def test_an_audit_without_out_replaces_only_an_audit_of_the_same_images(run, tiny, kit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = ["--backbone", tiny["backbone"], "--weights", tiny["weights"], "--image-size", 32, "--cache", tiny["cache"]]
+    kit.fill(Path("photos"), {"red": 4, "blue": 4})
+    kit.fill(Path("others"), {"red": 3, "green": 3})
+    assert "Open audit/report.html" in run("audit", "photos", *flags).stdout
+    assert "as in the last audit" in run("audit", tmp_path / "others/../photos", *flags).stdout
+    with pytest.raises(NoisylabError, match=r"audit holds an audit of .*photos\. Choose another folder"):
+        run("audit", "others", *flags)
+    assert len(kit.read_csv(Path("audit/issues.csv"))) == 8
+    run("audit", "others", "--out", "audit", *flags)
+    assert len(kit.read_csv(Path("audit/issues.csv"))) == 6
 
 
 def test_each_command_names_a_card_that_it_cannot_use(run, easy, tiny, tmp_path, monkeypatch):

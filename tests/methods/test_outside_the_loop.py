@@ -69,7 +69,7 @@ def test_a_sample_table_that_is_never_committed_is_an_error():
         committed.write(*rows)
         committed.commit()
     committed.write(*rows)
-    with pytest.raises(NoisylabError, match=r"nothing has called its commit\(\)"):
+    with pytest.raises(NoisylabError, match=r"no effect until its commit\(\) is called"):
         forgotten.write(*rows)
 
 

@@ -23,4 +23,4 @@ def test_a_users_gitignore_stays(kit, tiny, tmp_path, capsys):
     (tmp_path / "audit").mkdir()
     (own := tmp_path / "audit/.gitignore").write_text("*.log\n")
     api.audit(photos, own.parent, **tiny | {"quiet": False})
-    assert own.read_text() == "*.log\n" and ".gitignore stays as it is" in capsys.readouterr().err
+    assert own.read_text() == "*.log\n" and ".gitignore was not changed" in capsys.readouterr().err

@@ -101,7 +101,7 @@ def test_a_network_that_does_not_fit_is_named(bench, body, message):
     [
         (TINY, {"network": "tyni"}, "recipes.cycle.network: unknown network 'tyni'. Did you mean 'tiny'"),
         (None, {"network": "resnet5O"}, "Did you mean 'resnet50'"),
-        (TINY, {"network": "tiny", "weights": "w.pt"}, "recipes.cycle.weights: this is for timm's models"),
+        (TINY, {"network": "tiny", "weights": "w.pt"}, "recipes.cycle.weights: this setting is only for timm's"),
         (TINY.replace('"tiny"', '"resnet18"'), {}, "has a name that is built in"),
         (TINY.replace('("tiny")', ""), {}, r"line 12.*`extend.network` needs a name"),
         (TINY.replace('"tiny"', '"a.b"'), {}, "may hold only letters"),

@@ -66,7 +66,7 @@ def test_wrong_labels_are_refused(bench, body, message):
         (None, "open-0.2", {}, "datasets.fashion_sample.outliers: open-set noise needs this"),
         (None, "open-0.2+0.3x", {"datasets": ASIDE}, "more than one image noise"),
         (None, "open-0.2", {"datasets": {"fashion_sample": {"outliers": "cifar"}}}, "Did you mean 'cifar10'"),
-        (None, "open-0.2", {"datasets": {"fashion_sample": {"outliers": "fashion_sample"}}}, "give their count"),
+        (None, "open-0.2", {"datasets": {"fashion_sample": {"outliers": "fashion_sample"}}}, "give their number"),
         (None, "open-0.2", {"datasets": {"fashion_sample": {"outliers": "clothing1m"}}}, "clothing1m is private"),
         (None, "open-0.2", {"datasets": {"fashion_sample": {"outliers": 9}}}, "fewer than two classes"),
     ],

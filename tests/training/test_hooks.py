@@ -173,7 +173,7 @@ def test_trusted_samples_are_told_truly_and_only_to_a_privileged_method():
     assert len(samples) == 24 and set(few.tolist()) < set(samples.tolist())
     assert right.tolist() == (~data.truth.flipped[samples]).tolist() and not right.all()
     assert toy_trainer(Everything, dataclasses.replace(data, truth=Truth())).methods[0].task.trusted(0.5) is None
-    with pytest.raises(NoisylabError, match="only for a method whose `privileged`"):
+    with pytest.raises(NoisylabError, match="only a method whose `privileged`"):
         toy_trainer(Plain, data).methods[0].task.trusted(0.5)
     assert task.input_shape == (3, SIDE, SIDE)
 

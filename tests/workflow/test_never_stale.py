@@ -55,7 +55,10 @@ def test_the_lock_stands_in_only_for_a_dataset_that_is_wholly_absent(photos):
     (photos.files["path"] / ".gitkeep").mkdir(parents=True)
     for command in ("noisylab status", "snakemake --cores 1"):
         output = photos.run(*command.split())
-        assert "up to date" in output and "mine: its files are absent, so data.lock says what they hold" in output
+        assert (
+            "up to date" in output
+            and "mine: its files are missing, so their description in data.lock is used" in output
+        )
 
 
 @pytest.mark.parametrize("count", [30, 300])

@@ -44,7 +44,7 @@ def test_settings_seeds_and_code(tmp_path):
     with (package / "training" / "loop.py").open("a") as module:
         module.write("EDITED = True\n")
     assert "3 to do" in lab.run("noisylab", "status")
-    assert "jobs.train has runs made with" in lab.run("noisylab", "neutral")
+    assert "jobs.train has runs that were made with" in lab.run("noisylab", "neutral")
     lab.run("noisylab", "neutral", "jobs.train")
     lab.edit({"tables": {"t": {"methods": ["gce"], "seeds": [0, 1]}}})
     assert lab.build() == ["gce/seed1"]

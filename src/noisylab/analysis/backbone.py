@@ -64,5 +64,7 @@ def backbone_weights(spec: dict[str, Any], workspace: Workspace, reporter: Repor
         if found is None or (
             features.is_dir() and Manifest(features).facts["weights"] != file_digest(found, cache.folder)
         ):
-            raise NoisylabError(f"the backbone that this run had is not here. Name its files in a recipe of {PARAMS}.")
+            raise NoisylabError(
+                f"the backbone that this run was trained with cannot be found. Name its files in a recipe of {PARAMS}."
+            )
     return found

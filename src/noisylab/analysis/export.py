@@ -63,7 +63,7 @@ def run_export(source: Path, out: Path, reporter: Reporter) -> None:
     if not is_run and not as_onnx:
         raise NoisylabError(f"{source} is a model already. For ONNX, give --out a name that ends in .onnx.")
     if is_run and lies_in(out, source):
-        raise NoisylabError(f"{out} lies in the run, which must stay as it is. Choose another --out.")
+        raise NoisylabError(f"{out} lies inside the run's folder, which must not be changed. Choose another --out.")
     if as_onnx:
         from noisylab.classifier.onnx_model import onnx_bytes
 
@@ -95,7 +95,10 @@ def model_of_run(folder: Path, reporter: Reporter) -> Classifier:
         raise NoisylabError(f"the weights in {folder} do not fit {method} as its code is now.") from error
     voters, plain = find_voters(trainer, method, _TRIAL), new_network().state_dict().keys()
     if any(network.state_dict().keys() != plain for network in voters.networks):
-        raise NoisylabError(f"{method} alters the layers of its network, and a model holds only the recipe's own.")
+        raise NoisylabError(
+            f"{method} cannot be exported, because it changes its network's layers, and a model can hold only the"
+            " network that the recipe names."
+        )
     name, mean, std, backbone = recipe.network, transform.mean, transform.std, None
     if recipe.features is not None:
         weights = backbone_weights(spec, workspace, reporter)

@@ -110,7 +110,7 @@ def load_runs(workspace: str | os.PathLike[str] = ".", *, config: Mapping[str, A
     """
     root = Path(workspace).expanduser().resolve()
     if not (root / PARAMS).is_file():
-        raise NoisylabError(f"{root} is no workspace: it holds no {PARAMS}.")
+        raise NoisylabError(f"{root} is not a workspace: it holds no {PARAMS}.")
     runs = _whole_runs(place := Workspace(root, root))
     today = _today(place, config, list(runs))
     for reason in dict.fromkeys(today.unknown.values()):

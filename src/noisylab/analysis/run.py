@@ -33,30 +33,33 @@ Device = Literal["cpu", "cuda"]
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """What a run predicts for one split. Every array has its N samples in the same order. C is the count of classes."""
+    """A run's predictions for the N samples of one split, which has C classes. All arrays are in the same order."""
 
     probabilities: np.ndarray
-    """As the method's `predict` gives them: (N, C), or (K, N, C) for K classifiers whose accuracies are averaged."""
+    """The class probabilities, of shape (N, C). If the method has K classifiers whose accuracies are averaged, as
+    Co-teaching has, the shape is (K, N, C)."""
     samples: np.ndarray
-    """The samples' numbers in the shards."""
+    """The number of each sample in the shards."""
     given_labels: np.ndarray
+    """The labels that the run was given, with their noise."""
     true_labels: np.ndarray | None
-    """None where nobody knows them, as for the training set of WebVision. An outlier's is -1."""
+    """The labels without noise, and -1 for an outlier. This is None if they are unknown, as for WebVision."""
     corrupted: np.ndarray
     """Whether the run's noise corrupted the image, or replaced it by an outlier."""
 
     @property
     def mean_probabilities(self) -> np.ndarray:
-        """(N, C) for every method."""
+        """The probabilities averaged over the classifiers, so that the shape is (N, C) for every method."""
         return self.probabilities if self.probabilities.ndim == 2 else self.probabilities.mean(0)
 
     @property
     def accuracy(self) -> float | None:
-        """In percent, by the true labels."""
+        """The accuracy against the true labels, in percent. It is None if they are unknown."""
         return None if self.true_labels is None else self._share(self.true_labels)
 
     @property
     def given_accuracy(self) -> float:
+        """The accuracy against the given labels, in percent."""
         return self._share(self.given_labels)
 
     def _share(self, labels: np.ndarray) -> float:
@@ -68,12 +71,12 @@ class Predictions:
 
 
 class LoadedRun:
-    """Made by `load_run`. It only reads, and verifies each file as it does."""
+    """A finished run, as `load_run` returns it. It changes no file, and checks each file's checksum on reading it."""
 
     def __init__(self, folder: Path, workspace: Workspace, device: Device) -> None:
         self.path, self._workspace, self._device, self._run = folder, workspace, device, Run(folder)
         self.summary: dict[str, Any] = Run(folder).summary
-        """As in summary.json."""
+        """The run's results, as its summary.json holds them."""
         self._latest: RebuiltRun | None = None
 
     def __repr__(self) -> str:
@@ -81,31 +84,45 @@ class LoadedRun:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Under the names that `grid` and `vary` use."""
+        """Every setting of the run, under the name that `grid` and `vary` use for it."""
         return named_settings([self._run], settings_classes(self._workspace, [self._run]))[0]
 
     @cached_property
     def history(self) -> pd.DataFrame:
-        """A row for each epoch. What is by test set or term has a column for each, such as `test.test`."""
+        """A data frame with a row for each epoch. Each test set and each logged term has a column, as in
+        `test.test`."""
         frame = pd.json_normalize(self._run.history) if self._run.history else pd.DataFrame(columns=["epoch", "loss"])
         return frame.astype({name: "float64" for name in frame if frame[name].isna().all()})
 
     @property
     def classes(self) -> list[str]:
+        """The names of the classes, in the order of their numbers."""
         return list(self._rebuilt.classes)
 
     @property
     def splits(self) -> list[str]:
-        """`train`, `validation` if the run had any, and each test set."""
+        """The names that `predict` takes: `train`, `validation` if the run had such data, and each test set."""
         return list(self._rebuilt.splits)
 
     @property
     def transform(self) -> "RunTransform":
-        """Turns your images into the network's input, as the run did for its test set. It has `mean`, `std`, `size`."""
+        """A function that prepares your images for the network, as the run prepared its test set. It has the attributes
+        `mean`, `std` and `size`."""
         return self._rebuilt.transform
 
     def inputs(self, split: str, rows: Sequence[int] | np.ndarray | slice = slice(None)) -> "Tensor":
-        """What the network takes, without augmentation. `rows` are positions in the split, as in `predict`."""
+        """Read images of a split as the network takes them, without augmentation.
+
+        Args:
+            split: One of `splits`.
+            rows: The positions of the images, in the order that `predict` uses. The default is all of them.
+
+        Returns:
+            A tensor with one image for each row, or one feature vector if the run used frozen features.
+
+        Example:
+            >>> run.network()(run.inputs("test", range(8)))
+        """
         feed = self._split(split).feed
         try:
             chosen = np.arange(len(feed))[rows]
@@ -114,11 +131,33 @@ class LoadedRun:
         return next(feed.batches([np.atleast_1d(chosen)])).images
 
     def network(self, weights: Weights = "last") -> "RunNetwork":
-        """In evaluation mode. The softmax of its output is the method's probabilities. Each call makes a new one."""
+        """Load the trained network. Each call makes a new one.
+
+        Args:
+            weights: `last` for the last epoch's weights, or `selected` for those of the best validation epoch.
+
+        Returns:
+            A module in evaluation mode. The softmax of its output gives the method's class probabilities.
+
+        Example:
+            >>> run.network("selected")(run.transform([image])).softmax(1)
+        """
         return self._with(*weights_file(self._run, weights)).network()
 
     def predict(self, split: str, weights: Weights = "last", *, noisy: bool = False) -> Predictions:
-        """`noisy` gives those of the given label, by which noisy validation data scores a method with a matrix."""
+        """Predict every sample of a split.
+
+        Args:
+            split: One of `splits`.
+            weights: `last` for the last epoch's weights, or `selected` for those of the best validation epoch.
+            noisy: Apply the method's transition matrix, if it has one, to get the probabilities of the noisy label.
+
+        Returns:
+            A `Predictions`.
+
+        Example:
+            >>> run.predict("test", "selected").accuracy
+        """
         epoch, file = weights_file(self._run, weights)
         if self._latest is None or self._latest.epoch != epoch:
             self._latest = None  # so that the data is not held twice
@@ -178,7 +217,7 @@ def weights_file(run: Run, weights: Weights) -> tuple[int, str]:
     if weights not in get_args(Weights):
         raise NoisylabError(f"there are no weights {weights!r}. {suggest(weights, get_args(Weights))}")
     if summary["status"] != "done":
-        raise NoisylabError(f"{run.folder} diverged, so its weights predict nothing.")
+        raise NoisylabError(f"{run.folder} diverged, so its weights cannot be used.")
     if WEIGHTS not in manifest.files:
         raise NoisylabError(
             f"{run.folder} kept no weights. Set `keep_weights: true` in {PARAMS}, and make its table again."
@@ -232,6 +271,10 @@ def load_run(
     if not any((path / name).is_file() for name in ("spec.json", "summary.json")):
         inside = sorted(str(one.parent) for one in path.glob(f"seed*/{NAME}"))
         problem = "is not a finished run" if path.exists() else "does not exist"
-        hint = f"It holds {abbreviate(inside)}." if inside else "`load_runs` lists a workspace's, under `path`."
+        hint = (
+            f"It holds {abbreviate(inside)}."
+            if inside
+            else "`load_runs` lists the folders of a workspace's runs in its column `path`."
+        )
         raise NoisylabError(f"{path} {problem}. {hint}")
     return LoadedRun(path, workspace_of(path, workspace), device)

@@ -91,7 +91,7 @@ def audit(
 
     _at_least(0, review=review)
     if unlabelled and (shared.get("labels") is not None or shared.get("test_labels") is not None):
-        raise NoisylabError("give either --labels or --unlabelled, and no --test-labels with the latter")
+        raise NoisylabError("--unlabelled cannot be combined with --labels or --test-labels.")
     return run_audit(_inputs(images, shared), Path(out), review, unlabelled, Reporter(quiet))
 
 

@@ -38,39 +38,54 @@ WRITTEN = *_PRIVATE, AGREEMENT, SUMMARY
 
 @dataclass(frozen=True)
 class Audit:
+    """The findings of `audit`."""
+
     issues: list[Finding]
-    """One for each readable image, worst first. `pandas.DataFrame(audit.issues)` gives the table."""
+    """A row of issues.csv for each readable image, worst first. `pandas.DataFrame(issues)` makes a table of them."""
     rejected: list[tuple[str, str]]
-    """(path, reason)."""
+    """The path of each file that could not be used, with the reason."""
     noise_rate: float | None
-    """The estimated share of wrong labels. None if no label could be judged."""
+    """The estimated share of wrong labels, from 0 to 1. It is None if no label could be judged."""
     warnings: list[str]
+    """The warnings of this call, also under `quiet`."""
     computed: int
-    """How many images were not in the cache."""
+    """The number of images that were not in the cache."""
     report: Path
+    """The path of the review page."""
     noise_interval: tuple[float, float] | None
-    """The lowest and highest noise rate that the images leave open."""
+    """The lowest and the highest plausible noise rate."""
     features: np.ndarray = field(compare=False)
-    """float16, with a row for each of `issues`."""
+    """The backbone's features in float16, with a row for each of `issues`."""
     across_splits: list[CopyAcrossSplits]
-    """The images that have a copy in another of the user's splits."""
+    """The images that have a duplicate in another of your splits."""
     against_truth: dict[str, float]
-    """On the `images` with a true label: their `noise_rate`, and the flags' `precision` and `recall`. Or empty."""
+    """If you gave true labels: the number of `images` that have one, their real `noise_rate`, and the `precision` and
+    `recall` of the flags. Otherwise it is empty."""
     verdict: str
-    """Says that the features cannot tell some classes apart, and what to try. Empty if they can."""
+    """A message that says which classes the features cannot tell apart, and what to try. It is empty if all is well."""
     summary: Summary
     """The content of summary.json."""
     changes: Changes | None = field(compare=False)
-    """What is new since the last audit into the same folder. None if this is the first."""
+    """What is new since the last audit into the same folder. It is None for the first audit."""
     root: Path = field(compare=False)
     """The folder that the paths are relative to. For packed images, it lies in the cache."""
     value_range: ValueRange | None = field(compare=False)
     """The values that became black and white in 16-bit, signed and float images. None if there are no such images."""
 
     def show(self, kind: Kind = "suspects", limit: int = 24, *, label: str | None = None) -> Gallery:
-        """The worst findings as pictures, for the last line of a notebook's cell.
+        """Draw the worst findings as pictures in a notebook.
 
-        `kind` is `suspects`, `labels`, `images` or `duplicates`. With `label`, only that class is shown.
+        Args:
+            kind: `labels` for wrong labels, `images` for damaged and off-topic images, `suspects` for both, or
+                `duplicates`.
+            limit: The largest number of findings to draw.
+            label: Draw only the findings of this class.
+
+        Returns:
+            An object that a notebook displays if it is the last line of a cell.
+
+        Example:
+            >>> audit("photos", "audit").show("labels", 12, label="cat")
         """
         return audit_pictures(self.issues, kind, limit, label, self.root, self.value_range)
 

@@ -200,7 +200,7 @@ def _warn_of_images(count: int, classes: Sequence[str], looks: np.ndarray, repor
     if classes:
         which = f"most images of {abbreviate(sorted(set(classes)), 20)}" if any(classes) else "most images"
         look = " or ".join(sorted(set(looks)))
-        reporter.warn(f"Since {which} look {look}, that is taken as their nature and not as damage.")
+        reporter.warn(f"Since {which} look {look}, the audit takes that as normal for them, and not as damage.")
 
 
 def _warn_of_labels(
@@ -208,7 +208,9 @@ def _warn_of_labels(
 ) -> None:
     fewest = label_scores.FEWEST_EXAMPLES
     if labels.skill is None:
-        reporter.warn(f"No label is judged: that takes two classes with at least {fewest} different images each.")
+        reporter.warn(
+            f"No label is judged, because the audit needs two classes with at least {fewest} different images each."
+        )
         return
     if labels.judged.any() and (small := [classes[number] for number in np.unique(given[~labels.judged])]):
         reporter.warn(f"Classes with fewer than {fewest} different images are not judged: {abbreviate(small, 20)}.")

@@ -55,7 +55,10 @@ def keep_out_of_git(out: Path, names: Collection[str], reporter: Reporter) -> No
     if not os.path.lexists(file):
         write_file(file, text)
     elif not (file.is_file() and file.read_bytes() == text.encode()):
-        reporter.say(f"{file} stays as it is. See that it lists {', '.join(names)}, which name or show your photos.")
+        reporter.say(
+            f"{file} was not changed. Make sure that it lists {', '.join(names)}, because these files name or show"
+            " your photos."
+        )
 
 
 def remove_checkpoints(out: Path) -> None:

@@ -60,7 +60,7 @@ def _without_labels(root: Path) -> Listing:
     ]
     if not (paths := sorted(path for path, problem in entries if not problem)):
         raise NoisylabError(f"{root} holds no images.")
-    warning = "The images have no labels, so they are checked only for damage, copies and outliers."
+    warning = "The images have no labels, so they are checked only for damage, duplicates and outliers."
     warnings = [warning, *sidecars.unread(sidecars.likely(root, dict(entries)))]
     rejected = [one for one in entries if one[1]]
     return Listing(paths, [NO_LABEL] * len(paths), [NO_LABEL], rejected, warnings)

@@ -142,6 +142,13 @@ def refuse_later(out: Path) -> None:
         read_versioned(out / NAME, FORMAT)
 
 
+def audited_images(folder: Path) -> Path | None:
+    """Where the images of the audit in `folder` lay. None if it holds no audit that can be read."""
+    with suppress(NoisylabError):
+        return read_record(folder).images
+    return None
+
+
 def read_record(folder: Path) -> Record:
     if not (folder / NAME).is_file():
         again = (

@@ -51,7 +51,9 @@ def score_table(
     if not scores.judged.any():
         need = f"two classes with at least {FEWEST_EXAMPLES} different images each"
         cause = (
-            f"that takes {need}" if scores.skill is None else "the values hardly predict them. Are the rows in order?"
+            f"that takes {need}"
+            if scores.skill is None
+            else "the given values hardly predict the labels. Check that their rows are in the same order."
         )
         raise NoisylabError(f"the labels cannot be judged: {cause}")
     issue = scores.score < SUSPECT_BELOW

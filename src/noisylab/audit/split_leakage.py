@@ -30,7 +30,7 @@ def find_copies_across_splits(
     ]
     if found:
         names = abbreviate(one.path for one in found)
-        reporter.warn(f"Images with a copy in another split ({len(found):,}): {names}. {CROSSING} has the pairs.")
+        reporter.warn(f"Images with a duplicate in another split ({len(found):,}): {names}. {CROSSING} has the pairs.")
     return found
 
 

@@ -28,4 +28,6 @@ def left_out_by_truth(paths: Sequence[str], suspect: np.ndarray, labelled: Label
     """A sentence, or nothing where no true label is known."""
     wrong, left_out = _known(paths, suspect, labelled)
     bad, good = (f"{left_out[among].sum():,} of {among.sum():,}" for among in (wrong, ~wrong))
-    return f"By the true labels, {bad} wrong labels and {good} right ones are left out." if len(wrong) else ""
+    return (
+        f"According to your true labels, {bad} wrong labels and {good} right ones are left out." if len(wrong) else ""
+    )

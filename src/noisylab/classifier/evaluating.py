@@ -52,23 +52,28 @@ class Mistake(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation(Metrics):
-    """The metrics of all scored images, and what else `evaluate` found."""
+    """The results of `evaluate`. Accuracies, recalls and precisions are shares from 0 to 1."""
 
     mean_confidence: float
+    """The model's mean confidence, which is close to the accuracy if the model is well calibrated."""
     classes: list[str]
     """The rows and columns of `confusion`: the model's classes, followed by the `missing_classes`."""
     confusion: np.ndarray = field(compare=False, repr=False)
     """Counts of images, with a row for each label and a column for each prediction."""
     mistakes: list[Mistake] = field(repr=False)
-    """The most confident ones come first."""
+    """The `path`, `label`, `predicted` class and `confidence` of each mistake, the most confident first."""
     missing_classes: list[str]
     """The labels that the model has no class for. Their images count as mistakes."""
     seen_in_training: dict[str, str] | None = field(repr=False)
-    """For each image that the model was trained on, its path in the training set. None if that cannot be told."""
+    """For each image that the model was trained on, its path in the training set. This is None if the model's folder
+    does not say what it was trained on."""
     fair: Metrics | None
-    """The metrics without the training images and the missing classes, if there are such images and also others."""
+    """The same metrics without the training images and the missing classes. It is None if there are no such images, or
+    no others."""
     rejected: list[tuple[str, str]] = field(repr=False)
+    """The path of each file that could not be used, with the reason."""
     warnings: list[str]
+    """The warnings of this call, also under `quiet`."""
 
     def _repr_html_(self) -> str:
         percent, names = notebook.percent, sorted(self.recall, key=self.recall.__getitem__)
@@ -123,7 +128,8 @@ def run_evaluation(
     seen, duplicates = find_training_images(trained_on, root, digests, cache, reporter)
     if trained_on is None:
         reporter.warn(
-            f"{model} has no {TRAINED_ON} for this model, so nothing shows whether it was trained on these images."
+            f"{model} has no {TRAINED_ON} for this model, so noisylab cannot check whether the model was trained"
+            " on these images."
         )
     elif seen:
         reporter.warn(

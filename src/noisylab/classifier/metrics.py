@@ -12,14 +12,19 @@ _Z = 1.96
 @dataclass(frozen=True)
 class Metrics:
     images: int
+    """The number of images that were scored."""
     accuracy: float
+    """The share of the images that the model gets right."""
     accuracy_interval: Interval
+    """The 95 % confidence interval of the accuracy."""
     balanced_accuracy: float
-    """The mean of the recalls."""
+    """The mean of the classes' recalls."""
     balanced_accuracy_interval: Interval
+    """The 95 % confidence interval of the balanced accuracy."""
     recall: dict[str, float]
     """For each class that has images, the share of them that the model gives this class."""
     recall_interval: dict[str, Interval]
+    """The 95 % confidence interval of each recall."""
     precision: dict[str, float]
     """The share of right answers among the predictions of a class. It is 0 for a class that is never predicted."""
     support: dict[str, int]

@@ -242,7 +242,7 @@ def _stored_card(folder: Path) -> ModelCard:
 
 
 def _no_plugins(recipe: Recipe, code: str) -> None:
-    raise NoisylabError(f"the network '{recipe.network}' is a plug-in's, and none is loaded")
+    raise NoisylabError(f"the network '{recipe.network}' comes from a plug-in, and no plug-in is loaded")
 
 
 def load_classifier(folder: Path, find_network: FindNetwork = _no_plugins) -> Classifier:

@@ -88,7 +88,8 @@ def onnx_bytes(classifier: Classifier) -> bytes:
         raise NoisylabError(f"ONNX Runtime cannot run {card.backbone}, so nothing is written: {error}") from error
     if not (gap := np.abs(found - classifier.judge([prepared], torch.device("cpu"))[0][0]).max()) <= TOLERANCE:
         raise NoisylabError(
-            f"as ONNX, {card.backbone} gives probabilities that differ by {gap:.2f}. Nothing is written."
+            f"the ONNX version of {card.backbone} gives probabilities that differ from the model's by {gap:.2f},"
+            " so nothing is written."
         )
     return content
 

@@ -49,16 +49,26 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class PhotoPredictions:
+    """The results of `predict`."""
+
     rows: list[Prediction]
-    """In the order of a folder's paths, or of the list."""
+    """The `path`, `label`, `confidence` and `unknown` of each image, in the order of the paths or of your list."""
     rejected: list[tuple[str, str]]
-    """(path, reason)."""
+    """The path of each file that could not be used, with the reason."""
     classes: list[str]
+    """The names of the model's classes."""
     probabilities: np.ndarray | None = field(compare=False)
-    """(rows, classes), if they were asked for."""
+    """An array with a row for each of `rows` and a column for each class, if you asked for it."""
 
     def to_frame(self) -> "DataFrame":
-        """With the columns of the CSV file."""
+        """Give the predictions as a table.
+
+        Returns:
+            A pandas data frame with the columns of the CSV file that `predict` writes.
+
+        Example:
+            >>> predict("model", "new_photos").to_frame().sort_values("confidence")
+        """
         from pandas import DataFrame
 
         table = DataFrame(self.rows)
@@ -125,9 +135,15 @@ def predict_images(
     classifier = load_classifier(model, find_network).to(device)
     card = classifier.card
     if card.origin is not None:
-        reporter.say(f"{model} is from a table's run, so it cannot tell unknown images, and is not calibrated.")
+        reporter.say(
+            f"{model} was exported from a table's run, so it cannot detect unknown images, and its confidence is not"
+            " calibrated."
+        )
     elif card.format == 1:
-        reporter.warn(f"{model} is of format 1: it cannot tell unknown images, and is not calibrated. Train it again.")
+        reporter.warn(
+            f"{model} has format 1, so it cannot detect unknown images, and its confidence is not calibrated. Train it"
+            " again."
+        )
     if card.precision and classifier.extractor is not None and scan is None:
         classifier.extractor.speed_up(card.precision, device, torch.get_num_threads())
     if classifier.extractor is not None and scan is None:

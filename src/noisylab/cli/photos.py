@@ -14,8 +14,10 @@ from noisylab.audit import api
 from noisylab.audit.inputs import BACKBONE, REVIEW
 from noisylab.cli.evaluate import print_classes
 from noisylab.cli.flags import RANGE_HELP, Cache, Encoding, LabelColumn, ModelRange, PathColumn, Quiet
+from noisylab.errors import NoisylabError
 from noisylab.utils.text import one_line
 
+AUDIT = Path("audit")
 Images = Annotated[
     Path,
     typer.Argument(
@@ -97,14 +99,37 @@ def _with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def _default_folder(images: Path) -> Path:
+    """The folder for an audit without --out. An audit of other images is replaced only if --out names its folder."""
+    from noisylab.audit.record import audited_images
+
+    if (earlier := audited_images(AUDIT)) and earlier.resolve() != images.resolve():
+        raise NoisylabError(
+            f"the folder {AUDIT} holds an audit of {earlier}. Choose another folder with --out,"
+            f" or give --out {AUDIT} to replace that audit."
+        )
+    return AUDIT
+
+
 @_with_shared_flags
 def audit(
     context: typer.Context,
     images: Images,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder for the results, such as report.html and issues.csv.")
-    ],
-    review: Annotated[int, typer.Option(metavar="N", help="The most thumbnails inside the review page.")] = REVIEW,
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The folder for the results, such as report.html and issues.csv.",
+            show_default=str(AUDIT),
+        ),
+    ] = None,
+    review: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            help="Store up to N thumbnails inside the review page. It loads the other pictures from your folder.",
+        ),
+    ] = REVIEW,
     unlabelled: Annotated[
         bool, typer.Option("--unlabelled", help="The images have no labels, so do not read folder names as classes.")
     ] = False,
@@ -115,6 +140,7 @@ def audit(
     By default, each folder under IMAGES is a class. No photo is changed. Open report.html in the --out folder to
     review what was found.
     """
+    context.params["out"] = out or _default_folder(images)
     result = api.audit(**context.params)
     rows = result.issues
     if result.verdict:

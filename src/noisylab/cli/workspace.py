@@ -24,7 +24,8 @@ app = typer.Typer()
 Targets = Annotated[
     list[str] | None,
     typer.Argument(
-        help="Names of tables, or result files such as results/table1.csv. By default, `targets` in params.yaml."
+        metavar="TARGETS",
+        help="Names of tables, or result files such as results/table1.csv. By default, `targets` in params.yaml.",
     ),
 ]
 Alone = Annotated[bool, typer.Option("--alone", hidden=True, help="No other job shares these cores and this GPU.")]
@@ -73,7 +74,9 @@ def status(targets: Targets = None) -> None:
 
 @app.command()
 def methods(
-    name: Annotated[str | None, typer.Argument(help="Show only this method. By default, all are shown.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="METHOD", help="Show only this method. By default, all are shown.")
+    ] = None,
 ) -> None:
     """List the methods, with their settings and citations."""
     from noisylab.pipeline.commands.list_methods import describe_methods
@@ -100,11 +103,13 @@ def plan_specs(targets: Targets = None) -> None:
 
 @app.command()
 def run(
-    table: Annotated[str, typer.Argument(help="The name of the table that the run belongs to.")],
-    method: Annotated[str | None, typer.Option(help="One of the table's methods.")] = None,
-    seed: Annotated[int | None, typer.Option(help="One of the table's seeds.")] = None,
-    noise: Annotated[str | None, typer.Option(help="One of the table's noise settings, such as 0.2y.")] = None,
-    dataset: Annotated[str | None, typer.Option(help="One of the table's datasets.")] = None,
+    table: Annotated[str, typer.Argument(metavar="TABLE", help="The name of the table that the run belongs to.")],
+    method: Annotated[str | None, typer.Option(metavar="NAME", help="One of the table's methods.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="One of the table's seeds.")] = None,
+    noise: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of the table's noise settings, such as 0.2y.")
+    ] = None,
+    dataset: Annotated[str | None, typer.Option(metavar="NAME", help="One of the table's datasets.")] = None,
     values: Annotated[
         list[str] | None,
         typer.Option(
@@ -127,10 +132,17 @@ def run(
 
 @app.command()
 def job(
-    spec: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A spec file, as `noisylab plan` prints.")],
+    spec: Annotated[
+        Path,
+        typer.Argument(exists=True, dir_okay=False, metavar="SPEC", help="A spec file, as `noisylab plan` prints."),
+    ],
     max_seconds: Annotated[
         float | None,
-        typer.Option(min=0, help=f"After this many seconds, finish the epoch and pause with exit status {PAUSED}."),
+        typer.Option(
+            min=0,
+            metavar="SECONDS",
+            help=f"After this many seconds, finish the epoch and pause with exit status {PAUSED}.",
+        ),
     ] = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", help="Print progress only once a minute. The log still has every epoch.")
@@ -207,7 +219,7 @@ def fetch_locked(
 
 @app.command()
 def table(
-    name: Annotated[str, typer.Argument(help="The name of a table, such as table1.")],
+    name: Annotated[str, typer.Argument(metavar="TABLE", help="The name of a table, such as table1.")],
     form: Annotated[
         Literal["text", "md", "tex", "csv", "runs.csv"],
         typer.Option("--format", help="Plain text, Markdown, LaTeX, CSV, or CSV with a row for each run."),
@@ -253,12 +265,15 @@ def unused(delete: Annotated[bool, typer.Option("--delete", help="Delete the lis
 def neutral(
     units: Annotated[
         list[str] | None,
-        typer.Argument(help="The edited modules. Without any, the command lists the modules that you can name."),
+        typer.Argument(
+            metavar="MODULES", help="The edited modules. Without any, the command lists the modules that you can name."
+        ),
     ] = None,
     earlier: Annotated[
         str | None,
         typer.Option(
             "--as",
+            metavar="FINGERPRINT",
             help="The fingerprint of the earlier code whose runs to keep. By default, the latest.",
         ),
     ] = None,
@@ -273,8 +288,11 @@ def neutral(
 
     plan = Plan(Workspace.open())
     for unit in units or []:
-        print(f"{unit} now counts as {declare_neutral(plan, unit, earlier)}. Commit code.lock.")
+        print(f"The edited {unit} now counts as version {declare_neutral(plan, unit, earlier)}. Commit code.lock.")
     if not units:
         edited = edited_units(plan)
-        lines = [f"{short_id(unit)} has runs made with {', '.join(others)}" for unit, others in edited.items()]
+        lines = [
+            f"{short_id(unit)} has runs that were made with an earlier version: {', '.join(others)}"
+            for unit, others in edited.items()
+        ]
         print("\n".join(lines) or "All finished runs were made with the present code.")

@@ -60,7 +60,9 @@ class Datasets:
             whose = "built in" if name in SOURCES else "a plug-in's"
             raise params_error(f"datasets.{name}.{key}", f"'{name}' is {whose}. Give {what} a name of its own.")
         if given.kind and given.base:
-            raise params_error(f"datasets.{name}.kind", "a variant has the kind of its `base`, so remove this")
+            raise params_error(
+                f"datasets.{name}.kind", "a variant takes its `kind` from its `base`, so remove this setting"
+            )
         if name not in known and not (given.kind or given.base):
             hint = f"{suggest(name, known)} Your own images need `kind: folder`."
             raise params_error(f"datasets.{name}", f"unknown dataset '{name}'. {hint}")
@@ -85,7 +87,10 @@ class Datasets:
         if given.share and source.private and root in SOURCES:
             raise params_error(f"datasets.{name}.share", f"the terms of {source.label} forbid sharing it")
         if given.backbone and not given.kind:
-            problem = "this is for auditing a `kind: folder` dataset. A table takes its recipe's `features`."
+            problem = (
+                "this setting is only for the audit of a `kind: folder` dataset. For a table, name the backbone as"
+                " `features` in its recipe."
+            )
             raise params_error(f"datasets.{name}.backbone", problem)
         for key in [*(given.paths().keys() - source.keys), *(() if given.kind else given.reading())]:
             raise params_error(f"datasets.{name}.{key}", f"{name} has no such key. {suggest(key, source.keys)}")
@@ -101,9 +106,16 @@ class Datasets:
     def check_outliers(self, name: str) -> None:
         where, other = f"datasets.{name}.outliers", self.outliers(name)
         if other is None:
-            raise params_error(where, "open-set noise needs this: another dataset, or how many classes to set aside")
+            raise params_error(
+                where,
+                "open-set noise needs this setting. Name another dataset, or give the number of classes to set aside.",
+            )
         if not self.settings(name)[0].set_aside and self.root(other) == self.root(name):
-            raise params_error(where, f"{other} has the classes of {name} itself. To set some aside, give their count.")
+            raise params_error(
+                where,
+                f"{other} has the classes of {name} itself. To use some of those classes as outliers, give their"
+                " number instead.",
+            )
         if self.is_shared(name) and not self.is_shared(other):
             raise params_error(
                 where, f"{other} is private, and its images would be shared through the shards of {name}"

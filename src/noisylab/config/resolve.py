@@ -111,7 +111,8 @@ class Resolver:
         key, others = "network", "Without a tag, a timm model is trained from scratch."
         if recipe.network in self.plugged.networks and recipe.weights is not None:
             raise params_error(
-                f"recipes.{name}.weights", f"this is for timm's models, and {recipe.network} is a plug-in's"
+                f"recipes.{name}.weights",
+                f"this setting is only for timm's models, and {recipe.network} comes from a plug-in",
             )
         if recipe.features is not None:
             key, others = "features", "A Hugging Face repository is written OWNER/MODEL, and a folder ./FOLDER."
@@ -129,7 +130,10 @@ class Resolver:
                     f"recipes.{name}.features", f"a network that {module} registers cannot give features"
                 )
             if recipe.weights is None:
-                raise params_error(f"recipes.{name}.network", f"{module} registers it, so give its `weights` as a file")
+                raise params_error(
+                    f"recipes.{name}.network",
+                    f"this network is registered by {module}, so give its `weights` as a file",
+                )
         try:
             pretrained.check_name(getattr(recipe, key), local=recipe.weights is not None)
         except NoisylabError as error:
@@ -143,7 +147,9 @@ class Resolver:
         if network not in (architectures := timm.list_models()):
             hint = suggest(network, [*own, *architectures])
             hint = hint if hint.startswith("Did") else f"There are {', '.join(own)} and timm's models."
-            raise params_error(where, f"unknown network '{network}'. {hint} Your own needs its file under `plugins`.")
+            raise params_error(
+                where, f"unknown network '{network}'. {hint} To use your own network, list its file under `plugins`."
+            )
 
     def recipe_chain(self, name: str) -> tuple[str, Written]:
         return _chain("recipes", name, self.params.recipes, self.preset.recipes)

@@ -75,7 +75,10 @@ class Meidtm(Scheduled):
     @classmethod
     def resolve(cls, settings: Any, classes: int) -> Any:
         if classes > MAX_CLASSES:
-            raise NoisylabError(f"meidtm has C³ weights, so it takes up to {MAX_CLASSES} classes, and not {classes}")
+            raise NoisylabError(
+                f"the size of meidtm grows with the cube of the number of classes, so it takes up to {MAX_CLASSES}"
+                f" classes, and not {classes}"
+            )
         return settings
 
     @classmethod

@@ -37,8 +37,9 @@ class SampleTable(nn.Module):
             self._written += len(index)
             if self._written > PATIENCE * len(self.values):
                 raise NoisylabError(
-                    f"a SampleTable has been written {PATIENCE} times over with no effect, since nothing has called its"
-                    " commit(). Call it in end_epoch; in a training loop of your own, call that after each epoch."
+                    f"a SampleTable has been written {PATIENCE} times over, but the writes have no effect until"
+                    " its commit() is called. Call it in end_epoch. In a training loop of your own, call"
+                    " end_epoch after each epoch."
                 )
 
     def commit(self) -> None:

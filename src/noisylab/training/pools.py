@@ -39,7 +39,9 @@ def trusted_subset(
 ) -> tuple[Tensor, Tensor] | None:
     """Samples of which a privileged method learns whether their labels are right. A share holds every smaller one."""
     if not privileged:
-        raise NoisylabError("task.trusted is only for a method whose `privileged` gives True, which tables then mark")
+        raise NoisylabError(
+            "only a method whose `privileged` returns True can use task.trusted. Tables mark such methods."
+        )
     if not 0 <= share <= 1:
         raise NoisylabError(f"the share of trusted samples must lie between 0 and 1, not {share}")
     if flipped is None:

@@ -241,5 +241,5 @@ def test_clean_writes_the_list_back_into_a_new_file(tiny, kit, tmp_path):
         clean(tmp_path / "audit", file, **options)
     assert file.read_text() == text
     audit(photos, tmp_path / "audit", **tiny)
-    with pytest.raises(NoisylabError, match="no label list"):
+    with pytest.raises(NoisylabError, match="had no such list"):
         clean(tmp_path / "audit", tmp_path / "new.csv", **options)

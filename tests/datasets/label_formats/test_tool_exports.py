@@ -180,7 +180,7 @@ def test_a_cvat_attribute_can_be_the_label(tmp_path):
         (coco(LABELS.items()) | {"images": [{"id": 1, "file_name": name} for name in "ab"]}, "two images with the id"),
         (json.dumps(coco(LABELS.items()), indent=1)[:200], r"line \d+, is not valid JSON"),
         ([task("1.jpg")], "no annotation gives a label"),
-        ([task("1.jpg", {"result": ["x"]})], "annotations are not whole"),
+        ([task("1.jpg", {"result": ["x"]})], "annotations are incomplete"),
         ("[" * 100_000, "nested too deeply"),
         ("<annotation><filename>1.jpg</filename></annotation>", 'not in the format "CVAT for images"'),
         ('<!DOCTYPE a [<!ENTITY b "c">]><annotations/>', "DOCTYPE"),

@@ -163,7 +163,7 @@ def test_without_the_photos_the_lock_gives_the_same_keys(lab):
     shutil.rmtree(lab.root / "photos")
     assert pending(lab) == []
     shutil.rmtree(lab.root / "private")
-    with pytest.raises(NoisylabError, match=r"audit mine cannot be made here: datasets\.mine\.path"):
+    with pytest.raises(NoisylabError, match=r"audit mine cannot be made on this machine: datasets\.mine\.path"):
         pending(lab)
 
 
@@ -175,7 +175,7 @@ def test_without_the_photos_the_lock_gives_the_same_keys(lab):
         ({"datasets": {"mine": {"decisions": ISSUES}}}, "which the workflow would replace"),
         ({"datasets": {"mine": {"decisions": "bad.csv"}}}, "'kep' is not a decision"),
         ({"datasets": {"mine": {"backbone": "./absent"}}}, "absent is not a folder"),
-        ({"datasets": {"cifar10": {"backbone": "./backbone"}}}, "cifar10.backbone: this is for auditing"),
+        ({"datasets": {"cifar10": {"backbone": "./backbone"}}}, "cifar10.backbone: this setting is only for the audit"),
     ],
 )
 def test_a_mistake_is_named_before_any_job(unbuilt, change, message):

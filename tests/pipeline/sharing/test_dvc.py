@@ -38,7 +38,7 @@ def test_a_clone_with_pulled_runs_trains_nothing_and_private_images_stay_home(tm
     shutil.rmtree(tmp_path / "raw")
     lab.run("git", "clone", "--quiet", lab.root, tmp_path / "clone")
     clone = Lab(tmp_path / "clone", lab.params, fresh=False)
-    assert "cannot be made here" in clone.snakemake(ok=False)
+    assert "cannot be made on this machine" in clone.snakemake(ok=False)
     clone.run("dvc", "pull", "runs")
     shutil.rmtree(clone.root / "results")
     assert clone.build("snakemake") == clone.build("dvc") == []

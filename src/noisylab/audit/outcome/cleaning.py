@@ -46,16 +46,21 @@ class CleanOptions:
 
 @dataclass(frozen=True)
 class Cleaned:
+    """What `clean` kept, and what it left out."""
+
     labels: dict[str, str]
-    """Of the photos that are left, by their paths in the audited folder."""
+    """The label of each image that is kept, by its path in the audited folder."""
     relabelled: int
-    """How many of those have another label than in the audited data."""
+    """The number of kept images whose label has changed."""
     left_out: list[tuple[str, str]]
-    """(path, reason)."""
+    """The path of each other file, with the reason why it is left out."""
     counts: dict[str, int]
-    """Of `left_out`, by the kind of reason."""
+    """The number of files that are left out for each reason that occurs: `dropped`, `suspect labels`, `suspect images`,
+    `copies` (the duplicates), `groups across splits` and `not usable`."""
     report: Path
+    """The path of the CSV file that lists `left_out`."""
     warnings: list[str]
+    """The warnings of this call, also under `quiet`."""
 
     def __repr__(self) -> str:
         return f"<Cleaned set of {len(self.labels):,} images, with {len(self.left_out):,} left out>"
@@ -136,7 +141,7 @@ def _is_list(out: Path, root: Path, options: CleanOptions) -> bool:
     if suffix == ".tar":
         raise NoisylabError(f"shards are written into a folder. Give --shards --out {out.with_suffix('')}.")
     if lies_in(out, root):
-        raise NoisylabError(f"{out} lies among the photos, where it would pass for a class. Choose another --out.")
+        raise NoisylabError(f"{out} lies among the photos, where it would be read as a class. Choose another --out.")
     return False
 
 
@@ -187,7 +192,8 @@ def _warn(audited: Audited, results: Sequence[Outcome], decisions: Decisions, re
 def _own_list(audited: Audited, out: Path) -> OwnList:
     if (file := audited.find("labels")) is None:
         raise NoisylabError(
-            "--keep-columns copies the list that the audit was given as --labels, and there is no label list at hand."
+            "--keep-columns copies the list that the audit was given as --labels, but the audit had no such list,"
+            " or it cannot be found."
         )
     return OwnList(file, out, audited.root, audited.reading)
 

@@ -58,7 +58,7 @@ class Audited:
                     f"{file} no longer drops {abbreviate(undone)}, which the audit did not look at. {_AGAIN}"
                 )
             return decisions.on(given)
-        advice = "Give the decisions that count as --decisions, or run `noisylab audit` again."
+        advice = "Name the decisions file to use with --decisions, or run `noisylab audit` again."
         if own := self.find("decisions"):
             now = decide(own, self.root, record.classes, known, encoding, lambda warning: None)
             if now.on(given) != record.decisions.on(given):
@@ -76,7 +76,10 @@ class Audited:
         """Raise if the user's folders or list now hold other photos, or say something else of them."""
         labels, test_labels, read = self.find("labels"), self.find("test_labels"), self.record.inputs
         if ("labels" in read and labels is None) or ("test_labels" in read and test_labels is None):
-            warn("The audit's label list is not at hand, so nothing shows whether it has changed since.")
+            warn(
+                "The audit's label list cannot be found, so noisylab cannot check whether it has changed since the"
+                " audit."
+            )
             return
         source = f"{labels or self.root} or {test_labels}" if test_labels else labels or self.root
         try:
@@ -86,7 +89,10 @@ class Audited:
         except NoisylabError as error:
             if self.record.reading is not None:
                 raise NoisylabError(f"{source} has changed since the audit, and cannot be read: {error}") from error
-            warn(f"The audit does not say how it read {source}, so nothing shows whether that has changed since.")
+            warn(
+                f"The audit does not record how it read {source}, so noisylab cannot check whether the labels have"
+                " changed since."
+            )
             return
         if changes := [f"{what} ({len(paths):,}): {abbreviate(paths)}" for what, paths in self._changes(listing)]:
             raise NoisylabError(f"{source} has changed since the audit. {'. '.join(changes)}. {_AGAIN}")

@@ -38,7 +38,7 @@ class Cache:
             joined += (value := self.get(kind, digest) or b"")
             lengths.add(len(value))
         if len(lengths) != 1 or not joined:
-            raise sqlite3.DatabaseError("a record is missing or cut")
+            raise sqlite3.DatabaseError("a record is missing or truncated")
         return np.frombuffer(joined, dtype).reshape(len(digests), -1)
 
     def put(self, records: Iterable[tuple[str, str, bytes]]) -> None:

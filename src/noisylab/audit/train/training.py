@@ -61,28 +61,36 @@ class TrainOptions:
 
 @dataclass(frozen=True)
 class Training:
-    """Accuracies and recalls are percentages, by `validation` and `test` where there are such images."""
+    """The results of `train`. Accuracies and recalls are in percent."""
 
     method: str
+    """The name of the method that trained the model."""
     head_only: bool
+    """Whether the model is only a head on frozen features."""
     classes: list[str]
+    """The names of the model's classes."""
     images: dict[str, int]
-    """How many went to `train`, `suspect` (left out), `validation` and `test`."""
+    """The number of images under each of the keys `train`, `suspect` (left out), `validation` and `test`."""
     accuracy: dict[str, float]
+    """The model's accuracy under the keys `validation` and `test`, where there are such images."""
     cross_entropy: dict[str, float]
-    """The same for the `baseline`, which learns from all training images. Empty if it was not run."""
+    """The same for the `baseline`, which learns from all training images. It is empty if no baseline was trained."""
     warnings: list[str]
+    """The warnings of this call, also under `quiet`."""
     difference: dict[str, dict[str, float]]
-    """`accuracy` less `cross_entropy`: its `points`, and the `low` and `high` ends of its 95 % interval."""
+    """For each split, `accuracy` minus `cross_entropy` in `points`, and the `low` and `high` end of a 95 % interval."""
     baseline: str = "plain cross-entropy"
+    """The name of the plain baseline that the model is compared with."""
     balanced_accuracy: dict[str, float] = field(default_factory=dict)
-    """Also by `cross-validation`, where that chose the model."""
+    """The mean of the classes' recalls for each split, and for `cross-validation` if that chose the model."""
     recall: dict[str, dict[str, float]] = field(default_factory=dict)
-    """Of each class, under the same keys as `balanced_accuracy`."""
+    """The recall of each class, under the same keys as `balanced_accuracy`."""
     parts: dict[str, dict[str, float]] = field(default_factory=dict)
-    """The balanced accuracy of the `frozen head` alone, and of the `patch head` or `fine-tuned network` beside it."""
+    """After fine-tuning: the balanced accuracies of the `frozen head` alone, and of the `patch head` or `fine-tuned
+    network` alone."""
     heads: list[dict[str, float]] = field(default_factory=list)
-    """The heads that were tried, the winner first: `c`, `noise_rate`, `ridge`, `ridge_weight` and held-out `loss`."""
+    """The heads that were tried, best first. Each has its settings `c`, `noise_rate`, `ridge` and `ridge_weight`, and
+    its `loss` on held-out labels."""
     refitted: bool = False
     """Whether the stored model has also learnt the validation images, after they were scored."""
 
@@ -153,7 +161,10 @@ def run_training(inputs: Inputs, choices: TrainOptions, out: Path, reporter: Rep
         if result := _finished(out, plan.keys):
             reporter.say(f"{out} already holds this model.")  # Its lists are renewed: the photos may have new names.
             if model := upgraded_files(out, scanner.reader.value_range):
-                reporter.say("Its training photos' features are replaced by the means of groups of them.")
+                reporter.say(
+                    "The model held the features of single training photos. It now holds only the means of groups of"
+                    " them."
+                )
                 files[SUMMARY] = json_text(read_json(out / SUMMARY) | {"sha256": json.loads(model[CARD])["sha256"]})
         else:
             fitted = plan.fit(out / CHECKPOINTS, save_early)

@@ -33,7 +33,7 @@ def grids(path: Path, tasks: list[Any]) -> list[Grid]:
     try:
         answers = [[(_annotator(one), _answers(one)) for one in annotations(task)] for task in tasks]
     except (AttributeError, TypeError) as error:
-        raise NoisylabError(f"{path} looks like a Label Studio export, but its annotations are not whole.") from error
+        raise NoisylabError(f"{path} looks like a Label Studio export, but its annotations are incomplete.") from error
     questions = list(dict.fromkeys(name for own in answers for _, given in own for name in given))
     if not questions:
         raise NoisylabError(f"{path} is a Label Studio export in which no annotation gives a label.")

@@ -26,8 +26,8 @@ def open_grids(path: Path, encoding: str | None, *, may_be_ours: bool = False) -
     is_utf8 = encoding is not None and contradicts(data, encoding)
     if is_utf8 and not may_be_ours:
         raise NoisylabError(
-            f"{path} reads as UTF-8, but {FLAG} says {encoding}. Leave that out, and save any list that needs it "
-            "as UTF-8."
+            f"{path} reads as UTF-8, but {FLAG} says {encoding}. Omit that option. If another of your lists needs"
+            " it, save that list as UTF-8."
         )
     text = decode(path, data, None if is_utf8 else encoding).rstrip("\x1a\0")
     if "\0" in text:

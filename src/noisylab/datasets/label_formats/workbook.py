@@ -50,7 +50,9 @@ def grids(path: Path, data: bytes) -> list[Grid]:
     except NoisylabError:
         raise
     except Exception as error:  # The zip and XML readers have error types of their own.
-        raise NoisylabError(f"{path} is an archive or a workbook, but no whole .xlsx file. Save it as CSV.") from error
+        raise NoisylabError(
+            f"{path} is an archive or a workbook, but not a complete .xlsx file. Save it as CSV."
+        ) from error
     return [grid_of(partial(iter, sorted(rows.items())), title) for title, rows in sheets.items()]
 
 

@@ -25,7 +25,9 @@ Warn = Callable[[str], object]
 _TYPE_IT = "For another class, type it in the column 'label'."
 _ROWS = "{count:,} rows of {file}, the first on line {line}"
 _SUGGESTED = f"Where 'relabel' stands beside the old label, 'suggested_label' is taken ({_ROWS}). {_TYPE_IT}"
-_UNDECIDED = f"Another label has no decision in {_ROWS}, so they change nothing. Write 'relabel' beside them."
+_UNDECIDED = (
+    f"The label was changed but no decision is given in {_ROWS}, so they change nothing. Write 'relabel' beside them."
+)
 _OUTDATED = f"'relabel' changes nothing in {_ROWS}, so it counts as confirming the label. {_TYPE_IT}"
 _RENAMED = f"Your data already has the new names of the classes in {_ROWS}, so they change nothing."
 _IGNORED = {
@@ -131,7 +133,9 @@ def decide(
     decisions = read_decisions(file, root, classes, given, encoding, warn)
     if unknown := sorted(decisions.photos.keys() - given.keys()):
         if len(unknown) == len(decisions.photos) and len(decisions.dropped) < len(unknown):
-            raise NoisylabError(f"{file} decides on none of the labelled images in {root}: {abbreviate(unknown)}.")
+            raise NoisylabError(
+                f"the decisions in {file} match none of the labelled images in {root}: {abbreviate(unknown)}."
+            )
         warn(f"Decisions on files that are not among the labelled images are ignored: {abbreviate(unknown)}.")
     return decisions.on(given)
 

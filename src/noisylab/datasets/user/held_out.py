@@ -25,7 +25,7 @@ def with_test_list(training: Listing, test: Listing) -> Listing:
         splits=roles | dict.fromkeys(test.paths, "test"),
         groups=groups_of_both(training, test),
         true_labels=training.true_labels | test.true_labels,
-        notes=[*training.notes, f"The list of test images has {len(test.paths):,} of them."],
+        notes=[*training.notes, f"The test list names {len(test.paths):,} images."],
         unlabelled=unlabelled_of_both(training, test),
     )
 

@@ -54,9 +54,9 @@ def may_be_held_out(name: str) -> bool:
 
 def unclear_folders(names: Iterable[str]) -> NoisylabError:
     return NoisylabError(
-        f"the folders {abbreviate(sorted(names))} look like splits, but their names do not say which images are for "
-        "training. Name the folders train, validation and test, or give a list of labels with a column 'split'. "
-        f"If they are no splits, say {IGNORE}."
+        f"the folders {abbreviate(sorted(names))} look like splits, but their names do not say which images are"
+        " for training. Name the folders train, validation and test, or give a list of labels with a column"
+        f" 'split'. If they are not splits, say {IGNORE}."
     )
 
 

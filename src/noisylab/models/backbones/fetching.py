@@ -144,7 +144,7 @@ def _cause(error: BaseException) -> str:
         case httpx.TransportError():
             return f"the connection to {constants.ENDPOINT} failed ({first_line or 'timed out'}). Check your network."
         case OSError(errno=int()) if not status:
-            return f"cannot write to {constants.HF_HUB_CACHE} ({error.strerror}). HF_HOME names another folder."
+            return f"cannot write to {constants.HF_HUB_CACHE} ({error.strerror}). Set HF_HOME to another folder."
     if status == 429:
         return f"Hugging Face limits the rate of requests from here (HTTP 429). {later} Logging in raises the limit."
     if status >= 500:

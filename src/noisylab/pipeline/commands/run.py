@@ -27,7 +27,7 @@ def train_in_foreground(workspace: Workspace, table: str, choice: Choice) -> NoR
     state = WorkspaceState(plan, restore=True)
     finished = state.is_finished(run)
     if run.options.absent:
-        raise NoisylabError(f"{run.title} cannot be made here: {run.options.absent}")
+        raise NoisylabError(f"{run.title} cannot be made on this machine: {run.options.absent}")
     state.schedule(plan.inputs(run))
     for name, entries in plan.pending_locks().items():
         Lock(workspace.root / name).update(entries)

@@ -124,7 +124,11 @@ class _Search:
             for flag, text in (flag for flags in telling for flag in flags):
                 offered.setdefault(flag, {})[text] = None
             lines += [f"  {flag}: {abbreviate(texts, VALUES_LISTED)}" for flag, texts in offered.items()]
-        raise NoisylabError("\n  ".join([f"{self._scope} has {len(runs):,} runs. Add the flags of one:", *lines]))
+        raise NoisylabError(
+            "\n  ".join(
+                [f"{self._scope} has {len(runs):,} runs. To choose one, add one of these sets of flags:", *lines]
+            )
+        )
 
 
 def pick(plan: Plan, target: str, choice: Choice) -> TrainJob:

@@ -62,7 +62,9 @@ class PhotoPlanner:
             entry, paths, lambda: Content(folder.digest(part)), reading=given.reading()
         )
         if absent:
-            graph.notices[f"photos of {name}"] = [f"they are absent, so data.lock says what they were. {absent}"]
+            graph.notices[f"photos of {name}"] = [
+                f"the photos are missing, so their description in data.lock is used. {absent}"
+            ]
         elif part == "decisions" and given.decisions and not content.digest:
             graph.notices[entry] = [
                 f"{given.decisions} does not exist yet, so no decision is applied. Review the audit's report.html, and"

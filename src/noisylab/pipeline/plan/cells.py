@@ -101,7 +101,8 @@ class Expander:
     def _check_tuning(self) -> None:
         if self.table.tune and any(axis.target == ("recipe", "validation") for axis in self.sweep.axes):
             raise params_error(
-                f"{self.where}.tune", "values cannot be compared while the validation data is varied too"
+                f"{self.where}.tune",
+                "tuning cannot compare the values, because the sweep also changes the validation data",
             )
         if self.table.tune and not self.sweep.axes:
             problem = "there is nothing to choose from. List the values under `vary` or `grid`."
@@ -132,7 +133,8 @@ class Expander:
             must_overlap = noise.image_rate and (is_free or noise.label_rate + noise.image_rate > 1)
             if must_overlap and self.resolver.corruptions()[0].disjoint:
                 raise params_error(
-                    "corruptions.disjoint", f"the two parts of '{name}' cannot fall on different samples"
+                    "corruptions.disjoint",
+                    f"the label noise and the image noise of '{name}' cannot fall on different samples",
                 )
 
     def _at(self, point: Point, owner: Owner, model: type[Settings], usual: dict[str, Any], written: Written) -> Any:
@@ -216,7 +218,9 @@ class Expander:
         varied = {axis.name: as_written(values[axis.owner][axis.setting]) for axis in point}
         first, _, rest = " ".join(f"{setting}={text}" for setting, text in varied.items()).partition("=")
         if recipe.epochs * resolver.params.epoch_scale > MAX_EPOCHS:
-            raise params_error("epoch_scale", f"it takes {recipe.epochs:,} epochs past the limit of {MAX_EPOCHS:,}")
+            raise params_error(
+                "epoch_scale", f"it raises the recipe's {recipe.epochs:,} epochs past the limit of {MAX_EPOCHS:,}"
+            )
         epochs = scaled_epochs(recipe.epochs, resolver.params.epoch_scale)
         noise_is_known = source.true_labels or added.label_kind is not None or added.open_set
         privileged = method.privileged(settings) and noise_is_known

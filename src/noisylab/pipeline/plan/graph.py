@@ -90,7 +90,10 @@ class Graph:
 
     def _content(self, name: str, paths: dict[str, str], *how: Any) -> tuple[Content, str | None]:
         content, absent = self.data_lock.content(name, paths, *how)
-        fallback = f"its files are absent, so data.lock says what they hold, and no change to them is seen. {absent}"
+        fallback = (
+            "its files are missing, so their description in data.lock is used, and a change to them would go"
+            f" unnoticed. {absent}"
+        )
         self.notices[name] = [fallback] if absent else list(content.notices)
         return content, absent
 

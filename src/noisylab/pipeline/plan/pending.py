@@ -55,7 +55,7 @@ class WorkspaceState:
         unfinished = [job for job in jobs if job.path in self.pending or not self.is_finished(job)]
         for job in (job for job in unfinished if job.path not in self.pending):
             if job.options.absent:
-                raise NoisylabError(f"{job.title} cannot be made here: {job.options.absent}")
+                raise NoisylabError(f"{job.title} cannot be made on this machine: {job.options.absent}")
             self.schedule(self.plan.inputs(job))
             self.pending[job.path] = job
         return unfinished

@@ -106,7 +106,9 @@ def _checked(
         if key is None:
             raise params_error(f"{where}.{written}", f"the table has no such {what}. {suggest(written, known)}")
         if found.setdefault(key, written) != written:
-            raise params_error(f"{where}.{written}", f"'{found[key]}' names the same thing. Keep one of them.")
+            raise params_error(
+                f"{where}.{written}", f"'{found[key]}' names the same thing. Keep only one of the two entries."
+            )
     return {key: given[written] for key, written in found.items()}
 
 

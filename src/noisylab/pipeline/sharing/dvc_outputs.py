@@ -57,7 +57,9 @@ def restore_locked(workspace: Workspace, unwanted: list[str]) -> None:
             # In a process of its own, since importing DVC would take over Snakemake's logging.
             done = subprocess.run([*NOISYLAB, "fetch-locked", output, *unwanted], cwd=workspace.root)
             if done.returncode:
-                raise NoisylabError(f"stopped, so that dvc.lock keeps what it lists under {output}.")
+                raise NoisylabError(
+                    f"the command was stopped, so that dvc.lock keeps the files that it lists under {output}."
+                )
 
 
 def fetch_locked(workspace: Workspace, output: str, unwanted: list[str]) -> None:

@@ -69,5 +69,6 @@ class Workers:
                 yield waiting.popleft().result()
         except BrokenExecutor:
             raise NoisylabError(
-                "a process that decodes images was killed. Memory may have run out: lower `workers`, or ask for more."
+                "a process that decodes images was killed. Memory may have run out: lower `workers`, or request"
+                " more memory."
             ) from None
