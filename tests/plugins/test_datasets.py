@@ -36,6 +36,13 @@ def test_a_dataset_trains_under_noise_and_stays_private(bench):
     assert lab.plan().table("t").cells[0].dataset_label == "mine"
 
 
+@pytest.mark.parametrize(("end", "leaks"), [(40, []), (45, ["5 of the 20 test images are also training images"])])
+def test_test_images_that_are_trained_on_are_reported(bench, end, leaks):
+    splits = f'{{"train": (images[:{end}], labels[:{end}]), "test": (images[40:], labels[40:])}}'
+    (plan := bench(dataset(splits), table=OWN).plan()).runs(["t"])
+    assert [notice.partition(",")[0] for notice in plan.graph.notices["mine"]] == leaks
+
+
 def test_each_way_to_give_the_same_data_has_the_same_key(bench):
     ways = [
         "(images, labels)",

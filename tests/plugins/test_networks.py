@@ -5,6 +5,7 @@ from PIL import Image
 from safetensors.torch import load_file
 from workspaces import rewrite
 
+from noisylab.api import load_run
 from noisylab.audit import api as photos
 from noisylab.errors import NoisylabError
 from noisylab.methods.contract import feature_width
@@ -87,13 +88,31 @@ def test_a_model_with_a_plugged_network_predicts_only_with_the_code_that_trained
         ("return nn.Sequential(nn.Flatten(), nn.Linear(784, 3))", r"\(2, 10\) for 2 images, not the shape \(2, 3\)"),
         ("return nn.Sequential(nn.Flatten(), nn.LSTM(784, classes))", "only logits.* not a tuple"),
         ("return ONE", "the same module twice"),
+        ("return nn.Sequential(ONE)", r"the same parameters in every call \('0.1.weight', '0.1.bias'\)"),
+        ("return nn.Sequential(nn.Flatten(), nn.Linear(784, classes), nn.Softmax(1))", "Remove its last softmax"),
     ],
 )
 def test_a_network_that_does_not_fit_is_named(bench, body, message):
     shared = "ONE = nn.Sequential(nn.Flatten(), nn.Linear(784, 10))"
     plugin = f"{HEAD}{shared}\n@extend.network('odd')\ndef odd(channels, size, classes):\n    {body}\n"
     with pytest.raises(NoisylabError, match=message):
-        bench(plugin, table={"methods": ["co_teaching"]}, recipe={"network": "odd"}).train()
+        bench(plugin, recipe={"network": "odd"}).train()
+
+
+def test_networks_may_share_a_frozen_part(bench):
+    frozen = "FROZEN = nn.Linear(784, 20).requires_grad_(False)"
+    body = "return nn.Sequential(nn.Flatten(), FROZEN, nn.Linear(20, classes), nn.LogSoftmax(1))"
+    plugin = f"{HEAD}{frozen}\n@extend.network('odd')\ndef odd(channels, size, classes):\n    {body}\n"
+    lab = bench(plugin, recipe={"network": "odd"})
+    assert [lab.read(job, "summary")["status"] for job in lab.train()] == ["done"]
+
+
+def test_a_stored_run_opens_even_if_its_network_would_now_be_refused(bench, monkeypatch):
+    lab = bench(TINY.replace("len(x), -1))", "len(x), -1)).softmax(1)"), recipe={"network": "tiny"}, keep_weights=True)
+    with monkeypatch.context() as patch:
+        patch.setattr("noisylab.pipeline.jobs.training.train.check_trainable", lambda *_: None)
+        (job,) = lab.train()
+    assert load_run(lab.root / job.path).predict("test").accuracy == lab.read(job, "summary")["test"]["test"]["last"]
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,7 @@ def test_a_noise_may_look_at_the_images(bench):
     [
         ("labels[:5] = 0", "a label for each of the 120 samples, not None"),
         ("return labels + 1", "label 10 is outside the classes 0 to 9"),
+        ("return labels", "changes no label at a rate of 0.2"),
         ("return labels / 1", "whole numbers, not float64"),
         ("return np.random.permutation(labels)", "Draw random numbers from `rng` only"),
         ("return labels[len(labels)]", "failed in line 5: IndexError"),
@@ -118,3 +119,13 @@ def red():
     lab.edit({"tables": {"t": {"noises": ["open-0.5"]}}})
     with pytest.raises(NoisylabError, match=r"60 images must be replaced, but there are only 40 .* 0.33 or less"):
         lab.train()
+
+
+def test_a_real_rate_that_is_far_from_the_named_one_is_reported(bench, capsys):
+    bench(noise("return (labels + (np.arange(120) < 6)) % classes"), table={"noises": ["to_first-0.2"]}).train()
+    assert "'to_first' of own_lab changes 5.0 % of the labels at a rate of 0.2" in capsys.readouterr().err
+
+
+def test_a_noise_without_its_rate_is_named(bench):
+    with pytest.raises(NoisylabError, match=r"give it a rate, as in 'to_first-0\.4'"):
+        bench(noise("return labels"), table={"noises": ["to_first"]}).plan()

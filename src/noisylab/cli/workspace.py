@@ -274,7 +274,7 @@ def neutral(
         typer.Option(
             "--as",
             metavar="FINGERPRINT",
-            help="The fingerprint of the earlier code whose runs to keep. By default, the latest.",
+            help="The earlier version whose runs to keep. You must name it if several versions have runs.",
         ),
     ] = None,
 ) -> None:
@@ -291,8 +291,7 @@ def neutral(
         print(f"The edited {unit} now counts as version {declare_neutral(plan, unit, earlier)}. Commit code.lock.")
     if not units:
         edited = edited_units(plan)
-        lines = [
-            f"{short_id(unit)} has runs that were made with an earlier version: {', '.join(others)}"
-            for unit, others in edited.items()
-        ]
-        print("\n".join(lines) or "All finished runs were made with the present code.")
+        for unit, versions in edited.items():
+            print(f"{short_id(unit)} has runs that were made with these versions:", *versions, sep="\n")
+        if not edited:
+            print("All finished runs were made with the present code.")

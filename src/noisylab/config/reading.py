@@ -67,7 +67,10 @@ def validate(model: type[Model], values: Any, where: str = "") -> Model:
     written = _written_part(values, first["loc"])
     key = ".".join(filter(None, [where, *written]))
     if first["type"] == "extra_forbidden":
-        raise params_error(key, f"unknown key. {suggest(first['loc'][-1], _keys_at(model, first['loc'][:-1]))}")
+        hint = suggest(first["loc"][-1], _keys_at(model, first["loc"][:-1]))
+        if model is Params and len(first["loc"]) == 1 and isinstance(first["input"], Mapping):
+            hint += " If it is your own recipe, table, method or dataset, indent it under that section."
+        raise params_error(key, f"unknown key. {hint}")
     if first["type"] == "missing":
         raise params_error(key, f"'{first['loc'][-1]}' is missing")
     if first["type"] == "value_error":

@@ -52,6 +52,15 @@ def _chain(section: str, name: str, given: Mapping[str, Any], known: Collection[
     raise params_error(f"{section}.{visited[0]}.base", f"the chain of bases is longer than the limit of {MAX_BASES}")
 
 
+def overlaid(model: type[Settings], preset: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's values over the preset's. A preset's `nesterov` holds only for SGD with momentum."""
+    values = {**preset, **own}
+    has_momentum = values.get("optimizer", "sgd") == "sgd" and 0 not in map(values.get, ("momentum", "late_momentum"))
+    if model is Recipe and "nesterov" not in own and not has_momentum:
+        values.pop("nesterov", None)
+    return values
+
+
 class PresetValues(NamedTuple):
     recipe: dict[str, Any]
     settings: dict[str, Any]
@@ -205,7 +214,7 @@ class Resolver:
 
     @staticmethod
     def typed(model: type[Settings], preset: dict[str, Any], written: Written, where: str) -> Any:
-        return validate(model, preset | {setting: value for setting, (_, value) in written.items()}, where)
+        return validate(model, overlaid(model, preset, {name: value for name, (_, value) in written.items()}), where)
 
     def corruptions(self) -> tuple[CorruptionParams, list[str]]:
         usual = CorruptionParams(**self.preset.corruptions)

@@ -65,6 +65,8 @@ def read_yaml(path: Path) -> Any:
         lines = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks[-1 if "key" in error.problem else 0 :]))
         problem = re.sub(r" with value .*", "", error.problem, flags=re.DOTALL)[:200]
         hint = " Indent with spaces, not tabs." if "\\t" in problem else ""
+        if "not allowed here" in problem or "<block end>" in problem:
+            hint += " Check the indentation there and in the line above, and put quotes around a value with a colon."
         if odd := re.search(r"(?m)^[^#\n]*[\xa0\u2000-\u200b\u202f\u3000]", text):
             line = text.count("\n", 0, odd.end()) + 1
             hint += f" Line {line} has a special space (U+{ord(odd[0][-1]):04X}); type a plain one."

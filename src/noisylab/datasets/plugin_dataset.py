@@ -1,7 +1,7 @@
 """A dataset that a plug-in's function returns. It is keyed by what comes back, whichever code and files made that."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -39,7 +39,8 @@ class Reader:
         height, width = min(shapes)
         small = len(shapes) == 1 and height == width <= LARGEST_RESIDENT_SIDE
         digest = digest_value([list(dataset.classes), labels, pixels.hexdigest()])
-        return Content(digest, classes=len(dataset.classes), notices=dataset.warnings, side=height if small else None)
+        notices = [*dataset.warnings, *_leak_notices(dataset)]
+        return Content(digest, classes=len(dataset.classes), notices=notices, side=height if small else None)
 
     def read(self, name: str, location: Location) -> Dataset:
         def path() -> Path:
@@ -54,6 +55,19 @@ class Reader:
             raise NoisylabError(f"{self.definition} {error}") from None
         except Exception as error:  # A lazy dataset runs the user's code for each sample.
             raise self.definition.failure(error) from error
+
+
+def _leak_notices(dataset: Dataset) -> Iterator[str]:
+    """The function's splits are kept as they are, since they may be those of a published benchmark."""
+    digests = {
+        role: [hashlib.sha256(image).digest() for image in map(split.image, range(len(split.labels)))]
+        for role, split in dataset.splits.items()
+    }
+    training = set(digests.pop("train"))
+    for role, own in digests.items():
+        if count := sum(digest in training for digest in own):
+            share = f"{count:,} of the {len(own):,} {role} images"
+            yield f"{share} are also training images, so the {role} accuracy is too high."
 
 
 def _dataset(returned: Any) -> Dataset:

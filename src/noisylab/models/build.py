@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from noisylab.errors import NoisylabError
+from noisylab.errors import NoisylabError, abbreviate
 from noisylab.models.resnet import preact_resnet18, resnet
 from noisylab.models.sizes import from_scratch
 from noisylab.models.small_cnn import compact_cnn, small_cnn
@@ -74,6 +74,22 @@ def plugged_network(definition: Definition, channels: int, side: int, classes: i
     for part, mode in modes.items():
         part.training = mode
     return network
+
+
+@torch.no_grad()
+def check_trainable(definition: Definition, channels: int, side: int, classes: int) -> None:
+    """Refuse a plug-in's network that would train without an error, and give a wrong result."""
+    with torch.random.fork_rng(devices=[]):
+        first, second = (plugged_network(definition, channels, side, classes) for _ in range(2))
+        outputs = first.eval()(torch.randn(2, channels, side, side))
+    others = set(second.parameters())
+    if shared := [name for name, one in first.named_parameters() if one.requires_grad and one in others]:
+        raise NoisylabError(
+            f"{definition} uses the same parameters in every call ({abbreviate(shared)}), so the run's seed would not"
+            " decide their initial values. Create the layers inside the function."
+        )
+    if outputs.min() >= 0 and torch.allclose(outputs.sum(1), outputs.new_ones(2)):
+        raise NoisylabError(f"{definition} gives probabilities, and must give logits. Remove its last softmax.")
 
 
 def _takes_channels_last(network: nn.Module, images: Tensor) -> bool:

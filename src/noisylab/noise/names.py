@@ -164,7 +164,10 @@ def _unknown(part: str, text: str, plugged: Collection[str]) -> NoisylabError:
     choices = [f"human-{name}" for name in HUMAN_SETS]
     if not part.startswith("human"):
         choices += ["clean", f"{rate}x", f"{rate}y", *(f"{kind}-{rate}" for kind in (*_SPELLINGS, OPEN, *plugged))]
-    return NoisylabError(f"unknown noise '{text}'. {suggest(part, choices)}")
+    hint = suggest(part, choices)
+    if part.isidentifier() and not hint.startswith("Did"):
+        hint += f" If it is a plug-in's noise, give it a rate, as in '{part}-0.4'."
+    return NoisylabError(f"unknown noise '{text}'. {hint}")
 
 
 def _decimal(rate: float) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from noisylab.errors import NoisylabError
+from noisylab.pipeline.keys.roots import Root
 from noisylab.pipeline.keys.sources import PACKAGE, Sources
 from noisylab.pipeline.keys.units import in_library, module_of
 from noisylab.pipeline.store.workspace import Workspace
@@ -20,6 +21,7 @@ class LoadedModules:
     def __init__(self, workspace: Workspace, plugins: Sequence[str], *units: str) -> None:
         own, self._roots = dict.fromkeys(map(module_of, units)), find_roots(workspace, plugins)
         self._unit, sources = " or ".join(name for name in own if not in_library(name)), Sources(self._roots)
+        self._watched = [*self._roots, Root(workspace.root)] if self._unit else self._roots
         self._keyed = {module.path.resolve() for name in own for module in sources.closure(name).values()}
         # These may lie in a plug-in's folder: this package, Python itself, and the modules that torch compiles.
         python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "scripts")]
@@ -34,21 +36,21 @@ class LoadedModules:
 
     def _is_unkeyed(self, file: Path) -> bool:
         # Some of torch's modules give a relative name that is no file.
-        if not file.is_absolute() or not any(root.holds(file) for root in self._roots):
+        if not file.is_absolute() or not any(root.holds(file) for root in self._watched):
             return False
         real = file.resolve()
-        foreign = [folder for folder in self._foreign if not any(r.folder.is_relative_to(folder) for r in self._roots)]
+        foreign = [one for one in self._foreign if not any(root.folder.is_relative_to(one) for root in self._roots)]
         return real not in self._keyed and not any(map(real.is_relative_to, foreign))
 
     def check(self) -> None:
-        """Refuse any module from a plug-in's folder that is loaded and not in the key."""
+        """Refuse any module from the workspace or a plug-in's folder that is loaded and not in the key."""
         for name, module in list(sys.modules.items()) if self._roots else ():
             if name not in self._passed:
                 file = inspect.getattr_static(module, "__file__", None)  # leaves a lazy module unloaded
                 if isinstance(file, str) and self._is_unkeyed(Path(file)):
                     raise NoisylabError(
                         f"{self._unit} loads {file}, which noisylab cannot track, so an edit would rerun nothing."
-                        " Load it with an `import` statement that works from the plug-in's folder,"
-                        " or, if it is part of an installed package, list that package under `plugins` too."
+                        " Load it with an `import` statement. If it is not beside the plug-in, also list its file"
+                        " or its installed package under `plugins`."
                     )
                 self._passed.add(name)

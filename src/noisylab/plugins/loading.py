@@ -8,12 +8,16 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from pydantic import PydanticUserError
+
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.keys.roots import INSTALLED, Root, same_file, source_of
 from noisylab.pipeline.keys.sources import Sources
 from noisylab.pipeline.store.workspace import Workspace
 from noisylab.plugins.definitions import Definition, Kind, defined_by
 from noisylab.utils.files import digest_file
+
+_UNTYPED_SETTING = "model-field-missing-annotation", "model-field-overridden"
 
 
 def _is_file(plugin: str) -> bool:
@@ -95,7 +99,10 @@ def import_afresh(roots: Sequence[Root], module: str) -> ModuleType:
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if Path(frame.filename) in own_files.values()]
         where = f"{own[-1].filename}, line {own[-1].lineno}: " if own else ""
-        raise NoisylabError(f"plugins: cannot import {module}: {where}{type(error).__name__}: {error}") from None
+        problem = f"{type(error).__name__}: {error}"
+        if isinstance(error, PydanticUserError) and error.code in _UNTYPED_SETTING:
+            problem = f"each setting needs a type, as in `power: float = 1.0`. {error.message.partition('. ')[0]}."
+        raise NoisylabError(f"plugins: cannot import {module}: {where}{problem}") from None
 
 
 def forget_plugins(workspace: Workspace, plugins: Sequence[str]) -> None:

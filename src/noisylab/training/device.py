@@ -4,6 +4,7 @@ import logging
 import os
 import platform
 import re
+import reprlib
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from noisylab.errors import NoisylabError
 from noisylab.methods.contract import Batch, Method
 from noisylab.utils.cpus import cpu_flags
 from noisylab.utils.gpus import VISIBLE, NoGpuError, visible_gpus
@@ -191,6 +193,11 @@ class GradientStep:
 
     @staticmethod
     def _backward(loss: Tensor) -> Tensor:
+        if not isinstance(loss, Tensor) or loss.numel() != 1:
+            given = f"the shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else reprlib.repr(loss)
+            raise NoisylabError(f"a method's `loss` must return a tensor with one number, such as a mean, not {given}")
+        if not loss.requires_grad:
+            raise NoisylabError("a method's `loss` gives no gradient. Compute it from the logits, without .detach().")
         loss.backward()
         return loss.detach()
 

@@ -317,7 +317,7 @@ class Invocation:
 
     def _spare_users_files(self) -> None:
         """Snakemake deletes a job's outputs before the job can look at them."""
-        workspace, inputs = self.plan.workspace, input_paths(self.plan)
+        workspace, inputs = self.plan.workspace, input_paths(self.plan.graph)
         for name in self.stale:
             outputs = [file.removeprefix(f"{RESULTS}/") for file in self.plan.target_files(name)]
             outputs += [f"metrics/{name}.json", f"curves/{name}.csv"] if Plan.form(name) == "table" else []

@@ -91,6 +91,8 @@ def why_pending(state: WorkspaceState, job: TrainJob) -> str:
         return "corrupted test sets are asked for" + ", and it kept no weights to evaluate" * (not has_weights)
     if (workspace.root / job.path / DONE).exists():
         return "its weights are asked for"
+    if (workspace.work(job.path) / artefacts.PROGRESS).exists():
+        return "it was stopped before the end"
     earlier = earlier_identities(workspace, job, state.plan.graph.jobs)
     nearest = min((changes(old, job) for old in earlier), key=len, default=None)
     if nearest is None:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisylab.config.params import PRESETS
+from noisylab.config.reading import read_params
 from noisylab.errors import NoisylabError
 from noisylab.pipeline.keys.units import KEY_LENGTH
 from noisylab.pipeline.photos.planner import PhotoPlanner
 from noisylab.pipeline.plan.graph import seeds_of
 from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.plan.photo_targets import photo_targets
-from noisylab.pipeline.plan.plan import Plan, input_paths
+from noisylab.pipeline.plan.plan import Plan, graph_of_valid_tables, input_paths
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.curves import curve_folders
 from noisylab.pipeline.store.workspace import PRIVATE, RUNS, SHARDS, Workspace
@@ -48,17 +49,18 @@ def find_unused(workspace: Workspace) -> list[str]:
     needed: set[str] = set()
     unknown: set[str] = set()
     inputs: set[Path] = set()
+    plan = Plan(workspace)  # A mistake under the user's own preset is an error, so a typo makes no run look unused.
     for preset in PRESETS:
-        plan = Plan(workspace, {"preset": preset})
-        for table in plan.graph.compiled["tables"].values():
+        graph = graph_of_valid_tables(workspace, read_params(workspace, {"preset": preset}))
+        for table in graph.compiled["tables"].values():
             for cell in table["cells"]:
                 try:
                     if cell["dataset"] not in unknown:
-                        plan.graph.runs(cell, seeds_of(cell, table["seeds"]))
+                        graph.runs(cell, seeds_of(cell, table["seeds"]))
                 except NoisylabError:
                     unknown.add(cell["dataset"])
-        needed.update(plan.graph.jobs)
-        inputs |= input_paths(plan)
+        needed.update(graph.jobs)
+        inputs |= input_paths(graph)
     planner, unplanned = PhotoPlanner(WorkspaceState(plan)), []
     for target in photo_targets(plan.params):
         folders = [f"{area}/{target.dataset}/photos" for area in (SHARDS, PRIVATE)]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from noisylab.config.params import TableParams
 from noisylab.config.reading import params_error, validate
-from noisylab.config.resolve import PresetValues, Resolver, Written
+from noisylab.config.resolve import PresetValues, Resolver, Written, overlaid
 from noisylab.errors import NoisylabError, suggest
 from noisylab.methods.contract import Method, resolve_settings
 from noisylab.migrations.preset_values import corrected_values
@@ -96,7 +96,8 @@ class Expander:
         ):
             for name in names:
                 if name not in known:
-                    raise params_error(f"{self.where}.{key}", f"unknown {kind} '{name}'. {suggest(name, known)}")
+                    hint = " To use your own method, list its file under `plugins`." if kind == "method" else ""
+                    raise params_error(f"{self.where}.{key}", f"unknown {kind} '{name}'. {suggest(name, known)}{hint}")
 
     def _check_tuning(self) -> None:
         if self.table.tune and any(axis.target == ("recipe", "validation") for axis in self.sweep.axes):
@@ -140,8 +141,8 @@ class Expander:
     def _at(self, point: Point, owner: Owner, model: type[Settings], usual: dict[str, Any], written: Written) -> Any:
         """The settings with all of a row's values at once, since some are valid, or invalid, only together."""
         axes = {axis.setting: axis for axis in point if axis.owner == owner}
-        values = usual | {name: value for name, (_, value) in written.items()}
-        values |= {name: point[axis] for name, axis in axes.items()}
+        own = {name: value for name, (_, value) in written.items()} | {name: point[axis] for name, axis in axes.items()}
+        values = overlaid(model, usual, own)
         try:
             return model.model_validate(values)
         except ValidationError as failure:

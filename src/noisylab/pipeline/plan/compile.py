@@ -9,7 +9,7 @@ from noisylab.config.params import Params, TableParams
 from noisylab.config.preset import FIGURES, REPORT
 from noisylab.config.reading import params_error
 from noisylab.config.resolve import Resolver
-from noisylab.errors import suggest
+from noisylab.errors import NoisylabError, suggest
 from noisylab.methods.registry import find_methods
 from noisylab.pipeline.keys.corrections import in_reach
 from noisylab.pipeline.keys.fingerprints import Code
@@ -86,12 +86,24 @@ def _table(expander: Expander, name: str, paper: Paper | None) -> dict[str, Any]
     }
 
 
-def compile_plan(workspace: Workspace, params: Params) -> dict[str, Any]:
+def _is_valid(resolver: Resolver, name: str, paper: Paper | None) -> bool:
+    try:
+        expander = _expander(resolver, name, paper)
+        if expander.run_count() <= MAX_RUNS:  # A larger one is refused with the others.
+            _table(expander, name, paper)
+    except NoisylabError:
+        return False
+    return True
+
+
+def compile_plan(workspace: Workspace, params: Params, *, skip_invalid: bool = False) -> dict[str, Any]:
+    """With `skip_invalid`, a table whose settings do not fit together is left out, and is no error."""
     plugin_files = plugin_digests(workspace, params.plugins)  # first, so that an edit meanwhile outdates the plan
     forget_plugins(workspace, params.plugins)
     modules = import_plugins(workspace, params.plugins)
     resolver = Resolver(params, find_methods(modules), Plugged(modules))
-    resolver.check()
+    if not skip_invalid:
+        resolver.check()
     papers = resolver.paper_tables()
     for name, table in params.tables.items():
         if name in (*FIGURES, REPORT):
@@ -103,7 +115,8 @@ def compile_plan(workspace: Workspace, params: Params) -> dict[str, Any]:
             raise params_error(
                 f"tables.{name}", f"'{missing[0]}' is missing. {nearest if 'Did' in nearest else ''}".strip()
             )
-    expanders = {name: _expander(resolver, name, papers.get(name)) for name in [*params.tables, *papers]}
+    names = [one for one in [*params.tables, *papers] if not skip_invalid or _is_valid(resolver, one, papers.get(one))]
+    expanders = {name: _expander(resolver, name, papers.get(name)) for name in names}
     runs = Counter({name: expander.run_count() for name, expander in expanders.items()})
     if runs.total() > MAX_RUNS:
         [(name, most)] = runs.most_common(1)

@@ -51,6 +51,17 @@ def _compiled(workspace: Workspace, params: Params, store: bool) -> dict[str, An
     return dict(json.loads(text))
 
 
+def graph_of_valid_tables(workspace: Workspace, params: Params) -> Graph:
+    """The graph without the tables that these params cannot build, such as one whose recipe suits another preset."""
+    try:
+        compiled = _compiled(workspace, params, store=True)
+    except NoisylabError:
+        from noisylab.pipeline.plan.compile import compile_plan  # imports torch
+
+        compiled = json.loads(json.dumps(compile_plan(workspace, params, skip_invalid=True)))
+    return Graph(workspace, params, compiled)
+
+
 def _shown_recipe(keyed: dict[str, Any]) -> dict[str, Any]:
     """All of its settings, with no path outside the workspace."""
     values = Recipe.with_unkeyed(keyed)
@@ -181,12 +192,12 @@ class Plan:
         return Job("render", key, f"{RESULTS}/{name}-{key}", self.target_file(name), settings, code, {}, options, {})
 
 
-def input_paths(plan: Plan) -> set[Path]:
+def input_paths(graph: Graph) -> set[Path]:
     """The files that params.yaml names, which no command may replace or delete. Links are resolved."""
-    paths = {path for params in plan.params.datasets.values() for path in params.paths().values()}
-    paths.update(filter(is_path, filter(None, (params.backbone for params in plan.params.datasets.values()))))
-    for table in plan.graph.compiled["tables"].values():
+    paths = {path for params in graph.params.datasets.values() for path in params.paths().values()}
+    paths.update(filter(is_path, filter(None, (params.backbone for params in graph.params.datasets.values()))))
+    for table in graph.compiled["tables"].values():
         for recipe in (cell["recipe_values"] for cell in table["cells"]):
             paths.update(filter(None, [recipe["weights"]]))
             paths.update(filter(is_path, filter(None, [recipe.get("features")])))
-    return {plan.workspace.locate(path).resolve() for path in paths}
+    return {graph.workspace.locate(path).resolve() for path in paths}

@@ -25,6 +25,9 @@ log = logging.getLogger(__name__)
 PER_SHARD = 100_000
 THUMBNAIL = (32, 32)
 """Instance noise and plug-ins see large images at this size."""
+SURE_TO_CHANGE = 20
+"""If a plug-in's rate asks for this many wrong labels, chance cannot explain that it changes none."""
+RATE_TOLERANCE = 0.02
 
 
 def plugged_noise(
@@ -48,6 +51,11 @@ def plugged_noise(
         raise NoisylabError(f"{definition} returns wrong labels: {error}") from None
     if not np.array_equal(noisy, again):
         raise NoisylabError(f"{definition} gives other labels when it runs again. Draw random numbers from `rng` only.")
+    changed = float((noisy != labels).mean())
+    if not changed and rate * len(labels) >= SURE_TO_CHANGE:
+        raise NoisylabError(f"{definition} changes no label at a rate of {rate:g}. It must return the noisy labels.")
+    if abs(changed - rate) > RATE_TOLERANCE:
+        log.warning("%s changes %.1f %% of the labels at a rate of %g", definition, 100 * changed, rate)
     return NoisyLabels(noisy.astype(np.int64), matrix)
 
 

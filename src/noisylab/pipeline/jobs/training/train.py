@@ -13,7 +13,7 @@ import torch
 from noisylab.errors import NoisylabError
 from noisylab.methods.contract import Method
 from noisylab.methods.registry import defined_in
-from noisylab.models.build import build_network
+from noisylab.models.build import build_network, check_trainable
 from noisylab.pipeline.jobs.context import Context, Paused
 from noisylab.pipeline.jobs.networks import backbone_weights, job_device
 from noisylab.pipeline.jobs.training.predictions import (
@@ -47,7 +47,8 @@ def _compiles(context: Context[TrainJob], method: type[Method], recipe: Recipe, 
     return device.type == "cuda" and recipe.features is None and method.auto_compile if asked == "auto" else bool(asked)
 
 
-def prepare(context: Context[TrainJob]) -> tuple[Trainer, RunData]:
+def prepare(context: Context[TrainJob], *, check_network: bool = False) -> tuple[Trainer, RunData]:
+    """A stored run must open whatever its network is, so `check_network` is only for a run that is about to train."""
     settings, options = context.job.settings, context.job.options
     torch.set_num_threads(options.threads)
     device, warnings = job_device(options.device)
@@ -57,7 +58,10 @@ def prepare(context: Context[TrainJob]) -> tuple[Trainer, RunData]:
     inputs = RunData(context, recipe, device, context.workers)
     weights, transform = backbone_weights(context, options.weights, recipe.weights), inputs.transform
     own = import_definition(context.workspace, options.plugins, context.job.code, "network")
-    new_network = partial(build_network, recipe, len(transform.mean), transform.size, len(inputs.classes), weights, own)
+    shape = len(transform.mean), transform.size, len(inputs.classes)
+    if own and check_network:
+        check_trainable(own, *shape)
+    new_network = partial(build_network, recipe, *shape, weights, own)
     compiler = "inductor" if _compiles(context, method, recipe, device) else None
     trainer = Trainer.of(method, settings, inputs.data, new_network, compiler)
     trainer.progress.warnings += dict.fromkeys([*warnings, *inputs.warnings])
@@ -103,7 +107,7 @@ def run(context: Context[TrainJob]) -> dict[str, Any]:
         if add_predictions(context, prepare(context)[0], earlier):
             return {}
         context = keeping_weights(context)
-    trainer, inputs = prepare(context)
+    trainer, inputs = prepare(context, check_network=True)
     context.check_code()
     reporter = RunReporter(context, trainer)
     trainer.keeps_selected = context.job.options.keep_weights
