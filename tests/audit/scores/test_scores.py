@@ -214,6 +214,28 @@ def test_luck_does_not_make_a_weak_classifier_certain():
     assert max(lost) < 0.03
 
 
+def with_second_camera(seed, spread, own_spread):
+    """15 % of the images resemble only each other, whatever their class, and 15 % of all labels are flipped."""
+    vectors, true = clusters([15] * 10, spread, seed)
+    second = np.random.default_rng(seed + 9).random(len(true)) < 0.15
+    vectors[second] = clusters([len(true)], own_spread, seed + 50)[0][second]
+    given = flipped(true, 0.15, seed=seed)
+    return score(vectors, given), given == true, second
+
+
+def test_a_cluster_of_a_second_cameras_photos_does_not_pass_for_a_class():
+    folders = [with_second_camera(seed, 0.15, 0.06) for seed in range(6)]
+    flagged = [result.score[right & second] < SUSPECT_BELOW for result, right, second in folders]
+    assert np.concatenate(flagged).mean() < 0.45
+
+
+@pytest.mark.parametrize("own_spread", [0.06, 0.15])
+@pytest.mark.parametrize("seed", range(4))
+def test_no_label_is_certain_where_the_classifier_fails_on_the_neighbours(seed, own_spread):
+    result, right, second = with_second_camera(seed, 0.25, own_spread)
+    assert not result.certain[right & second].any()
+
+
 def test_the_clusters_leave_out_every_row_of_an_image():
     vectors, _ = clusters([60], spread=1)
     images, given = np.tile(np.arange(60), 3), np.tile(np.arange(60) % 2, 3)
@@ -261,7 +283,9 @@ def test_clear_mistakes_are_certain():
     vectors, true = clusters([100] * 5)
     given = flipped(true, 0.15)
     result = score(vectors, given)
-    assert result.certain.tolist() == (given != true).tolist() and result.verdict("abcde") == ""
+    assert (result.score < SUSPECT_BELOW).tolist() == (given != true).tolist() and result.verdict("abcde") == ""
+    # Where wrong labels happen to gather, they look like a blind spot of the classifier.
+    assert not result.certain[given == true].any() and result.certain[given != true].mean() > 0.97
 
 
 def test_two_classes_that_look_the_same_are_named_and_not_flagged():

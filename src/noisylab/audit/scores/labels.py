@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from noisylab.audit.scores.label_noise.candidates import find_candidates, tally_votes
-from noisylab.audit.scores.label_noise.certain import CERTAIN_BELOW, find_certain
+from noisylab.audit.scores.label_noise.certain import CERTAIN_BELOW, find_certain, in_blind_spot
 from noisylab.audit.scores.label_noise.classifier import Classifier, from_features, from_probabilities
 from noisylab.audit.scores.label_noise.separation import describe, measure_separation, weak_classes
 from noisylab.audit.scores.label_noise.transition import LEAST_RATE, MOST_WRONG_IF_CONFUSED, fit_posteriors
@@ -153,6 +153,9 @@ def _score(
         scores[judged], chance[judged] = np.c_[doubting[0], cautious, bold], others.max(0)
         alternative[judged] = classes[other]
         certain[judged] = find_certain(given, other, posteriors, separation)
+        if classifier.neighbours is not None:
+            hits = candidates.logits.argmax(0) == 0
+            certain[judged] &= ~in_blind_spot(classifier.neighbours, images[first[judged]], hits)
         # A label of a class that is too small to judge is wrong as often as any other, for all that the images show.
         scores[~judged] = max(1 - MOST_WRONG_IF_CONFUSED, doubting[0].mean())
         for weak in weak_classes(candidates, best, separation):

@@ -18,6 +18,8 @@ SMALL_CLASS, DWARFED = 25, 10
 """A class this small never loses an image to a class that is this many times as large."""
 FEW_EXAMPLES_RISK = 1.5
 """An image may be the only one of its kind in its class. This, divided by the class's size, is added to the risk."""
+BLIND_SHARE = 0.6
+"""In a blind spot, the classifier predicts the labels less than this many times as often as it does overall."""
 
 
 def find_certain(given: np.ndarray, other: np.ndarray, posteriors: Posteriors, separation: Separation) -> np.ndarray:
@@ -33,6 +35,17 @@ def find_certain(given: np.ndarray, other: np.ndarray, posteriors: Posteriors, s
     rows = rows[risk[rows].cumsum() <= WORST_LOSS * posteriors.cautious.sum()]
     dwarfed = (sizes[given] < SMALL_CLASS) & (sizes[other] > DWARFED * sizes[given])
     return np.isin(np.arange(len(given)), rows) & ~dwarfed
+
+
+def in_blind_spot(neighbours: np.ndarray, images: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """A mask of the rows around whose image the classifier fails, as it may on the photos of a second camera.
+
+    Row i has the image `images[i]`, and `hits[i]` says whether the classifier predicts its label. Wrong labels lower
+    the share of hits everywhere alike, so a much lower share among an image's neighbours is the classifier's fault.
+    """
+    rows = np.bincount(images, minlength=len(neighbours) + 1)  # The extra entry is that of the missing neighbour, -1.
+    shares, around = np.bincount(images, hits, len(rows)) / rows.clip(1), neighbours[images]
+    return shares[around].sum(1) < BLIND_SHARE * hits.mean() * (rows > 0)[around].sum(1)
 
 
 def _habitual(given: np.ndarray, other: np.ndarray, doubted: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
+from scipy.stats import binom
 
 from noisylab.audit.scores.label_noise.clusters import fit_clusters
 from noisylab.audit.scores.label_noise.ensemble import Ensemble
@@ -18,12 +19,19 @@ _SELF_TRAINING_WORK = 50_000_000
 """Self-training takes about five times the work of one fit. It is tried up to this value of N × (C + 200)."""
 _FEWEST_IN_A_CLUSTER = 20
 """Clusters that learn from a sample, with fewer images than this for each, are no match for a fit on all images."""
+_MOST_DISAGREEMENT = 0.2
+"""Clusters join the classifier only if they disagree with it on at most this share of the images."""
+_LOW_PURITY, _MOST_MIXED = 0.7, 0.1
+"""A cluster is mixed if it predicts its images' labels clearly less than `_LOW_PURITY` times as often as the classifier
+predicts any label. At most the share `_MOST_MIXED` of the images may lie in such clusters."""
 
 
 class Classifier(NamedTuple):
     logits: Callable[[np.ndarray], np.ndarray]
     """From row numbers to (rows, C) logits, which have not seen those rows' labels."""
     limits: Limits
+    neighbours: np.ndarray | None = None
+    """For each image, the numbers of the nearest ones. Probabilities come without them."""
 
 
 def from_probabilities(probabilities: Callable[[np.ndarray], np.ndarray], given: np.ndarray) -> Classifier:
@@ -48,7 +56,10 @@ def from_features(
     clusters, errors = None, None
     if len(labels) >= min(len(given), _FEWEST_IN_A_CLUSTER * classes):
         clusters = fit_clusters(vectors, shown, labels, guessed, classes)
-        errors = 1 - float(softmax(clusters(shown), axis=1)[np.arange(len(shown)), guessed].mean())
+        chances = softmax(clusters(shown), axis=1)
+        errors = 1 - float(chances[np.arange(len(shown)), guessed].mean())
+        if errors > _MOST_DISAGREEMENT or _mix_classes(chances.argmax(1), guessed, labels):
+            clusters = None  # They may follow a second camera, and would then give all its images one class.
     if self_training and len(given) * (classes + 200) <= _SELF_TRAINING_WORK:
         sharpness = sharpness_limits(stack.sampled, labels, errors).least
         stack = self_trained(stack, ensemble, images, given, shares, sharpness)
@@ -56,7 +67,7 @@ def from_features(
     # The clusters get a say as far as the images overrule the likelihood, and as far as the labels are in doubt.
     share = min(1 - 1 / limits.least, float(np.mean(guessed != labels)))
     if clusters is None or share <= 0 or not _beats_chance(guessed, labels, classes):
-        return Classifier(stack.logits, limits)
+        return Classifier(stack.logits, limits, ensemble.nearest)
 
     def joined(logits: np.ndarray, some: np.ndarray) -> np.ndarray:
         return (1 - share) * logits + share / limits.least * clusters(some)
@@ -65,8 +76,15 @@ def from_features(
     # such lead. It must not rule out clusters that fit the classes well.
     most_rows = MOST_TELLING_ROWS if errors is not None and errors < MOST_OVERLAP else len(labels)
     if _agrees_less(joined(stack.sampled, shown), stack.sampled, labels, most_rows):
-        return Classifier(stack.logits, limits)
-    return Classifier(lambda rows: joined(stack.logits(rows), images[rows]), limits)
+        return Classifier(stack.logits, limits, ensemble.nearest)
+    return Classifier(lambda rows: joined(stack.logits(rows), images[rows]), limits, ensemble.nearest)
+
+
+def _mix_classes(cluster: np.ndarray, guessed: np.ndarray, given: np.ndarray) -> bool:
+    """Whether many images lie in clusters that hold several classes, by a binomial test on each cluster's labels."""
+    sizes, hits = np.bincount(cluster), np.bincount(cluster, cluster == given)
+    mixed = binom.cdf(hits, sizes, _LOW_PURITY * np.mean(guessed == given)) < 0.05
+    return bool(sizes[mixed].sum() > _MOST_MIXED * len(given))
 
 
 def _beats_chance(guessed: np.ndarray, given: np.ndarray, classes: int) -> bool:

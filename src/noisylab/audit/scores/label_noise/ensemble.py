@@ -9,14 +9,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg, sparse
 
-from noisylab.audit.scores.label_noise.neighbour_votes import neighbour_weights
+from noisylab.audit.scores.label_noise.neighbour_votes import NEIGHBOURS, neighbour_weights
 from noisylab.features.embedding import spread_sample, unit
-from noisylab.features.neighbours import chunks
+from noisylab.features.neighbours import chunks, nearest
 from noisylab.utils.streams import Stream, generator
 
 LINEAR_RIDGES, KERNEL_RIDGES = (2.0, 20.0), (0.5, 8.0)
 """Penalties, as multiples of an image's mean squared length. The held-out likelihood weighs them against each other."""
 LANDMARKS, SHARPNESS = 1024, 2.0
+SURROUNDINGS = 15
 _KEPT_VALUES = 64_000_000
 """Up to this many of a regression's inputs are kept between passes. A larger set computes them again."""
 Members = Callable[[np.ndarray], np.ndarray]
@@ -85,7 +86,10 @@ class Ensemble:
             _Ridge(vectors.__getitem__, stretch, total, LINEAR_RIDGES),
             _Ridge(kernel, nystroem, total, KERNEL_RIDGES),
         )
-        self._neighbours = neighbour_weights(vectors)
+        found = nearest(vectors, NEIGHBOURS)
+        self._neighbours = neighbour_weights(vectors, found)
+        self.nearest = np.where(np.isfinite(found.similarity), found.rows, -1)[:, :SURROUNDINGS].astype(np.int32)
+        """(N, SURROUNDINGS) the numbers of each image's nearest neighbours, and -1 where it has fewer."""
 
     def fit(self, images: np.ndarray, labels: sparse.csr_array) -> Members:
         """Row i of the (rows, C) `labels` teaches the classes of image `images[i]`, or nothing if it is all zeros.

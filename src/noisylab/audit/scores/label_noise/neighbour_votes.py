@@ -6,14 +6,13 @@ It sees what a smooth classifier misses, such as another shot of the same object
 import numpy as np
 from scipy import sparse
 
-from noisylab.features.neighbours import chunks, nearest
+from noisylab.features.neighbours import Neighbours, chunks
 
 NEIGHBOURS, SHARPNESS, RIDGE = 30, 5.0, 0.3
 
 
-def neighbour_weights(vectors: np.ndarray) -> sparse.csr_array:
+def neighbour_weights(vectors: np.ndarray, found: Neighbours) -> sparse.csr_array:
     """An (N, N) matrix whose row i holds the weight of each neighbour's label in the prediction for image i."""
-    found = nearest(vectors, NEIGHBOURS)
     total, count = found.rows.shape
     weights = np.empty((total, count), np.float32)
     for some in chunks(np.arange(total), count * vectors.shape[1]):
