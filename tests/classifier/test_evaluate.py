@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from typer.testing import CliRunner
 
 from noisylab.audit.api import evaluate, predict, train
@@ -68,6 +68,22 @@ def test_training_images_are_named_whatever_they_are_called(score, easy, new, ki
     assert [row["path"] for row in kit.read_csv(tmp_path / "out/seen_in_training.csv")] == [*result.seen_in_training]
 
 
+@pytest.mark.parametrize("mirror", [True, False])
+def test_edited_training_images_are_named_as_the_audit_would(score, tiny, kit, tmp_path, mirror):
+    kit.fill(tmp_path / "photos", {"red": 8, "blue": 8}, side=128)
+    train(tmp_path / "photos", tmp_path / "model", mirror=mirror, **tiny)
+    edits = {"mirrored": ImageOps.mirror, "trimmed": lambda image: ImageOps.crop(image, 5)}
+    (tmp_path / "test/red").mkdir(parents=True)
+    kit.draw("red", 900, 128).save(tmp_path / "test/red/new.png")
+    for number, (name, edit) in enumerate(edits.items()):
+        with Image.open(tmp_path / f"photos/red/0{number}.png") as image:
+            edit(image).save(tmp_path / f"test/red/{name}.png")
+    result = score(tmp_path / "test", model=tmp_path / "model")
+    assert result.seen_in_training == {"red/trimmed.png": "red/01.png"} | (
+        {"red/mirrored.png": "red/00.png"} if mirror else {}
+    )
+
+
 def test_features_come_from_the_cache_while_the_backbones_file_is_there(score, model, easy, new, tmp_path, monkeypatch):
     embedded, forward = [], Extractor.forward
     monkeypatch.setattr(Extractor, "forward", lambda *given: embedded.append(len(given[1])) or forward(*given))
@@ -77,7 +93,9 @@ def test_features_come_from_the_cache_while_the_backbones_file_is_there(score, m
     listed = json.loads((shutil.copytree(model, tmp_path / "m") / "trained_on.json").read_text())
     listed["backbone"]["path"] = str(new / "red/0.png")
     (tmp_path / "m/trained_on.json").write_text(json.dumps(listed))
-    assert score(new, model=tmp_path / "m").mean_confidence == pytest.approx(cached.mean_confidence, abs=1e-3)
+    afresh = score(new, model=tmp_path / "m")
+    assert afresh.mean_confidence == pytest.approx(cached.mean_confidence, abs=1e-3)
+    assert "duplicates of training images are not recognised" in afresh.warnings[0]
     assert sum(embedded) == 10
 
 

@@ -227,7 +227,7 @@ def evaluate(
         >>> result.accuracy, result.accuracy_interval, result.recall["cat"]
     """
     from noisylab.audit.output_folder import keep_out_of_git
-    from noisylab.audit.scan.model_features import find_scan
+    from noisylab.audit.scan.model_features import find_features
     from noisylab.classifier.evaluating import PRIVATE, run_evaluation
     from noisylab.plugins.by_name import network_here
     from noisylab.utils.files import default_cache
@@ -238,7 +238,7 @@ def evaluate(
     )
     folder, reporter = _path(cache) or default_cache(), Reporter(quiet)
     found = run_evaluation(
-        Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here, find_scan
+        Path(model), Path(images), _path(labels), reading, _path(out), folder, reporter, network_here, find_features
     )
     if out is not None:
         keep_out_of_git(Path(out), PRIVATE, reporter)

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from noisylab.classifier.figures import confusion_picture, mistakes_picture
 from noisylab.classifier.metrics import Metrics, compute_metrics
 from noisylab.classifier.model import FindNetwork, ModelCard, read_card
-from noisylab.classifier.predicting import PhotoPredictions, Scan, predict_images
+from noisylab.classifier.predicting import PhotoPredictions, predict_images
 from noisylab.classifier.trained_on import TRAINED_ON, WeightsFile, find_training_images, read_trained_on
 from noisylab.datasets.fetch.digests import file_digests
 from noisylab.datasets.images.decoder import decode
@@ -37,8 +38,22 @@ PRIVATE = MISTAKES, MISTAKES_PICTURE, SEEN, REJECTED
 """The files that name or show images."""
 WRITTEN = METRICS, CONFUSION, CONFUSION_PICTURE, *PRIVATE
 MISTAKES_SHOWN = 24
-FindScan = Callable[[ModelCard, WeightsFile, Path, Sequence[str], Path, Reporter], Scan | None]
-"""Gives what serves the features of some paths under a folder from a cache folder, if that cache can serve them."""
+
+
+class CachedFeatures(Protocol):
+    """The features of a model's frozen backbone, for the images under one folder."""
+
+    def scan(
+        self, paths: Sequence[str], value_range: ValueRange | None
+    ) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+        """The features of each readable image, and the reason for each other."""
+
+    def group_copies(self, labels: Mapping[str, str], mirror: bool, value_range: ValueRange | None) -> dict[str, int]:
+        """A number for each readable path of `labels`, which the audit's duplicates share."""
+
+
+FindFeatures = Callable[[ModelCard, WeightsFile, Path, Path, Reporter], CachedFeatures | None]
+"""Takes the folder of the images and that of the cache. It gives None if the cache cannot serve this model."""
 
 
 class Mistake(NamedTuple):
@@ -105,7 +120,7 @@ def run_evaluation(
     cache: Path,
     reporter: Reporter,
     find_network: FindNetwork,
-    find_scan: FindScan,
+    find_features: FindFeatures,
 ) -> Evaluation:
     card, value_range = read_card(model), given_range(reading.value_range)
     trained_on = read_trained_on(model, card.sha256)
@@ -120,18 +135,28 @@ def run_evaluation(
         output.require_writable()
     named = [(path, root / path) for path in given]
     weights = trained_on and trained_on.backbone
-    scan = find_scan(card, weights, root, list(given), cache, reporter) if weights else None
+    features = find_features(card, weights, root, cache, reporter) if weights else None
+    scan = partial(features.scan, list(given)) if features else None
     predictions = predict_images(model, named, False, reporter, find_network, value_range, scan)
     require_some(images, predictions.rows, predictions.rejected)
     paths = [row.path for row in predictions.rows]
     digests = {path: one for path, one in zip(paths, file_digests(root, paths, cache), strict=True) if one}
-    seen, duplicates = find_training_images(trained_on, root, digests, cache, reporter)
+    value_range, group_copies = value_range or card.preprocessing.value_range, None
+    if features and trained_on:
+        group_copies = partial(features.group_copies, mirror=trained_on.mirror, value_range=value_range)
+    scored = {path: given[path] for path in digests}
+    seen, duplicates = find_training_images(trained_on, root, digests, scored, group_copies, cache, reporter)
     if trained_on is None:
         reporter.warn(
             f"{model} has no {TRAINED_ON} for this model, so noisylab cannot check whether the model was trained"
             " on these images."
         )
-    elif seen:
+    elif features is None:
+        reporter.warn(
+            "The backbone's file is no longer where it was in training, so cropped, mirrored and brightened duplicates"
+            " of training images are not recognised."
+        )
+    if seen:
         reporter.warn(
             f"The model was trained on {len(seen):,} of the {len(paths):,} images or on duplicates of them, so the "
             f"results are too good: {abbreviate(list(seen))}."
@@ -140,7 +165,7 @@ def run_evaluation(
     rejected = sorted([*listing.rejected, *predictions.rejected])
     result = _evaluation(predictions, given, groups, None if trained_on is None else seen, rejected, reporter)
     if output is not None:
-        files = _tables(result) | _pictures(result, root, value_range or card.preprocessing.value_range)
+        files = _tables(result) | _pictures(result, root, value_range)
         output.write(files, private=[MISTAKES_PICTURE])
     return result
 

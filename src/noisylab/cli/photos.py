@@ -144,7 +144,7 @@ def audit(
     result = api.audit(**context.params)
     rows = result.issues
     if result.verdict:
-        _print("The features cannot tell some or all of the classes apart, so wrong labels may go unnoticed.")
+        _print("The features do not tell all classes apart, so some wrong labels may go unnoticed.")
     rate = "unknown"
     if result.noise_rate is not None and result.noise_interval is not None:
         low, high = result.noise_interval

@@ -60,7 +60,7 @@ class Reader:
 def _leak_notices(dataset: Dataset) -> Iterator[str]:
     """The function's splits are kept as they are, since they may be those of a published benchmark."""
     digests = {
-        role: [hashlib.sha256(image).digest() for image in map(split.image, range(len(split.labels)))]
+        role: [hashlib.sha256(image.data).digest() for image in map(split.image, range(len(split.labels)))]
         for role, split in dataset.splits.items()
     }
     training = set(digests.pop("train"))

@@ -128,7 +128,7 @@ class Scanner:
         """As `scan`, but by the files' bytes alone."""
         for path in paths:
             try:
-                self.file_sizes[path] = os.stat(f"{self.root}/{path}").st_size  # noqa: PTH116
+                self.file_sizes[path] = os.stat(os.path.join(self.root, path)).st_size  # noqa: PTH116, PTH118
             except OSError:
                 self.file_sizes[path] = 0
         fitting = [path for path in paths if 0 < self.file_sizes[path] <= MAX_BYTES]

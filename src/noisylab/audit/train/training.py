@@ -150,7 +150,17 @@ def run_training(inputs: Inputs, choices: TrainOptions, out: Path, reporter: Rep
             checksum = json.loads(model[CARD])["sha256"] if model else read_card(out).sha256
             weights = WeightsFile(path=str(scanner.backbone.weights.absolute()), sha256=scanner.backbone.digest)
             root = str(scanner.root.absolute())
-            seen = TrainedOn(model_sha256=checksum, root=root, digests=plan.learnt.files, backbone=weights)
+            labels = {
+                path: splits.classes[one] for path, one in zip(plan.learnt.paths, plan.learnt.labels, strict=True)
+            }
+            seen = TrainedOn(
+                model_sha256=checksum,
+                root=root,
+                digests=plan.learnt.files,
+                backbone=weights,
+                labels=labels,
+                mirror=inputs.mirror,
+            )
             return files | model | {TRAINED_ON: seen.text()}
 
         def save_early(classifier: Classifier) -> None:

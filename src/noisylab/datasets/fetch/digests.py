@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -43,12 +44,13 @@ def file_digest(path: Path, cache: Path, algorithm: Algorithm = "sha256") -> str
 def file_digests(root: Path, names: Sequence[str], cache: Path, algorithm: Algorithm = "sha256") -> list[str | None]:
     """The hex digest of each file `root / name`, or None where it cannot be read."""
     prefix = f"{root.absolute()}{os.sep}"
+    place = partial(os.path.join, prefix)  # A Path for each of a million names would be slow.
     store = cache / "digests" / f"{_tag(os.fsencode(prefix)).hex()}.{algorithm}"
     known = _load(store, 2 * _TAG + _hasher(algorithm).digest_size)
     digests: list[str | None] = [None] * len(names)
     pending = []
     for number, name in enumerate(names):
-        if status := _status(prefix + name):
+        if status := _status(place(name)):
             record = known.get(_tag(os.fsencode(name)))
             if record and record.startswith(_signature(status)):
                 digests[number] = record[_TAG:].hex()
@@ -58,7 +60,7 @@ def file_digests(root: Path, names: Sequence[str], cache: Path, algorithm: Algor
     def measure(numbers: list[int]) -> dict[bytes, bytes]:
         records = {}
         for number in numbers:
-            digest, signature = _measure(prefix + names[number], algorithm)
+            digest, signature = _measure(place(names[number]), algorithm)
             digests[number] = digest.hex() if digest else None
             if digest and signature:
                 records[_tag(os.fsencode(names[number]))] = signature + digest

@@ -1,6 +1,6 @@
 // The summary beside the board: what the cleaned set will hold, and what deserves a warning.
 
-const MUCH = 1 / 3; // A class that loses more than this share gets a warning.
+const MUCH = 1 / 4; // A class that loses at least this share gets a warning, as it does from `clean`.
 const MOST_WARNINGS = 4;
 const LEAKS = ["held_out_duplicate", "held_out_group"];
 const summaryRows = new Map(); // By final name: { node, shown }.
@@ -31,7 +31,7 @@ function lossOf({ name, before, after, trainingBefore, trainingAfter }) {
     [before, after],
     [trainingBefore, trainingAfter],
   ].map(([was, is]) => (was ? (was - is) / was : 0));
-  if (Math.max(all, training) <= MUCH) return null;
+  if (Math.max(all, training) < MUCH) return null;
   const [was, is, noun] = training > all ? [trainingBefore, trainingAfter, "training photo"] : [before, after, "photo"];
   const text = `${name || "The set"} loses ${is ? `${number(was - is)} of` : "all of"} its ${counted(was, noun)}.`;
   return { share: Math.max(all, training), text, href: addressFor({ view: "photos", class: name }) };
@@ -46,7 +46,7 @@ function summaryWarnings(counts) {
   const lost = `No copy is left of ${counted(state.lost.size, "picture")}.`;
   return [
     ...losses.slice(0, MOST_WARNINGS),
-    more > 0 && { text: `${counted(more, "more class loses", "more classes lose")} over a third.` },
+    more > 0 && { text: `${counted(more, "more class loses", "more classes lose")} a quarter or more.` },
     state.lost.size && { text: lost, href: addressFor({ view: "photos", outcome: "lost" }) },
   ].filter(Boolean);
 }
