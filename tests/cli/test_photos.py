@@ -42,6 +42,9 @@ def test_an_audit_without_out_replaces_only_an_audit_of_the_same_images(run, tin
     assert len(kit.read_csv(Path("audit/issues.csv"))) == 8
     run("audit", "others", "--out", "audit", *flags)
     assert len(kit.read_csv(Path("audit/issues.csv"))) == 6
+    Path("audit/audit.json").unlink()
+    with pytest.raises(NoisylabError, match="an audit of unknown images"):
+        run("audit", "photos", *flags)
 
 
 def test_each_command_names_a_card_that_it_cannot_use(run, easy, tiny, tmp_path, monkeypatch):

@@ -45,18 +45,25 @@ def test_the_message_names_the_cause(bench, plugin, message):
         bench(plugin, table=OWN).train()
 
 
-def test_a_helper_in_another_folder_of_the_workspace_must_be_listed(bench):
+@pytest.mark.parametrize(
+    ("folder", "module", "listed", "advice"),
+    [
+        ("own_lib", "own_core", "own_lib/own_core.py", "its file"),
+        ("", "own_lib.own_core", "own_lib.own_core", "`own_lib.own_core`"),
+    ],
+)
+def test_a_helper_in_another_folder_of_the_workspace_must_be_listed(bench, folder, module, listed, advice):
     lab = bench(table=OWN, plugins=["methods/own_lab.py"])
-    for folder in ("methods", "lib"):
-        (lab.root / folder).mkdir()
-    top = f"import sys; sys.path.append({str(lab.root / 'lib')!r}); import own_core"
-    lab.write(method(f"own_core.SCALE * {LOSSES}.mean()", top), "methods/own_lab.py")
-    lab.write("SCALE = 1", "lib/own_core.py")
-    with pytest.raises(NoisylabError, match=r"lib/own_core\.py, which noisylab cannot track"):
+    for name in ("methods", "own_lib"):
+        (lab.root / name).mkdir()
+    top = f"import sys; sys.path.append({str(lab.root / folder)!r}); import {module}"
+    lab.write(method(f"{module}.SCALE * {LOSSES}.mean()", top), "methods/own_lab.py")
+    lab.write("SCALE = 1", "own_lib/own_core.py")
+    with pytest.raises(NoisylabError, match=rf"lib/own_core\.py, which noisylab cannot track.*also list {advice}"):
         lab.train()
-    lab.edit({"plugins": ["methods/own_lab.py", "lib/own_core.py"]})
+    lab.edit({"plugins": ["methods/own_lab.py", listed]})
     (job,) = lab.train()
-    lab.write("SCALE = 2", "lib/own_core.py")
+    lab.write("SCALE = 2", "own_lib/own_core.py")
     assert lab.keys()["own"] != job.key
 
 

@@ -103,9 +103,10 @@ def _default_folder(images: Path) -> Path:
     """The folder for an audit without --out. An audit of other images is replaced only if --out names its folder."""
     from noisylab.audit.record import audited_images
 
-    if (earlier := audited_images(AUDIT)) and earlier.resolve() != images.resolve():
+    earlier = audited_images(AUDIT)
+    if earlier.resolve() != images.resolve() if earlier else (AUDIT / "issues.csv").exists():
         raise NoisylabError(
-            f"the folder {AUDIT} holds an audit of {earlier}. Choose another folder with --out,"
+            f"the folder {AUDIT} holds an audit of {earlier or 'unknown images'}. Choose another folder with --out,"
             f" or give --out {AUDIT} to replace that audit."
         )
     return AUDIT

@@ -48,9 +48,10 @@ class LoadedModules:
             if name not in self._passed:
                 file = inspect.getattr_static(module, "__file__", None)  # leaves a lazy module unloaded
                 if isinstance(file, str) and self._is_unkeyed(Path(file)):
+                    listed = f"`{name}`" if "." in name else "its file"
                     raise NoisylabError(
                         f"{self._unit} loads {file}, which noisylab cannot track, so an edit would rerun nothing."
-                        " Load it with an `import` statement. If it is not beside the plug-in, also list its file"
-                        " or its installed package under `plugins`."
+                        f" Load it with an `import` statement. If it is not beside the plug-in, also list {listed}"
+                        " under `plugins`."
                     )
                 self._passed.add(name)

@@ -39,3 +39,11 @@ def test_unused_skips_only_the_tables_that_another_preset_cannot_build(tmp_path)
     lab.edit({"tables": {"t": {"methods": ["ec"]}}})
     with pytest.raises(NoisylabError, match="unknown method 'ec'"):
         find_unused(workspace)
+
+
+def test_unused_stops_if_a_table_may_have_runs_under_a_preset_that_cannot_plan_it(tmp_path):
+    lab = Lab(
+        tmp_path, {"preset": "demo", "tables": {"table2": {"skip": [{"method": "dyr", "noise": "instance-0.3"}]}}}
+    )
+    with pytest.raises(NoisylabError, match=r"cannot tell which runs the preset \w+ needs.*tables\.table2\.skip"):
+        find_unused(lab.plan().workspace)

@@ -51,8 +51,7 @@ def declare_neutral(plan: Plan, name: str, earlier: str | None) -> str:
     others = [version.fingerprint for version in edited[unit] if not version.is_present]
     if earlier not in (None, *others):
         raise NoisylabError(f"no finished run was made with {name} at {earlier}. {suggest(earlier, others)}")
-    # If the present code has the oldest runs, the user has undone the other version, which may have had a bug.
-    if earlier is None and (len(others) > 1 or edited[unit][-1].is_present):
+    if earlier is None and len(edited[unit]) > 1:  # The latest may be a version with a bug that the user has undone.
         raise NoisylabError(
             f"several versions of {name} have runs. Name the one that behaves like the present code with --as:\n"
             + "\n".join(map(str, edited[unit]))

@@ -14,7 +14,7 @@ from noisylab.pipeline.photos.planner import PhotoPlanner
 from noisylab.pipeline.plan.graph import seeds_of
 from noisylab.pipeline.plan.pending import WorkspaceState
 from noisylab.pipeline.plan.photo_targets import photo_targets
-from noisylab.pipeline.plan.plan import Plan, graph_of_valid_tables, input_paths
+from noisylab.pipeline.plan.plan import Plan, graph_of_fitting_tables, input_paths
 from noisylab.pipeline.store import artefacts
 from noisylab.pipeline.store.curves import curve_folders
 from noisylab.pipeline.store.workspace import PRIVATE, RUNS, SHARDS, Workspace
@@ -51,7 +51,10 @@ def find_unused(workspace: Workspace) -> list[str]:
     inputs: set[Path] = set()
     plan = Plan(workspace)  # A mistake under the user's own preset is an error, so a typo makes no run look unused.
     for preset in PRESETS:
-        graph = graph_of_valid_tables(workspace, read_params(workspace, {"preset": preset}))
+        try:
+            graph = graph_of_fitting_tables(workspace, read_params(workspace, {"preset": preset}))
+        except NoisylabError as error:
+            raise NoisylabError(f"cannot tell which runs the preset {preset} needs, since under it: {error}") from None
         for table in graph.compiled["tables"].values():
             for cell in table["cells"]:
                 try:

@@ -20,6 +20,7 @@ from noisylab.pipeline.store.workspace import Workspace
 from noisylab.plugins.definitions import Definition
 from noisylab.plugins.loading import find_roots, forget_plugins, import_plugins, plugin_digests
 from noisylab.plugins.named_definitions import Plugged
+from noisylab.recipe import Recipe
 from noisylab.results.figures.noise_rates import SUFFIX, rate_axes
 from noisylab.results.measures.catalogue import MEASURES, Metric
 
@@ -44,9 +45,9 @@ def shown_metrics(name: str, table: TableParams, defined: Mapping[str, Definitio
     return metrics
 
 
-def _expander(resolver: Resolver, name: str, paper: Paper | None) -> Expander:
+def _merged(resolver: Resolver, name: str, paper: Paper | None) -> TableParams:
     usual, given = paper[0] if paper else TableParams(), resolver.params.tables.get(name, TableParams())
-    return Expander(resolver, name, usual.changed_by(given))
+    return usual.changed_by(given)
 
 
 def _table(expander: Expander, name: str, paper: Paper | None) -> dict[str, Any]:
@@ -86,23 +87,23 @@ def _table(expander: Expander, name: str, paper: Paper | None) -> dict[str, Any]
     }
 
 
-def _is_valid(resolver: Resolver, name: str, paper: Paper | None) -> bool:
+def _has_recipe(resolver: Resolver, table: TableParams) -> bool:
+    """Whether the table's recipe exists under this preset. If it does not, the preset can have no run of that table."""
+    root, written = resolver.recipe_chain(table.recipe)
     try:
-        expander = _expander(resolver, name, paper)
-        if expander.run_count() <= MAX_RUNS:  # A larger one is refused with the others.
-            _table(expander, name, paper)
+        resolver.typed(Recipe, resolver.preset.recipes[root], written, "")
     except NoisylabError:
         return False
-    return True
+    return not table.authors_recipes or bool(resolver.preset.authors_recipes)
 
 
-def compile_plan(workspace: Workspace, params: Params, *, skip_invalid: bool = False) -> dict[str, Any]:
-    """With `skip_invalid`, a table whose settings do not fit together is left out, and is no error."""
+def compile_plan(workspace: Workspace, params: Params, *, skip_unfit: bool = False) -> dict[str, Any]:
+    """With `skip_unfit`, a table whose recipe does not fit the preset is left out, and is no error."""
     plugin_files = plugin_digests(workspace, params.plugins)  # first, so that an edit meanwhile outdates the plan
     forget_plugins(workspace, params.plugins)
     modules = import_plugins(workspace, params.plugins)
     resolver = Resolver(params, find_methods(modules), Plugged(modules))
-    if not skip_invalid:
+    if not skip_unfit:
         resolver.check()
     papers = resolver.paper_tables()
     for name, table in params.tables.items():
@@ -115,8 +116,9 @@ def compile_plan(workspace: Workspace, params: Params, *, skip_invalid: bool = F
             raise params_error(
                 f"tables.{name}", f"'{missing[0]}' is missing. {nearest if 'Did' in nearest else ''}".strip()
             )
-    names = [one for one in [*params.tables, *papers] if not skip_invalid or _is_valid(resolver, one, papers.get(one))]
-    expanders = {name: _expander(resolver, name, papers.get(name)) for name in names}
+    merged = {name: _merged(resolver, name, papers.get(name)) for name in [*params.tables, *papers]}
+    names = [name for name, table in merged.items() if not skip_unfit or _has_recipe(resolver, table)]
+    expanders = {name: Expander(resolver, name, merged[name]) for name in names}
     runs = Counter({name: expander.run_count() for name, expander in expanders.items()})
     if runs.total() > MAX_RUNS:
         [(name, most)] = runs.most_common(1)

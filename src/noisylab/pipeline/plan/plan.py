@@ -51,14 +51,14 @@ def _compiled(workspace: Workspace, params: Params, store: bool) -> dict[str, An
     return dict(json.loads(text))
 
 
-def graph_of_valid_tables(workspace: Workspace, params: Params) -> Graph:
-    """The graph without the tables that these params cannot build, such as one whose recipe suits another preset."""
+def graph_of_fitting_tables(workspace: Workspace, params: Params) -> Graph:
+    """The graph without the tables whose recipes suit only other presets. Any other mistake is an error."""
     try:
         compiled = _compiled(workspace, params, store=True)
     except NoisylabError:
         from noisylab.pipeline.plan.compile import compile_plan  # imports torch
 
-        compiled = json.loads(json.dumps(compile_plan(workspace, params, skip_invalid=True)))
+        compiled = json.loads(json.dumps(compile_plan(workspace, params, skip_unfit=True)))
     return Graph(workspace, params, compiled)
 
 

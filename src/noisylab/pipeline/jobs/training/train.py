@@ -59,11 +59,11 @@ def prepare(context: Context[TrainJob], *, check_network: bool = False) -> tuple
     weights, transform = backbone_weights(context, options.weights, recipe.weights), inputs.transform
     own = import_definition(context.workspace, options.plugins, context.job.code, "network")
     shape = len(transform.mean), transform.size, len(inputs.classes)
-    if own and check_network:
-        check_trainable(own, *shape)
     new_network = partial(build_network, recipe, *shape, weights, own)
     compiler = "inductor" if _compiles(context, method, recipe, device) else None
     trainer = Trainer.of(method, settings, inputs.data, new_network, compiler)
+    if own and check_network:  # Only now, since the function may draw from generators of its own.
+        check_trainable(own, *shape)
     trainer.progress.warnings += dict.fromkeys([*warnings, *inputs.warnings])
     return trainer, inputs
 
