@@ -112,7 +112,7 @@ def call_form(name: str, function: Any) -> str:
     """The signature without types, which the docstring gives in words."""
     signature = inspect.signature(function)
     bare = [one.replace(annotation=one.empty) for one in signature.parameters.values() if one.name != "self"]
-    return f"{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}"
+    return f"{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}".replace("'", '"')
 
 
 def docstring(value: Any) -> str:

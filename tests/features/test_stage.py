@@ -66,7 +66,7 @@ def test_a_table_builds_and_says_that_it_is_on_frozen_features(lab):
     assert lab.run("noisylab", "unused").startswith("0 unused")
 
     shutil.rmtree(lab.root / "backbone")  # As in a clone.
-    assert "data.lock says" in lab.snakemake() and not lab.newly_trained()
+    assert "description in data.lock is used" in lab.snakemake() and not lab.newly_trained()
 
 
 @pytest.mark.slow
