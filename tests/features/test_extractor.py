@@ -170,3 +170,14 @@ def test_int8_is_not_used_where_huge_values_would_ruin_the_features(backbone_fol
     expected = extractor(images(48))
     assert extractor.speed_up("int8", CPU, 1).precision != "int8"
     assert_near(extractor(images(48)), expected, extractor.precision)
+
+
+def test_a_transformer_gives_stages_too_but_only_at_its_own_size():
+    network = timm.create_model("test_vit", num_classes=0, dynamic_img_size=False)
+    extractor = Extractor(network, "test_vit", 160)
+    images = torch.rand(2, 3, 160, 160)
+    assert extractor.widths == [64] * 4
+    pooled = extractor(images)[:, :64].float()
+    torch.testing.assert_close(pooled * pooled.abs(), network(images), atol=1e-2, rtol=1e-2)
+    with pytest.raises(NoisylabError, match="cannot take images of 64 pixels"):
+        Extractor(network, "test_vit", 64)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from noisylab.audit import record
-from noisylab.audit.changes import Changes, compare, earlier_audit
+from noisylab.audit.changes import Changes, compare
 from noisylab.audit.decided import after_decisions
 from noisylab.audit.findings import Finding, judge_splits
 from noisylab.audit.inputs import Inputs
@@ -151,7 +151,7 @@ def run_audit(
         if lists_annotators:
             cells = ((text_cell(one.annotator), str(one.images), f"{one.share:.4f}") for one in agreements)
             files[AGREEMENT] = csv_text(("annotator", "images", "agreement"), cells)
-        earlier = earlier_audit(out)
+        earlier = record.earlier_audit(out)
         output.write(files, private=[REPORT])  # It holds thumbnails.
         features = scanner.features([digests[row.path] for row in rows])
     return Audit(
@@ -169,7 +169,7 @@ def run_audit(
         summary=summary,
         root=inputs.root,
         value_range=scanner.reader.value_range,
-        changes=None if earlier is None else compare(earlier, rows, given, digests),
+        changes=None if earlier is None else compare(earlier.photos, rows, given, digests),
     )
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from noisylab.audit.findings import Finding
-from noisylab.audit.record import Photo, read_record
-from noisylab.errors import NoisylabError, abbreviate
+from noisylab.audit.record import Photo
+from noisylab.errors import abbreviate
 
 
 @dataclass(frozen=True)
@@ -35,14 +34,6 @@ class Changes:
         news = [f"New {what} ({len(paths):,}): {abbreviate(paths, 3)}." for what, paths in found.items() if paths]
         images = f"Images since the last audit: {counts}." if counts else "The images are as in the last audit."
         return [images, *(news or ["There is no new finding."])]
-
-
-def earlier_audit(out: Path) -> list[Photo] | None:
-    """The photos of the audit in the folder `out`. None if it holds no audit that can be read."""
-    try:
-        return read_record(out).photos
-    except NoisylabError:
-        return None
 
 
 def compare(

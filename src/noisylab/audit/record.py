@@ -142,10 +142,10 @@ def refuse_later(out: Path) -> None:
         read_versioned(out / NAME, FORMAT)
 
 
-def audited_images(folder: Path) -> Path | None:
-    """Where the images of the audit in `folder` lay. None if it holds no audit that can be read."""
+def earlier_audit(folder: Path) -> Record | None:
+    """The audit in `folder`. None if it holds no audit that can be read."""
     with suppress(NoisylabError):
-        return read_record(folder).images
+        return read_record(folder)
     return None
 
 

@@ -101,15 +101,17 @@ def _with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def _default_folder(images: Path) -> Path:
     """The folder for an audit without --out. An audit of other images is replaced only if --out names its folder."""
-    from noisylab.audit.record import audited_images
+    from noisylab.audit.record import earlier_audit
 
-    earlier = audited_images(AUDIT)
-    if earlier.resolve() != images.resolve() if earlier else (AUDIT / "issues.csv").exists():
-        raise NoisylabError(
-            f"the folder {AUDIT} holds an audit of {earlier or 'unknown images'}. Choose another folder with --out,"
-            f" or give --out {AUDIT} to replace that audit."
-        )
-    return AUDIT
+    earlier = earlier_audit(AUDIT)
+    if earlier is None and not (AUDIT / "issues.csv").exists():
+        return AUDIT
+    if earlier is not None and earlier.images.resolve() == images.resolve():
+        return AUDIT
+    raise NoisylabError(
+        f"the folder {AUDIT} holds an audit of {earlier.images if earlier else 'unknown images'}. Choose another folder"
+        f" with --out, or give --out {AUDIT} to replace that audit."
+    )
 
 
 @_with_shared_flags

@@ -3,18 +3,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import timm
-import torch
 from scipy import sparse
 from sklearn.metrics import average_precision_score, f1_score
 
 from noisylab.audit.scores.label_noise import ensemble, stacking
 from noisylab.audit.scores.label_noise.clusters import fit_clusters
 from noisylab.audit.scores.labels import SUSPECT_BELOW, score_labels
-from noisylab.errors import NoisylabError
 from noisylab.features import neighbours
 from noisylab.features.embedding import unit
-from noisylab.features.extractor import Extractor
 
 
 def clusters(sizes, spread=0.12, seed=0):
@@ -403,14 +399,3 @@ def test_memory_does_not_grow_with_images_times_classes(monkeypatch):
     monkeypatch.setattr(ensemble, "_KEPT_VALUES", 0)
     few, many = peak(10), peak(20)
     assert few < 300e6 and (many - few) / 20_000 < 3000  # One float32 for each class would be 8,000 bytes an image.
-
-
-def test_a_transformer_gives_stages_too_but_only_at_its_own_size():
-    network = timm.create_model("test_vit", num_classes=0, dynamic_img_size=False)
-    extractor = Extractor(network, "test_vit", 160)
-    images = torch.rand(2, 3, 160, 160)
-    assert extractor.widths == [64] * 4
-    pooled = extractor(images)[:, :64].float()
-    torch.testing.assert_close(pooled * pooled.abs(), network(images), atol=1e-2, rtol=1e-2)
-    with pytest.raises(NoisylabError, match="cannot take images of 64 pixels"):
-        Extractor(network, "test_vit", 64)
